@@ -1,0 +1,1 @@
+target_sources(pytensor_objects PRIVATE dtype.c fail.c platform.c version.c)

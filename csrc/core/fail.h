@@ -1,0 +1,39 @@
+/* Sets the thread's error message. */
+#ifndef PYTENSOR_CORE_FAIL_H
+#define PYTENSOR_CORE_FAIL_H
+
+#include "pytensor/status.h"
+
+#if defined(__MINGW32__) && !defined(__clang__)
+#define PT_PRINTF_LIKE(string, first) __attribute__((format(gnu_printf, string, first)))
+#elif defined(__GNUC__)
+#define PT_PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+#else
+#define PT_PRINTF_LIKE(string, first)
+#endif
+
+/* Never allocates. Python users read the message too, so it names things as they would. */
+void pt_set_error(const char *format, ...) PT_PRINTF_LIKE(1, 2);
+
+/* A macro, so that compilers and analysers see which status comes back. */
+#define PT_FAIL(status, ...) (pt_set_error(__VA_ARGS__), (status))
+
+#define PT_TRY(call)                                                                               \
+  do {                                                                                             \
+    const pt_status try_status = (call);                                                           \
+    if (try_status != PT_OK) return try_status;                                                    \
+  } while (0)
+
+#define PT_REQUIRE(pointer)                                                                        \
+  do {                                                                                             \
+    if (!(pointer)) return PT_FAIL(PT_ERROR_ARGUMENT, "%s: '%s' is NULL", __func__, #pointer);     \
+  } while (0)
+
+/* Copies a struct that starts with its size into `out`, zeroing what the caller's version lacks.
+ * NULL gives all zeros. Fails if the size is unset, or if a field unknown to us is in use. */
+pt_status pt_read_sized(const void *given, const char *what, size_t out_size, void *out);
+
+/* The reverse: fills as much of `out` as its `struct_size` says it has. */
+pt_status pt_write_sized(const void *full, size_t full_size, const char *what, void *out);
+
+#endif

@@ -1,0 +1,37 @@
+/* What the library needs from the operating system, under one set of names. */
+#ifndef PYTENSOR_CORE_PLATFORM_H
+#define PYTENSOR_CORE_PLATFORM_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define PT_THREAD_LOCAL _Thread_local
+
+typedef pthread_mutex_t pt_mutex;
+typedef pthread_cond_t pt_condition;
+typedef pthread_once_t pt_once;
+#define PT_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+#define PT_CONDITION_INIT PTHREAD_COND_INITIALIZER
+#define PT_ONCE_INIT PTHREAD_ONCE_INIT
+
+/* Also revives a lock or condition in the child of a fork. */
+void pt_mutex_init(pt_mutex *mutex);
+void pt_mutex_lock(pt_mutex *mutex);
+void pt_mutex_unlock(pt_mutex *mutex);
+
+void pt_condition_init(pt_condition *condition);
+void pt_condition_wait(pt_condition *condition, pt_mutex *mutex);
+void pt_condition_wake_all(pt_condition *condition);
+
+void pt_call_once(pt_once *once, void (*function)(void));
+
+typedef pthread_t pt_thread;
+/* The thread starts with every signal blocked, since signals are the host program's. */
+bool pt_thread_start(void *(*function)(void *), void *argument, pt_thread *out_thread);
+void pt_thread_join(pt_thread thread);
+
+/* As pthread_atfork; nothing where there is no fork. */
+void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+#endif

@@ -1,0 +1,1 @@
+target_sources(pytensor_objects PRIVATE heap.c)

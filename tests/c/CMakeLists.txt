@@ -1,0 +1,11 @@
+# Each test_*.c is one program. They link the static library, so they can reach its internals.
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_link_libraries(${name} PRIVATE pytensor_static Threads::Threads m)
+  pytensor_set_warnings(${name})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
