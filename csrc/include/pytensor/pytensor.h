@@ -25,6 +25,7 @@
 #include "pytensor/dlpack.h"
 #include "pytensor/dtype.h"
 #include "pytensor/memory.h"
+#include "pytensor/recorder.h"
 #include "pytensor/shape.h"
 #include "pytensor/status.h"
 #include "pytensor/tensor.h"

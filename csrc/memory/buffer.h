@@ -1,0 +1,38 @@
+/* A root buffer's record. Only the count, the links and `spare_readers` change once it is made. */
+#ifndef PYTENSOR_MEMORY_BUFFER_H
+#define PYTENSOR_MEMORY_BUFFER_H
+
+#include "memory/allocator.h"
+#include "memory/checker.h"
+
+struct pt_buffer {
+  atomic_intptr_t references;
+  pt_block block;
+  int64_t size_bytes;
+  int64_t id;
+  pt_device device;
+  bool is_borrowed;
+  int32_t spare_readers;   /* under the ledger's lock */
+  pt_allocator *allocator; /* NULL for wrapped memory, which has `release` instead */
+  pt_release_fn release;
+  void *release_context;
+  /* The strings follow the record, or belong to the allocator. */
+  const char *allocator_name;
+  const char *name;
+  const char *origin;
+  /* The ledger's list. Once out of it, `newer` links the buffers that wait to be disposed of. */
+  pt_hidden older;
+  pt_hidden newer;
+};
+
+/* The buffer of a block that another process allocated. On failure the block is still the
+ * caller's. The allocator's `attach` is not called. */
+pt_status pt_buffer_borrow_block(pt_allocator *allocator, const pt_block *block, const char *name,
+                                 const char *origin, pt_buffer **out_buffer);
+
+/* For a table that holds no reference: fails if the last one has just gone. */
+bool pt_buffer_try_retain(pt_buffer *buffer);
+
+pt_allocation_description pt_buffer_description(const pt_buffer *buffer);
+
+#endif

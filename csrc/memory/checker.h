@@ -1,0 +1,27 @@
+/* Tells valgrind's memcheck and ASan what only the library knows. Both are found at run time, so an
+ * ordinary build works under either. */
+#ifndef PYTENSOR_MEMORY_CHECKER_H
+#define PYTENSOR_MEMORY_CHECKER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool pt_checker_is_active(void);
+
+typedef enum pt_access { PT_ACCESS_NONE, PT_ACCESS_UNINITIALISED, PT_ACCESS_FULL } pt_access;
+
+/* Does nothing without a checker. */
+void pt_checker_mark(const void *start, int64_t size_bytes, pt_access access);
+
+/* A pointer that a leak checker does not follow. Zero is NULL. */
+typedef uintptr_t pt_hidden;
+
+static inline pt_hidden pt_hide(const void *pointer) {
+  return 0 - (uintptr_t)pointer;
+}
+
+static inline void *pt_reveal(pt_hidden hidden) {
+  return (void *)(0 - hidden); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+#endif

@@ -1,0 +1,141 @@
+/* A recorder has two pages. The ledger appends to one while the reader goes through the other, and
+ * they swap when the reader reaches the end. */
+#include "memory/recorder.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "core/fail.h"
+#include "memory/buffer.h"
+#include "memory/heap.h"
+#include "memory/locks.h"
+#include "memory/packed_text.h"
+#include "memory/size_class.h"
+
+#define MIN_CAPACITY_BYTES 1024
+#define MAX_CAPACITY_BYTES (1 << 30)
+
+/* The event's strings follow it. */
+typedef struct entry {
+  int64_t size_bytes;
+  pt_event event;
+} entry;
+
+typedef struct page {
+  char *start;
+  int64_t used_bytes;
+} page;
+
+struct pt_recorder {
+  pt_recorder *next;
+  int64_t page_bytes;
+  int64_t dropped_count;
+  page writing;
+  page reading;
+  int64_t read_bytes;
+};
+
+static pt_recorder *recorders;
+
+int64_t pt_recorder_now_ns(void) {
+  struct timespec now = {0};
+  (void)clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void record(pt_event event, const pt_memory_stats *total) {
+  event.struct_size = sizeof event;
+  event.time_ns = pt_recorder_now_ns();
+  event.bytes_in_use = total->bytes_in_use;
+  event.bytes_borrowed = total->bytes_borrowed;
+  const size_t text_size =
+      pt_text_size(event.allocator_name) + pt_text_size(event.name) + pt_text_size(event.origin);
+  const int64_t size_bytes = pt_round_up((int64_t)(sizeof(entry) + text_size), _Alignof(entry));
+  for (pt_recorder *recorder = recorders; recorder; recorder = recorder->next) {
+    if (size_bytes > recorder->page_bytes - recorder->writing.used_bytes) {
+      recorder->dropped_count++;
+      continue;
+    }
+    entry *added = (void *)(recorder->writing.start + recorder->writing.used_bytes);
+    recorder->writing.used_bytes += size_bytes;
+    *added = (entry){size_bytes, event};
+    char *cursor = (char *)(added + 1);
+    added->event.allocator_name = pt_text_pack(event.allocator_name, &cursor);
+    added->event.name = pt_text_pack(event.name, &cursor);
+    added->event.origin = pt_text_pack(event.origin, &cursor);
+  }
+}
+
+void pt_record_buffer(pt_event_kind kind, const pt_buffer *buffer, const pt_memory_stats *total) {
+  if (!recorders) return;
+  record((pt_event){.kind = kind,
+                    .is_borrowed = buffer->is_borrowed,
+                    .device = buffer->device,
+                    .allocation_id = buffer->id,
+                    .size_bytes = buffer->size_bytes,
+                    .allocator_name = buffer->allocator_name,
+                    .name = buffer->name,
+                    .origin = buffer->origin},
+         total);
+}
+
+void pt_record_copy(pt_device device, int64_t size_bytes, const char *reason,
+                    const pt_memory_stats *total) {
+  if (!recorders) return;
+  record(
+      (pt_event){.kind = PT_EVENT_COPY, .device = device, .size_bytes = size_bytes, .name = reason},
+      total);
+}
+
+pt_status pt_recorder_create(int64_t capacity_bytes, pt_recorder **out_recorder) {
+  PT_REQUIRE(out_recorder);
+  *out_recorder = NULL;
+  if (capacity_bytes < MIN_CAPACITY_BYTES || capacity_bytes > MAX_CAPACITY_BYTES) {
+    return PT_FAIL(PT_ERROR_ARGUMENT, "a recorder holds from %d to %d bytes, not %" PRId64,
+                   MIN_CAPACITY_BYTES, MAX_CAPACITY_BYTES, capacity_bytes);
+  }
+  const int64_t page_bytes = pt_round_up(capacity_bytes / 2, _Alignof(entry));
+  pt_recorder *recorder = pt_heap_allocate(sizeof *recorder + (size_t)(2 * page_bytes));
+  if (!recorder) return PT_ERROR_OUT_OF_MEMORY;
+  char *pages = (char *)(recorder + 1);
+  *recorder = (pt_recorder){
+      .page_bytes = page_bytes, .writing = {pages, 0}, .reading = {pages + page_bytes, 0}};
+  pt_lock(PT_LOCK_LEDGER);
+  recorder->next = recorders;
+  recorders = recorder;
+  pt_unlock(PT_LOCK_LEDGER);
+  *out_recorder = recorder;
+  return PT_OK;
+}
+
+void pt_recorder_destroy(pt_recorder *recorder) {
+  if (!recorder) return;
+  pt_lock(PT_LOCK_LEDGER);
+  pt_recorder **link = &recorders;
+  while (*link != recorder) link = &(*link)->next;
+  *link = recorder->next;
+  pt_unlock(PT_LOCK_LEDGER);
+  pt_heap_free(recorder);
+}
+
+const pt_event *pt_recorder_next(pt_recorder *recorder) {
+  if (recorder->read_bytes == recorder->reading.used_bytes) {
+    const page emptied = {recorder->reading.start, 0};
+    pt_lock(PT_LOCK_LEDGER);
+    recorder->reading = recorder->writing;
+    recorder->writing = emptied;
+    pt_unlock(PT_LOCK_LEDGER);
+    recorder->read_bytes = 0;
+    if (recorder->reading.used_bytes == 0) return NULL;
+  }
+  const entry *next = (void *)(recorder->reading.start + recorder->read_bytes);
+  recorder->read_bytes += next->size_bytes;
+  return &next->event;
+}
+
+int64_t pt_recorder_dropped_count(const pt_recorder *recorder) {
+  pt_lock(PT_LOCK_LEDGER);
+  const int64_t count = recorder->dropped_count;
+  pt_unlock(PT_LOCK_LEDGER);
+  return count;
+}
