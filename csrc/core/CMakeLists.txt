@@ -1,1 +1,3 @@
-target_sources(pytensor_objects PRIVATE dtype.c fail.c platform.c version.c)
+target_sources(pytensor_objects PRIVATE
+  create.c dlpack.c draft.c dtype.c fail.c format.c index.c platform.c quantization.c relabel.c
+  reshape.c shape.c tensor.c version.c)
