@@ -16,7 +16,7 @@ struct pt_allocator {
   pt_status (*allocate)(pt_allocator *self, int64_t size_bytes, bool zeroed, pt_block *out_block);
   void (*deallocate)(pt_allocator *self, const pt_block *block);
   /* Optional: hears which buffer a block has become. */
-  void (*attach)(const pt_block *block, pt_buffer *buffer);
+  void (*attach)(pt_buffer *buffer);
   /* NULL for the built-in allocators, which are not counted. */
   void (*destroy)(pt_allocator *self);
   atomic_intptr_t references;

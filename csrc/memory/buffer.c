@@ -14,12 +14,20 @@
  * end before `pt_buffer_release` returns, even inside a callback. */
 #define MAX_NESTED_CALLBACKS 8
 
+/* Field by field: GCC clears a struct of this size with an instruction that is slow to start. */
 static pt_buffer *new_record(int64_t size_bytes, const char *allocator_name, const char *name,
                              const char *origin) {
   pt_buffer *buffer = pt_heap_allocate(sizeof *buffer + pt_text_size(allocator_name) +
                                        pt_text_size(name) + pt_text_size(origin));
   if (!buffer) return NULL;
-  *buffer = (pt_buffer){.references = 1, .size_bytes = size_bytes};
+  atomic_init(&buffer->references, 1);
+  buffer->size_bytes = size_bytes;
+  buffer->is_borrowed = false;
+  buffer->spare_readers = 0;
+  buffer->allocator = NULL;
+  buffer->release = NULL;
+  buffer->release_context = NULL;
+  buffer->newer = pt_hide(NULL);
   char *cursor = (char *)(buffer + 1);
   buffer->allocator_name = pt_text_pack(allocator_name, &cursor);
   buffer->name = pt_text_pack(name, &cursor);
@@ -27,9 +35,8 @@ static pt_buffer *new_record(int64_t size_bytes, const char *allocator_name, con
   return buffer;
 }
 
-/* Takes over the record, which it frees on failure. */
-static pt_status enter(pt_buffer *buffer, pt_buffer **out_buffer) {
-  const pt_status status = pt_ledger_add(buffer);
+/* Hands the record out, or frees it, as `status` says. */
+static pt_status finish(pt_status status, pt_buffer *buffer, pt_buffer **out_buffer) {
   if (status == PT_OK) {
     *out_buffer = buffer;
   } else {
@@ -43,17 +50,26 @@ static void mark_spare(const pt_buffer *buffer, int64_t size_bytes, pt_access ac
   pt_checker_mark((const char *)buffer->block.data + buffer->size_bytes, size_bytes, access);
 }
 
-static pt_status enter_block(pt_allocator *allocator, const pt_block *block, pt_buffer *buffer,
-                             pt_buffer **out_buffer) {
-  if (!buffer) return PT_ERROR_OUT_OF_MEMORY;
-  buffer->block = *block;
+static pt_status enter_block(pt_buffer *buffer, pt_allocator *allocator) {
   buffer->device = allocator->device;
   buffer->allocator = allocator;
   buffer->allocator_name = allocator->name;
-  PT_TRY(enter(buffer, out_buffer));
+  PT_TRY(pt_ledger_add(buffer));
   pt_allocator_retain(allocator);
-  mark_spare(buffer, block->size_bytes - buffer->size_bytes, PT_ACCESS_NONE);
+  mark_spare(buffer, buffer->block.size_bytes - buffer->size_bytes, PT_ACCESS_NONE);
   return PT_OK;
+}
+
+static pt_status allocate_block(pt_buffer *buffer, pt_allocator *allocator, bool zeroed) {
+  PT_TRY(
+      allocator->allocate(allocator, buffer->size_bytes + PT_SPARE_BYTES, zeroed, &buffer->block));
+  const pt_status status = enter_block(buffer, allocator);
+  if (status != PT_OK) {
+    allocator->deallocate(allocator, &buffer->block);
+  } else if (allocator->attach) {
+    allocator->attach(buffer);
+  }
+  return status;
 }
 
 static pt_status check_size(int64_t size_bytes) {
@@ -82,23 +98,18 @@ pt_status pt_buffer_allocate(int64_t size_bytes, const pt_buffer_options *option
   }
   PT_TRY(pt_ledger_check_room(size_bytes));
 
-  pt_block block;
-  PT_TRY(allocator->allocate(allocator, size_bytes + PT_SPARE_BYTES, given.zeroed, &block));
-  const pt_status status = enter_block(
-      allocator, &block, new_record(size_bytes, NULL, given.name, given.origin), out_buffer);
-  if (status != PT_OK) {
-    allocator->deallocate(allocator, &block);
-  } else if (allocator->attach) {
-    allocator->attach(&block, *out_buffer);
-  }
-  return status;
+  pt_buffer *buffer = new_record(size_bytes, NULL, given.name, given.origin);
+  if (!buffer) return PT_ERROR_OUT_OF_MEMORY;
+  return finish(allocate_block(buffer, allocator, given.zeroed), buffer, out_buffer);
 }
 
 pt_status pt_buffer_borrow_block(pt_allocator *allocator, const pt_block *block, const char *name,
                                  const char *origin, pt_buffer **out_buffer) {
   pt_buffer *buffer = new_record(block->size_bytes - PT_SPARE_BYTES, NULL, name, origin);
-  if (buffer) buffer->is_borrowed = true;
-  return enter_block(allocator, block, buffer, out_buffer);
+  if (!buffer) return PT_ERROR_OUT_OF_MEMORY;
+  buffer->block = *block;
+  buffer->is_borrowed = true;
+  return finish(enter_block(buffer, allocator), buffer, out_buffer);
 }
 
 pt_status pt_buffer_wrap(void *data, int64_t size_bytes, const pt_wrap_options *options,
@@ -124,7 +135,7 @@ pt_status pt_buffer_wrap(void *data, int64_t size_bytes, const pt_wrap_options *
   buffer->is_borrowed = !given.owned;
   buffer->release = given.release;
   buffer->release_context = given.release_context;
-  return enter(buffer, out_buffer);
+  return finish(pt_ledger_add(buffer), buffer, out_buffer);
 }
 
 void pt_buffer_retain(pt_buffer *buffer) {

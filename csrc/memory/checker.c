@@ -1,6 +1,5 @@
 #include "memory/checker.h"
 
-#include <stdatomic.h>
 #include <stddef.h>
 
 /* Valgrind's client requests are a stable ABI: rotations that add up to nothing, then a no-op, with
@@ -58,14 +57,12 @@ static asan_function asan_function_for(pt_access access) {
   return access == PT_ACCESS_NONE ? ASAN_POISON : ASAN_UNPOISON;
 }
 
-bool pt_checker_is_active(void) {
-  static atomic_int known = -1;
-  int active = atomic_load_explicit(&known, memory_order_relaxed);
-  if (active < 0) {
-    active = asan_function_for(PT_ACCESS_NONE) || ask_valgrind(VALGRIND_IS_RUNNING, 0, 0);
-    atomic_store_explicit(&known, active, memory_order_relaxed);
-  }
-  return active;
+atomic_int pt_checker_presence = -1;
+
+bool pt_checker_look(void) {
+  const bool found = asan_function_for(PT_ACCESS_NONE) || ask_valgrind(VALGRIND_IS_RUNNING, 0, 0);
+  atomic_store_explicit(&pt_checker_presence, found, memory_order_relaxed);
+  return found;
 }
 
 void pt_checker_mark(const void *start, int64_t size_bytes, pt_access access) {

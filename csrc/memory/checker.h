@@ -3,10 +3,18 @@
 #ifndef PYTENSOR_MEMORY_CHECKER_H
 #define PYTENSOR_MEMORY_CHECKER_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-bool pt_checker_is_active(void);
+/* -1 until the first look. */
+extern atomic_int pt_checker_presence;
+bool pt_checker_look(void);
+
+static inline bool pt_checker_is_active(void) {
+  const int known = atomic_load_explicit(&pt_checker_presence, memory_order_relaxed);
+  return known < 0 ? pt_checker_look() : known;
+}
 
 typedef enum pt_access { PT_ACCESS_NONE, PT_ACCESS_UNINITIALISED, PT_ACCESS_FULL } pt_access;
 

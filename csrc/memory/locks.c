@@ -1,31 +1,42 @@
 #include "memory/locks.h"
 
+#include <time.h>
+
 #include "core/platform.h"
 
-/* A cache line each, so that threads on different locks do not slow one another. */
-static struct {
-  _Alignas(64) pt_mutex mutex;
-} locks[PT_LOCK_COUNT];
+#define SPINS_BEFORE_SLEEP 2000
+
+pt_lock_state pt_locks[PT_LOCK_COUNT];
+
+/* Sleeps rather than yields, so that a holder of lower priority gets to run. */
+static void wait_for(pt_lock_name name) {
+  const struct timespec moment = {0, 20000};
+  for (;;) {
+    for (int spins = 0; spins < SPINS_BEFORE_SLEEP; spins++) {
+      if (atomic_load_explicit(&pt_locks[name].is_open, memory_order_relaxed) &&
+          pt_lock_try(name)) {
+        return;
+      }
+    }
+    (void)nanosleep(&moment, NULL);
+  }
+}
 
 static void lock_all(void) {
-  for (int i = 0; i < PT_LOCK_COUNT; i++) pt_mutex_lock(&locks[i].mutex);
+  for (int i = 0; i < PT_LOCK_COUNT; i++) wait_for((pt_lock_name)i);
 }
 
 static void unlock_all(void) {
-  for (int i = 0; i < PT_LOCK_COUNT; i++) pt_mutex_unlock(&locks[i].mutex);
+  for (int i = 0; i < PT_LOCK_COUNT; i++) pt_unlock((pt_lock_name)i);
 }
 
 static void set_up(void) {
-  for (int i = 0; i < PT_LOCK_COUNT; i++) pt_mutex_init(&locks[i].mutex);
   pt_on_fork(lock_all, unlock_all, unlock_all);
+  unlock_all();
 }
 
-void pt_lock(pt_lock_name name) {
+void pt_lock_wait(pt_lock_name name) {
   static pt_once once = PT_ONCE_INIT;
   pt_call_once(&once, set_up);
-  pt_mutex_lock(&locks[name].mutex);
-}
-
-void pt_unlock(pt_lock_name name) {
-  pt_mutex_unlock(&locks[name].mutex);
+  wait_for(name);
 }

@@ -19,6 +19,7 @@
 #define PYTENSOR_PYTENSOR_H
 
 #include "pytensor/allocator.h"
+#include "pytensor/arena.h"
 #include "pytensor/base.h"
 #include "pytensor/buffer.h"
 #include "pytensor/copy.h"
@@ -27,6 +28,7 @@
 #include "pytensor/memory.h"
 #include "pytensor/recorder.h"
 #include "pytensor/shape.h"
+#include "pytensor/shared.h"
 #include "pytensor/status.h"
 #include "pytensor/tensor.h"
 #include "pytensor/view.h"
