@@ -4,6 +4,7 @@
 #include "core/format.h"
 #include "core/shape.h"
 #include "core/tensor.h"
+#include "memory/device.h"
 #include "pytensor/view.h"
 
 static pt_text format_draft(const pt_draft *draft) {
@@ -115,19 +116,6 @@ pt_status pt_tensor_create(const pt_tensor_spec *spec, pt_buffer *buffer, int64_
   return pt_draft_publish(&draft, out_tensor);
 }
 
-static pt_status read_device(pt_device given, pt_device *out_device) {
-  if (!given.kind) given.kind = PT_DEVICE_CPU;
-  const bool known = given.kind == PT_DEVICE_CUDA || given.kind == PT_DEVICE_OPENCL ||
-                     (given.kind == PT_DEVICE_CPU && given.index == 0);
-  if (!known || given.index < 0)
-    return PT_FAIL(PT_ERROR_TARGET,
-                   "there is no device of kind %d and index %d: pytensor knows the CPU (1), CUDA "
-                   "(2) and OpenCL (4)",
-                   (int)given.kind, (int)given.index);
-  *out_device = given;
-  return PT_OK;
-}
-
 /* Finds the root that covers a draft's elements, and the draft's offset in it. An OpenCL handle
  * cannot be moved, so there the root also covers what comes before them. */
 static pt_status locate_root(pt_draft *draft, void *data, uint64_t offset, void **out_start,
@@ -156,7 +144,8 @@ static pt_status locate_root(pt_draft *draft, void *data, uint64_t offset, void 
 
 pt_status pt_draft_wrap(pt_draft *draft, void *data, uint64_t offset_bytes,
                         const pt_wrap_options *options, pt_tensor **out_tensor) {
-  PT_TRY(read_device(options->device, &draft->device));
+  draft->device = options->device;
+  PT_TRY(pt_device_resolve(&draft->device));
   if (pt_shape_count(draft->rank, draft->shape) == 0) {
     PT_TRY(pt_draft_publish(draft, out_tensor));
     if (options->release) options->release(options->release_context);
