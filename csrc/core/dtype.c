@@ -21,7 +21,7 @@ static const pt_dtype_traits traits[PT_DTYPE_COUNT] = {
 };
 
 const pt_dtype_traits *pt_dtype_find(pt_dtype dtype) {
-  return dtype >= PT_BOOL && (int)dtype < PT_DTYPE_COUNT ? &traits[dtype] : NULL;
+  return (int)dtype >= PT_BOOL && (int)dtype < PT_DTYPE_COUNT ? &traits[dtype] : NULL;
 }
 
 int64_t pt_dtype_size_bytes(pt_dtype dtype) {
