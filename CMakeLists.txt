@@ -1,14 +1,22 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 
 file(STRINGS csrc/include/pytensor/base.h version_lines REGEX "^#define PT_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts . version)
-project(pytensor VERSION ${version} LANGUAGES C)
+project(pytensor VERSION ${version} LANGUAGES C
+  DESCRIPTION "The memory layer between a program's data and any inference runtime")
 
 option(PYTENSOR_BUILD_TESTS "Build the C tests" OFF)
 option(PYTENSOR_WERROR "Treat warnings as errors" OFF)
+option(PYTENSOR_INSTALL "Install the libraries, headers and packages" ${PROJECT_IS_TOP_LEVEL})
+# A project that includes this one may be building a wheel of its own.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  set(building_wheel ON)
+else()
+  set(building_wheel OFF)
+endif()
 
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
 
@@ -17,7 +25,12 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-find_package(Threads REQUIRED)
+
+set(system_libraries)
+if(NOT WIN32)
+  find_package(Threads REQUIRED)
+  set(system_libraries Threads::Threads m)
+endif()
 
 # For every target that is compiled from our own source.
 function(pytensor_set_warnings target)
@@ -27,9 +40,16 @@ function(pytensor_set_warnings target)
   endif()
 endfunction()
 
+if(MSVC)
+  add_compile_options(/experimental:c11atomics)
+elseif(CMAKE_SIZEOF_VOID_P EQUAL 4 AND CMAKE_SYSTEM_PROCESSOR MATCHES "86|AMD64|amd64")
+  # The x87 unit computes in 80 bits, which would round differently from every other CPU.
+  add_compile_options(-msse2 -mfpmath=sse)
+endif()
+
 add_library(pytensor_objects OBJECT)
 target_include_directories(pytensor_objects PRIVATE csrc csrc/include)
-target_compile_definitions(pytensor_objects PRIVATE PT_BUILDING _GNU_SOURCE)
+target_compile_definitions(pytensor_objects PRIVATE PT_BUILDING _GNU_SOURCE _FILE_OFFSET_BITS=64)
 if(NOT MSVC)
   # A fused multiply-add would make the bits depend on the CPU.
   target_compile_options(pytensor_objects PRIVATE -Wpedantic -Wconversion -ffp-contract=off)
@@ -40,18 +60,44 @@ add_subdirectory(csrc/memory)
 add_subdirectory(csrc/copy)
 
 add_library(pytensor SHARED $<TARGET_OBJECTS:pytensor_objects>)
-add_library(pytensor_static STATIC $<TARGET_OBJECTS:pytensor_objects>)
+add_library(pytensor::pytensor ALIAS pytensor)
 set_target_properties(pytensor PROPERTIES SOVERSION 0)
+# A wheel cannot hold links, so there the soname is the file's only name.
+if(NOT building_wheel)
+  set_target_properties(pytensor PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  # The library's calls to itself skip the PLT. It is never unloaded, since its idle threads and the
+  # deleters of its exports point into it.
+  target_compile_options(pytensor_objects PRIVATE -fno-semantic-interposition)
+  target_link_options(pytensor PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+elseif(MINGW)
+  target_link_options(pytensor PRIVATE -static-libgcc)
+endif()
+
+add_library(pytensor_static STATIC $<TARGET_OBJECTS:pytensor_objects>)
+add_library(pytensor::static ALIAS pytensor_static)
+set_target_properties(pytensor_static PROPERTIES EXPORT_NAME static)
+target_compile_definitions(pytensor_static INTERFACE PT_STATIC)
+# With MSVC, pytensor.lib is the DLL's import library.
+if(NOT MSVC)
+  set_target_properties(pytensor_static PROPERTIES OUTPUT_NAME pytensor)
+endif()
+
 foreach(library pytensor pytensor_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include>)
-  target_link_libraries(${library} PRIVATE Threads::Threads m)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
 endforeach()
 
-if(SKBUILD)
+if(PYTENSOR_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+
+if(building_wheel)
   add_subdirectory(csrc/python)
 endif()
 
 if(PYTENSOR_BUILD_TESTS)
-  include(CTest)
+  enable_testing()
   add_subdirectory(tests/c)
 endif()

@@ -2,18 +2,34 @@
 #ifndef PYTENSOR_CORE_PLATFORM_H
 #define PYTENSOR_CORE_PLATFORM_H
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
+#ifdef _MSC_VER
+#define PT_THREAD_LOCAL __declspec(thread)
+#else
 #define PT_THREAD_LOCAL _Thread_local
+#endif
 
+#ifdef _WIN32
+/* SRWLOCK, CONDITION_VARIABLE, INIT_ONCE and HANDLE, without the macros of windows.h. */
+typedef void *pt_mutex;
+typedef void *pt_condition;
+typedef void *pt_once;
+typedef void *pt_thread;
+#define PT_MUTEX_INIT NULL
+#define PT_CONDITION_INIT NULL
+#define PT_ONCE_INIT NULL
+#else
+#include <pthread.h>
 typedef pthread_mutex_t pt_mutex;
 typedef pthread_cond_t pt_condition;
 typedef pthread_once_t pt_once;
+typedef pthread_t pt_thread;
 #define PT_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
 #define PT_CONDITION_INIT PTHREAD_COND_INITIALIZER
 #define PT_ONCE_INIT PTHREAD_ONCE_INIT
+#endif
 
 /* Also revives a lock or condition in the child of a fork. */
 void pt_mutex_init(pt_mutex *mutex);
@@ -26,7 +42,6 @@ void pt_condition_wake_all(pt_condition *condition);
 
 void pt_call_once(pt_once *once, void (*function)(void));
 
-typedef pthread_t pt_thread;
 /* The thread starts with every signal blocked, since signals are the host program's. */
 bool pt_thread_start(void *(*function)(void *), void *argument, pt_thread *out_thread);
 void pt_thread_join(pt_thread thread);

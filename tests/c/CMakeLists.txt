@@ -10,7 +10,7 @@ foreach(source ${sources})
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-  target_link_libraries(${name} PRIVATE pytensor_static Threads::Threads m)
+  target_link_libraries(${name} PRIVATE pytensor_static ${system_libraries})
   pytensor_set_warnings(${name})
   if(NOT MSVC)
     # Leaving a struct's later fields zero is how the API asks for their defaults.

@@ -1,0 +1,40 @@
+# The libraries, the headers, the CMake package and pytensor.pc. All of it can be moved after it is
+# installed. A wheel has the same tree inside the Python package, without the static library: a
+# second copy of the core in one process would keep a second ledger.
+include(CMakePackageConfigHelpers)
+
+if(building_wheel)
+  set(bin_dir pytensor/lib)
+  set(lib_dir pytensor/lib)
+  set(include_dir pytensor/include)
+  set(libraries pytensor)
+  set(link_name NAMELINK_SKIP)
+else()
+  include(GNUInstallDirs)
+  set(bin_dir ${CMAKE_INSTALL_BINDIR})
+  set(lib_dir ${CMAKE_INSTALL_LIBDIR})
+  set(include_dir ${CMAKE_INSTALL_INCLUDEDIR})
+  set(libraries pytensor pytensor_static)
+  set(link_name)
+
+  file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  if(NOT WIN32)
+    set(private_libs "-pthread -lm")
+  endif()
+  configure_file(cmake/pytensor.pc.in pytensor.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/pytensor.pc DESTINATION ${lib_dir}/pkgconfig)
+  install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+endif()
+
+install(TARGETS ${libraries} EXPORT pytensor-targets
+  RUNTIME DESTINATION ${bin_dir}
+  LIBRARY DESTINATION ${lib_dir} ${link_name}
+  ARCHIVE DESTINATION ${lib_dir}
+  INCLUDES DESTINATION ${include_dir})
+install(DIRECTORY csrc/include/pytensor DESTINATION ${include_dir})
+
+set(package_dir ${lib_dir}/cmake/pytensor)
+install(EXPORT pytensor-targets NAMESPACE pytensor:: DESTINATION ${package_dir})
+write_basic_package_version_file(pytensor-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/pytensor-config.cmake ${PROJECT_BINARY_DIR}/pytensor-config-version.cmake
+  DESTINATION ${package_dir})

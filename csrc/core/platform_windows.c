@@ -1,0 +1,69 @@
+#include "core/platform.h"
+
+#define WIN32_LEAN_AND_MEAN
+#include <process.h>
+#include <stdlib.h>
+#include <windows.h>
+
+void pt_mutex_init(pt_mutex *mutex) {
+  InitializeSRWLock((SRWLOCK *)mutex);
+}
+
+void pt_mutex_lock(pt_mutex *mutex) {
+  AcquireSRWLockExclusive((SRWLOCK *)mutex);
+}
+
+void pt_mutex_unlock(pt_mutex *mutex) {
+  ReleaseSRWLockExclusive((SRWLOCK *)mutex);
+}
+
+void pt_condition_init(pt_condition *condition) {
+  InitializeConditionVariable((CONDITION_VARIABLE *)condition);
+}
+
+void pt_condition_wait(pt_condition *condition, pt_mutex *mutex) {
+  (void)SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, INFINITE, 0);
+}
+
+void pt_condition_wake_all(pt_condition *condition) {
+  WakeAllConditionVariable((CONDITION_VARIABLE *)condition);
+}
+
+void pt_call_once(pt_once *once, void (*function)(void)) {
+  BOOL first = FALSE;
+  if (!InitOnceBeginInitialize((INIT_ONCE *)once, 0, &first, NULL) || !first) return;
+  function();
+  (void)InitOnceComplete((INIT_ONCE *)once, 0, NULL);
+}
+
+typedef struct thread_start {
+  void *(*function)(void *);
+  void *argument;
+} thread_start;
+
+static unsigned __stdcall run_thread(void *context) {
+  const thread_start start = *(thread_start *)context;
+  free(context);
+  (void)start.function(start.argument);
+  return 0;
+}
+
+bool pt_thread_start(void *(*function)(void *), void *argument, pt_thread *out_thread) {
+  thread_start *start = malloc(sizeof *start);
+  if (!start) return false;
+  *start = (thread_start){function, argument};
+  *out_thread = (pt_thread)_beginthreadex(NULL, 0, run_thread, start, 0, NULL);
+  if (!*out_thread) free(start);
+  return *out_thread != NULL;
+}
+
+void pt_thread_join(pt_thread thread) {
+  (void)WaitForSingleObject(thread, INFINITE);
+  (void)CloseHandle(thread);
+}
+
+void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+  (void)before;
+  (void)in_parent;
+  (void)in_child;
+}

@@ -1,0 +1,46 @@
+#!/bin/sh
+# Builds the C library and its tests for other compilers and platforms, with warnings as errors, and
+# runs the tests there. docs/platforms.md lists the packages that each one needs.
+#
+#   scripts/check-portability.sh [clang] [musl] [32-bit] [windows]      (default: all)
+set -eu
+cd "$(dirname "$0")/.."
+jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
+[ $# -gt 0 ] || set -- clang musl 32-bit windows
+
+check() {
+  build=build/portability/$platform
+  cmake -S . -B "$build" --log-level=WARNING -DPYTENSOR_BUILD_TESTS=ON -DPYTENSOR_WERROR=ON \
+    -DCMAKE_C_FLAGS_RELEASE=-O2 "$@"
+  cmake --build "$build" --parallel "$jobs"
+  ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress
+}
+
+for platform; do
+  echo "== $platform"
+  case $platform in
+  clang) check -DCMAKE_C_COMPILER=clang ;;
+  musl) check -DCMAKE_C_COMPILER=musl-gcc ;;
+  32-bit)
+    # The kernel's headers serve both sizes. The package that links them into place, gcc-multilib,
+    # cannot be installed beside a cross-compiler.
+    check -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS="-m32 -idirafter /usr/include/$(gcc -dumpmachine)"
+    ;;
+  windows)
+    # Wine would otherwise offer to download its .NET and browser engines, and add desktop menus.
+    export WINEPREFIX="$PWD/build/portability/wine" WINEDEBUG=-all
+    export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
+    mkdir -p "$WINEPREFIX"
+    # One server for all the tests, which would otherwise each wait for their own to stop.
+    wineserver --persistent=60
+    trap 'wineserver --kill' EXIT
+    wineboot --init >/dev/null 2>&1
+    check -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_SYSTEM_PROCESSOR=AMD64 \
+      -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
+    ;;
+  *)
+    echo "unknown platform '$platform': choose from clang, musl, 32-bit and windows" >&2
+    exit 2
+    ;;
+  esac
+done
