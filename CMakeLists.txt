@@ -49,12 +49,16 @@ endif()
 
 add_library(pytensor_objects OBJECT)
 target_include_directories(pytensor_objects PRIVATE csrc csrc/include)
-target_compile_definitions(pytensor_objects PRIVATE PT_BUILDING _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_compile_definitions(pytensor_objects PRIVATE PT_BUILDING _GNU_SOURCE)
 if(NOT MSVC)
   # A fused multiply-add would make the bits depend on the CPU.
   target_compile_options(pytensor_objects PRIVATE -Wpedantic -Wconversion -ffp-contract=off)
 endif()
 pytensor_set_warnings(pytensor_objects)
+if(MINGW)
+  # Its isnan and isfinite macros convert a double to float, in a branch that is never taken.
+  target_compile_options(pytensor_objects PRIVATE -Wno-float-conversion)
+endif()
 add_subdirectory(csrc/core)
 add_subdirectory(csrc/memory)
 add_subdirectory(csrc/copy)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef _MSC_VER
 #define PT_THREAD_LOCAL __declspec(thread)
@@ -45,6 +46,12 @@ void pt_call_once(pt_once *once, void (*function)(void));
 /* The thread starts with every signal blocked, since signals are the host program's. */
 bool pt_thread_start(void *(*function)(void *), void *argument, pt_thread *out_thread);
 void pt_thread_join(pt_thread thread);
+
+/* Gives up the CPU for the shortest time that the system can, to any thread of any priority. */
+void pt_sleep_briefly(void);
+
+/* A clock that never goes back. */
+int64_t pt_monotonic_ns(void);
 
 /* As pthread_atfork; nothing where there is no fork. */
 void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));

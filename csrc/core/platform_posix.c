@@ -1,6 +1,7 @@
 #include "core/platform.h"
 
 #include <signal.h>
+#include <time.h>
 
 void pt_mutex_init(pt_mutex *mutex) {
   (void)pthread_mutex_init(mutex, NULL);
@@ -42,6 +43,16 @@ bool pt_thread_start(void *(*function)(void *), void *argument, pt_thread *out_t
 
 void pt_thread_join(pt_thread thread) {
   (void)pthread_join(thread, NULL);
+}
+
+void pt_sleep_briefly(void) {
+  (void)nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+}
+
+int64_t pt_monotonic_ns(void) {
+  struct timespec now = {0};
+  (void)clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {

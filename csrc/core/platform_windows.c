@@ -62,6 +62,19 @@ void pt_thread_join(pt_thread thread) {
   (void)CloseHandle(thread);
 }
 
+void pt_sleep_briefly(void) {
+  Sleep(1);
+}
+
+int64_t pt_monotonic_ns(void) {
+  LARGE_INTEGER now;
+  LARGE_INTEGER per_second;
+  (void)QueryPerformanceCounter(&now);
+  (void)QueryPerformanceFrequency(&per_second);
+  return now.QuadPart / per_second.QuadPart * 1000000000 +
+         now.QuadPart % per_second.QuadPart * 1000000000 / per_second.QuadPart;
+}
+
 void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
   (void)before;
   (void)in_parent;

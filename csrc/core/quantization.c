@@ -67,7 +67,7 @@ pt_quantization_block *pt_quantization_create(const pt_quantization *source,
   const size_t count = (size_t)slice->count;
   pt_quantization_block *block = pt_heap_allocate(head + count * entry);
   if (!block) return NULL;
-  double *scales = (double *)block + head / sizeof(double);
+  double *scales = (double *)((char *)block + head);
   int64_t *zero_points = (int64_t *)(scales + count);
   for (size_t i = 0; i < count; i++) {
     int64_t from = slice->first + (int64_t)i * slice->step;
