@@ -72,8 +72,9 @@ void pt_chain_build(const pt_copy_job *job, const pt_kernels *kernels, pt_chain 
     const pt_dtype working =
         is_wide(job->src.dtype) || is_wide(job->dst.dtype) ? PT_FLOAT64 : PT_FLOAT32;
     out_chain->coefficient_sizes[PT_NORMALIZE] = size_of(working);
-    append_cast(&so_far, working);
-    append(&so_far, STAGE(&so_far, normalize[working], PT_NORMALIZE), working);
+    if (working == PT_FLOAT64 || !pt_scalar_conversions.normalize[so_far.dtype])
+      append_cast(&so_far, working);
+    append(&so_far, STAGE(&so_far, normalize[so_far.dtype], PT_NORMALIZE), working);
   }
   if (job->dst.quantization) {
     append_cast(&so_far, PT_FLOAT32);

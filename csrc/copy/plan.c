@@ -114,7 +114,7 @@ static bool try_transpose(planner *state) {
   pt_plan *plan = state->plan;
   const size_t size = plan->chain.src_size;
   if (plan->run_count > 1 || size > 8) return false;
-  plan->transpose = plan->kernels->transpose[size == 8 ? 3 : size / 2];
+  plan->transpose = plan->kernels->moves->transpose[size == 8 ? 3 : size / 2];
   if (!plan->transpose) return false;
   const planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
@@ -131,7 +131,7 @@ static bool try_pixels(planner *state, size_t element_count) {
   const size_t size = plan->chain.src_size;
   const int pixel_axis = axes[0].size <= PT_SHUFFLE_MAX_LANES;
   const size_t channel_count = pixel_axis ? axes[0].size : 1;
-  if (!plan->kernels->shuffle || element_count < MIN_SHUFFLED_COUNT ||
+  if (!plan->kernels->moves->shuffle || element_count < MIN_SHUFFLED_COUNT ||
       pixel_axis >= state->column_limit || axes[pixel_axis].size < MIN_PIXELS ||
       !pt_shuffle_make(size, channel_count, axes[0].src_stride, axes[pixel_axis].src_stride,
                        &plan->shuffle))
@@ -232,7 +232,8 @@ void pt_plan_make(const pt_copy_job *job, pt_plan *out_plan) {
   plan->thread_count = useful_threads < 2 || writes_collide
                            ? 1
                            : pt_lesser((size_t)useful_threads, (size_t)pt_copy_thread_count());
-  plan->streams = plan->kernels->stream && element_count * plan->chain.dst_size >= STREAM_BYTES;
+  plan->streams =
+      plan->kernels->moves->stream && element_count * plan->chain.dst_size >= STREAM_BYTES;
 
   planner state = {.plan = plan, .columns.count = 1, .rows.count = 1};
   limit_columns(&state);

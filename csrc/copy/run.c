@@ -139,11 +139,11 @@ static void gather_pixels(const pt_plan *plan, char *dst, const char *src, size_
                      size);
     return;
   }
-  plan->kernels->shuffle(dst, src, pixel_count / period, &plan->shuffle);
+  plan->kernels->moves->shuffle(dst, src, pixel_count / period, &plan->shuffle);
   if (pixel_count % period) {
     const size_t last = pixel_count - period;
-    plan->kernels->shuffle(dst + last * pixel_bytes, src + (ptrdiff_t)last * stride, 1,
-                           &plan->shuffle);
+    plan->kernels->moves->shuffle(dst + last * pixel_bytes, src + (ptrdiff_t)last * stride, 1,
+                                  &plan->shuffle);
   }
 }
 
@@ -184,7 +184,7 @@ static void write_row(worker *self, char *dst, const char *src, size_t count) {
     pt_stride_runs(dst, across->dst_stride, src, (ptrdiff_t)(run_count * size), count / run_count,
                    run_count * size);
   } else if (plan->streams) {
-    plan->kernels->stream(dst, src, count * size);
+    plan->kernels->moves->stream(dst, src, count * size);
   } else {
     memcpy(dst, src, count * size);
   }
@@ -261,7 +261,7 @@ static void take_shares(void *context) {
          (first = atomic_fetch_add(&copy->next_tile, copy->share)) < plan->tile_count;)
       copy_tiles(&self, first, pt_lesser(copy->share, plan->tile_count - first));
   }
-  if (plan->streams) plan->kernels->fence();
+  if (plan->streams) plan->kernels->moves->fence();
 }
 
 void pt_job_run(const pt_copy_job *job) {

@@ -10,6 +10,15 @@
 /* float32 that was rounded to odd, so that rounding it again to a narrower float gives what one
  * rounding would. It takes the one index that is no dtype. */
 #define PT_ODD_FLOAT32 PT_DTYPE_INVALID
+/* It keeps 13 bits of a float64: two more than float16 has, and few enough that float32 holds them
+ * exactly even where bfloat16 is subnormal. */
+#define PT_ODD_DROPPED_BITS INT64_C(0xFFFFFFFFFF)
+
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
+#define PT_HAS_X86_KERNELS
+#elif defined(__GNUC__) && defined(__aarch64__) && defined(__AARCH64EL__)
+#define PT_HAS_NEON_KERNELS
+#endif
 
 /* The two numbers of a step of arithmetic: a factor, and an offset or zero point. */
 typedef struct pt_coefficients {
@@ -53,19 +62,25 @@ typedef struct pt_conversions {
   pt_convert_fn quantize[PT_DTYPE_COUNT];
 } pt_conversions;
 
-/* One instruction set's kernels. Any may be NULL, and scalar code then does the work. */
-typedef struct pt_kernels {
-  const char *name;
-  const pt_conversions *conversions;
-  size_t min_count;             /* the fewest elements that those accept */
+typedef struct pt_moves {
   pt_transpose_fn transpose[4]; /* for elements of 1, 2, 4 and 8 bytes */
   void (*shuffle)(char *dst, const char *src, size_t period_count, const pt_shuffle *shuffle);
   /* A memcpy that goes past the cache. Call `fence` before another thread reads the result. */
   void (*stream)(char *dst, const char *src, size_t size_bytes);
   void (*fence)(void);
+} pt_moves;
+
+/* One instruction set's kernels. Any may be NULL, and scalar code then does the work. */
+typedef struct pt_kernels {
+  const char *name;
+  const pt_conversions *conversions;
+  size_t min_count; /* the fewest elements that those accept */
+  const pt_moves *moves;
 } pt_kernels;
 
 extern const pt_conversions pt_scalar_conversions;
+extern const pt_moves pt_avx2_moves;
+extern const pt_moves pt_neon_moves;
 extern const pt_kernels pt_scalar_kernels;
 extern const pt_kernels pt_avx2_kernels;
 extern const pt_kernels pt_avx512_kernels;

@@ -112,6 +112,7 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
 #define DEFINE_CAST(from, to, result) KERNEL(cast_##from##_##to, from, to, result)
 CASTS(DEFINE_CAST)
 
+KERNEL(normalize_UINT8, UINT8, FLOAT32, (float)(FACTOR(float) * (float)x) + OFFSET(float))
 KERNEL(normalize_FLOAT32, FLOAT32, FLOAT32, (float)(FACTOR(float) * x) + OFFSET(float))
 KERNEL(normalize_FLOAT64, FLOAT64, FLOAT64, (double)(FACTOR(double) * x) + OFFSET(double))
 
@@ -136,8 +137,11 @@ QUANTIZED(DEFINE_QUANTIZED)
 #define LIST_QUANTIZED(type, ...)                                                                  \
   .dequantize[PT_##type] = dequantize_##type, .quantize[PT_##type] = quantize_##type,
 
-const pt_conversions pt_scalar_conversions = {.normalize[PT_FLOAT32] = normalize_FLOAT32,
+const pt_conversions pt_scalar_conversions = {.normalize[PT_UINT8] = normalize_UINT8,
+                                              .normalize[PT_FLOAT32] = normalize_FLOAT32,
                                               .normalize[PT_FLOAT64] = normalize_FLOAT64,
                                               CASTS(LIST_CAST) QUANTIZED(LIST_QUANTIZED)};
 
-const pt_kernels pt_scalar_kernels = {.name = "scalar", .conversions = &pt_scalar_conversions};
+static const pt_moves no_moves;
+
+const pt_kernels pt_scalar_kernels = {"scalar", &pt_scalar_conversions, 0, &no_moves};

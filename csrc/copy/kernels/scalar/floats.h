@@ -3,9 +3,9 @@
 #define PYTENSOR_COPY_KERNELS_SCALAR_FLOATS_H
 
 #include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
+
+#include "copy/kernels/kernels.h"
 
 static inline uint32_t bits_of(float value) {
   uint32_t bits;
@@ -72,9 +72,11 @@ static inline uint16_t narrow_bfloat16(float value) {
 
 /* Rounding to odd: towards zero, with the last bit set if anything was lost. */
 static inline float double_to_odd(double value) {
-  const float nearest = (float)value;
-  if (isnan(value) || (double)nearest == value) return nearest;
-  return float_of((bits_of(nearest) - (fabs((double)nearest) > fabs(value))) | 1);
+  int64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  bits = (bits | ((bits & PT_ODD_DROPPED_BITS) + PT_ODD_DROPPED_BITS)) & ~PT_ODD_DROPPED_BITS;
+  memcpy(&value, &bits, sizeof value);
+  return (float)value;
 }
 
 static inline float unsigned_to_odd(uint64_t value) {
@@ -84,7 +86,6 @@ static inline float unsigned_to_odd(uint64_t value) {
 }
 
 static inline float signed_to_odd(int64_t value) {
-  if (value >= -(1 << 24) && value <= 1 << 24) return (float)value;
   return value < 0 ? -unsigned_to_odd(0 - (uint64_t)value) : unsigned_to_odd((uint64_t)value);
 }
 

@@ -1,0 +1,103 @@
+#include "copy/kernels/kernels.h"
+
+#ifdef PT_HAS_X86_KERNELS
+#include "copy/kernels/avx2/target.h"
+
+VECTOR_INLINE ints load_INT8(const char *src) {
+  return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)src));
+}
+
+VECTOR_INLINE ints load_UINT8(const char *src) {
+  return (ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)src));
+}
+
+VECTOR_INLINE ints load_INT16(const char *src) {
+  return (ints)_mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)src));
+}
+
+VECTOR_INLINE ints load_UINT16(const char *src) {
+  return (ints)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)src));
+}
+
+VECTOR_INLINE floats load_FLOAT16(const char *src) {
+  return _mm256_cvtph_ps(_mm_loadu_si128((const void *)src));
+}
+
+#define HALVES(x) _mm256_castsi256_si128((__m256i)(x)), _mm256_extracti128_si256((__m256i)(x), 1)
+
+VECTOR_INLINE void store_INT8(char *dst, ints x) {
+  const __m128i shorts = _mm_packs_epi32(HALVES(x));
+  _mm_storel_epi64((void *)dst, _mm_packs_epi16(shorts, shorts));
+}
+
+VECTOR_INLINE void store_UINT8(char *dst, ints x) {
+  const __m128i shorts = _mm_packs_epi32(HALVES(x));
+  _mm_storel_epi64((void *)dst, _mm_packus_epi16(shorts, shorts));
+}
+
+VECTOR_INLINE void store_INT16(char *dst, ints x) {
+  _mm_storeu_si128((void *)dst, _mm_packs_epi32(HALVES(x)));
+}
+
+VECTOR_INLINE void store_UINT16(char *dst, ints x) {
+  _mm_storeu_si128((void *)dst, _mm_packus_epi32(HALVES(x)));
+}
+
+VECTOR_INLINE void store_FLOAT16(char *dst, floats x) {
+  _mm_storeu_si128((void *)dst, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+VECTOR_INLINE __m256i pack_shorts(ints a, ints b) {
+  return _mm256_packs_epi32((__m256i)a, (__m256i)b);
+}
+
+/* Packing works within 16-byte lanes, which leaves groups of four bytes out of order. */
+VECTOR_INLINE void store_packed(char *dst, __m256i bytes) {
+  store_ints(dst,
+             (ints)_mm256_permutevar8x32_epi32(bytes, (__m256i)(ints){0, 4, 1, 5, 2, 6, 3, 7}));
+}
+
+VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
+  store_packed(dst, _mm256_packs_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+}
+
+VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
+  store_packed(dst, _mm256_packus_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+}
+
+/* The instruction gives INT32_MIN for all that is out of range. */
+VECTOR_INLINE ints round_to_ints(floats x) {
+  return ((ints)_mm256_cvtps_epi32(x) ^ (x >= 0x1p31F)) & (x == x);
+}
+
+VECTOR_INLINE ints round_to_shorts(floats x) {
+  const floats held =
+      _mm256_max_ps(_mm256_min_ps(x, _mm256_set1_ps(0x1p17F)), _mm256_set1_ps(-0x1p17F));
+  return (ints)_mm256_cvtps_epi32(held) & (x == x);
+}
+
+VECTOR_INLINE doubles widen_floats(half_floats x) {
+  return _mm256_cvtps_pd(x);
+}
+
+VECTOR_INLINE longs widen_ints(half_ints x) {
+  return (longs)_mm256_cvtepi32_epi64((__m128i)x);
+}
+
+VECTOR_INLINE doubles ints_to_doubles(half_ints x) {
+  return _mm256_cvtepi32_pd((__m128i)x);
+}
+
+VECTOR_INLINE half_ints narrow_longs(longs x) {
+  return (half_ints)_mm_shuffle_ps(_mm256_castps256_ps128((__m256)x),
+                                   _mm256_extractf128_ps((__m256)x, 1), 0x88);
+}
+
+VECTOR_INLINE bool all_set(longs mask) {
+  return _mm256_movemask_pd((__m256d)mask) == 0xF;
+}
+
+#include "copy/kernels/vector/convert.h"
+
+const pt_kernels pt_avx2_kernels = {"avx2", &conversions, LANES, &pt_avx2_moves};
+#endif

@@ -1,0 +1,111 @@
+/* The conversions at 512 bits. Moving bytes is bound by memory, so that is left to AVX2. */
+#include "copy/kernels/kernels.h"
+
+#ifdef PT_HAS_X86_KERNELS
+/* The tests include this file with an emulation of the intrinsics in their place. */
+#ifndef VECTOR_TARGET
+#include <immintrin.h>
+#define VECTOR_TARGET __attribute__((target("avx512f,avx512dq,avx512bw")))
+#endif
+#define VECTOR_BYTES 64
+#include "copy/kernels/vector/types.h"
+
+VECTOR_INLINE ints load_INT8(const char *src) {
+  return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)src));
+}
+
+VECTOR_INLINE ints load_UINT8(const char *src) {
+  return (ints)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)src));
+}
+
+VECTOR_INLINE ints load_INT16(const char *src) {
+  return (ints)_mm512_cvtepi16_epi32((__m256i)load_half_ints(src));
+}
+
+VECTOR_INLINE ints load_UINT16(const char *src) {
+  return (ints)_mm512_cvtepu16_epi32((__m256i)load_half_ints(src));
+}
+
+VECTOR_INLINE floats load_FLOAT16(const char *src) {
+  return (floats)_mm512_cvtph_ps((__m256i)load_half_ints(src));
+}
+
+/* The unsigned narrowings take their input as unsigned too. */
+VECTOR_INLINE __m512i at_least_zero(ints x) {
+  return _mm512_max_epi32((__m512i)x, _mm512_setzero_si512());
+}
+
+VECTOR_INLINE void store_INT8(char *dst, ints x) {
+  _mm_storeu_si128((void *)dst, _mm512_cvtsepi32_epi8((__m512i)x));
+}
+
+VECTOR_INLINE void store_UINT8(char *dst, ints x) {
+  _mm_storeu_si128((void *)dst, _mm512_cvtusepi32_epi8(at_least_zero(x)));
+}
+
+VECTOR_INLINE void store_INT16(char *dst, ints x) {
+  store_half_ints(dst, (half_ints)_mm512_cvtsepi32_epi16((__m512i)x));
+}
+
+VECTOR_INLINE void store_UINT16(char *dst, ints x) {
+  store_half_ints(dst, (half_ints)_mm512_cvtusepi32_epi16(at_least_zero(x)));
+}
+
+VECTOR_INLINE void store_FLOAT16(char *dst, floats x) {
+  store_half_ints(dst,
+                  (half_ints)_mm512_maskz_cvtps_ph(0xFFFF, (__m512)x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+VECTOR_INLINE __m512i pack_shorts(ints a, ints b) {
+  return _mm512_packs_epi32((__m512i)a, (__m512i)b);
+}
+
+/* Packing works within 16-byte lanes, which leaves groups of four bytes out of order. */
+VECTOR_INLINE void store_packed(char *dst, __m512i bytes) {
+  const ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  store_ints(dst, (ints)_mm512_permutexvar_epi32((__m512i)order, bytes));
+}
+
+VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
+  store_packed(dst, _mm512_packs_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+}
+
+VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
+  store_packed(dst, _mm512_packus_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+}
+
+/* The instruction gives INT32_MIN for all that is out of range. */
+VECTOR_INLINE ints round_to_ints(floats x) {
+  return ((ints)_mm512_cvtps_epi32((__m512)x) ^ (x >= 0x1p31F)) & (x == x);
+}
+
+VECTOR_INLINE ints round_to_shorts(floats x) {
+  const __m512 held =
+      _mm512_max_ps(_mm512_min_ps((__m512)x, _mm512_set1_ps(0x1p17F)), _mm512_set1_ps(-0x1p17F));
+  return (ints)_mm512_cvtps_epi32(held) & (x == x);
+}
+
+VECTOR_INLINE doubles widen_floats(half_floats x) {
+  return (doubles)_mm512_cvtps_pd((__m256)x);
+}
+
+VECTOR_INLINE longs widen_ints(half_ints x) {
+  return (longs)_mm512_cvtepi32_epi64((__m256i)x);
+}
+
+VECTOR_INLINE doubles ints_to_doubles(half_ints x) {
+  return (doubles)_mm512_cvtepi32_pd((__m256i)x);
+}
+
+VECTOR_INLINE half_ints narrow_longs(longs x) {
+  return (half_ints)_mm512_cvtepi64_epi32((__m512i)x);
+}
+
+VECTOR_INLINE bool all_set(longs mask) {
+  return _mm512_movepi64_mask((__m512i)mask) == 0xFF;
+}
+
+#include "copy/kernels/vector/convert.h"
+
+const pt_kernels pt_avx512_kernels = {"avx512", &conversions, LANES, &pt_avx2_moves};
+#endif

@@ -1,0 +1,43 @@
+/* The vector types, for a file that has defined VECTOR_BYTES and VECTOR_TARGET.
+ *
+ * The vector kernels are written once, with the compiler's vector operators. Each instruction set
+ * adds only what those cannot say well: widening loads, saturating stores and a few shuffles. */
+#ifndef PYTENSOR_COPY_KERNELS_VECTOR_TYPES_H
+#define PYTENSOR_COPY_KERNELS_VECTOR_TYPES_H
+
+#include <string.h>
+
+#include "copy/kernels/kernels.h"
+
+#define VECTOR_INLINE static inline __attribute__((always_inline)) VECTOR_TARGET
+
+enum { LANES = VECTOR_BYTES / 4 };
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t uints __attribute__((vector_size(VECTOR_BYTES)));
+
+/* These have half as many elements. */
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
+typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t ulongs __attribute__((vector_size(VECTOR_BYTES)));
+typedef float half_floats __attribute__((vector_size(VECTOR_BYTES / 2)));
+typedef int32_t half_ints __attribute__((vector_size(VECTOR_BYTES / 2)));
+
+#define DEFINE_ACCESS(type)                                                                        \
+  VECTOR_INLINE type load_##type(const void *src) {                                                \
+    type value;                                                                                    \
+    memcpy(&value, src, sizeof value);                                                             \
+    return value;                                                                                  \
+  }                                                                                                \
+  VECTOR_INLINE void store_##type(char *dst, type value) {                                         \
+    memcpy(dst, &value, sizeof value);                                                             \
+  }
+DEFINE_ACCESS(floats)
+DEFINE_ACCESS(ints)
+DEFINE_ACCESS(doubles)
+DEFINE_ACCESS(longs)
+DEFINE_ACCESS(half_floats)
+DEFINE_ACCESS(half_ints)
+
+#endif
