@@ -61,6 +61,7 @@ static size_t zero_point_size(const pt_copy_side *side) {
 void pt_chain_build(const pt_copy_job *job, const pt_kernels *kernels, pt_chain *out_chain) {
   *out_chain = (pt_chain){.job = job,
                           .min_count = kernels->min_count,
+                          .src_spacing = size_of(job->src.dtype),
                           .src_size = size_of(job->src.dtype),
                           .dst_size = size_of(job->dst.dtype),
                           .coefficient_sizes = {[PT_DEQUANTIZE] = zero_point_size(&job->src),
@@ -84,8 +85,18 @@ void pt_chain_build(const pt_copy_job *job, const pt_kernels *kernels, pt_chain 
   out_chain->block_count = PT_CHAIN_BLOCK_BYTES / so_far.widest;
 }
 
-static double pick(const double *values, int64_t count, size_t index, double otherwise) {
-  return count ? values[count > 1 ? index : 0] : otherwise;
+bool pt_chain_read_channel(pt_chain *chain, const pt_kernels *kernels, ptrdiff_t spacing) {
+  if (spacing < 2 || spacing > 4 || !chain->stage_count ||
+      chain->stages[0].scalar_kernel != pt_scalar_conversions.normalize[PT_UINT8])
+    return false;
+  const pt_copy_side *dst = &chain->job->dst;
+  const bool is_all = !dst->quantization && kernels->conversions->normalize_channel[dst->dtype];
+  const pt_dtype result = is_all ? dst->dtype : PT_FLOAT32;
+  chain->stages[0].kernel = kernels->conversions->normalize_channel[result];
+  chain->stages[0].scalar_kernel = pt_scalar_conversions.normalize_channel[result];
+  if (is_all) chain->stage_count = 1;
+  chain->src_spacing = (size_t)spacing;
+  return true;
 }
 
 void pt_chain_fold(const pt_chain *chain, pt_step step, size_t index, size_t at, void *factors,
@@ -93,16 +104,13 @@ void pt_chain_fold(const pt_chain *chain, pt_step step, size_t index, size_t at,
   const pt_copy_job *job = chain->job;
   const bool wide = chain->coefficient_sizes[step] > sizeof(float);
   if (step == PT_NORMALIZE) {
-    const pt_copy_options *given = &job->options;
-    const double std = pick(given->std, given->std_count, index, 1);
-    const double factor = pick(given->scale, given->scale_count, index, 1) / std;
-    const double offset = -pick(given->mean, given->mean_count, index, 0) / std;
+    const pt_affine affine = pt_job_affine(job, index);
     if (wide) {
-      ((double *)factors)[at] = factor;
-      ((double *)offsets)[at] = offset;
+      ((double *)factors)[at] = affine.factor;
+      ((double *)offsets)[at] = affine.offset;
     } else {
-      ((float *)factors)[at] = (float)factor;
-      ((float *)offsets)[at] = (float)offset;
+      ((float *)factors)[at] = (float)affine.factor;
+      ((float *)offsets)[at] = (float)affine.offset;
     }
     return;
   }
@@ -115,33 +123,33 @@ void pt_chain_fold(const pt_chain *chain, pt_step step, size_t index, size_t at,
   }
 }
 
-static pt_coefficients skip(const pt_chain *chain, pt_step step, const pt_coefficients *all,
-                            size_t count) {
-  if (step == PT_STEP_COUNT) return (pt_coefficients){0};
-  pt_coefficients rest = all[step];
-  if (rest.vary) {
-    const size_t size = chain->coefficient_sizes[step];
-    rest.factors = (const char *)rest.factors + count * (step == PT_NORMALIZE ? size : 4);
-    rest.offsets = (const char *)rest.offsets + count * size;
+static void run_block(const pt_chain *chain, char *dst, const char *src, size_t count,
+                      const pt_coefficients *coefficients) {
+  _Alignas(PT_LINE_BYTES) char blocks[2][PT_CHAIN_BLOCK_BYTES];
+  for (int i = 0; i < chain->stage_count; i++) {
+    const pt_stage *stage = &chain->stages[i];
+    char *to = i == chain->stage_count - 1 ? dst : blocks[i % 2];
+    pt_stage_kernel(chain, stage, count)(to, src, count, &coefficients[stage->step]);
+    src = to;
   }
-  return rest;
 }
 
-void pt_chain_run(const pt_chain *chain, char *dst, const char *src, size_t count,
-                  const pt_coefficients *coefficients) {
-  _Alignas(64) char blocks[2][PT_CHAIN_BLOCK_BYTES];
-  const int last = chain->stage_count - 1;
-  for (size_t done = 0; done < count;) {
-    const size_t left = count - done;
-    const size_t next = last == 0 || left < chain->block_count ? left : chain->block_count;
-    const char *from = src + done * chain->src_size;
-    for (int i = 0; i <= last; i++) {
-      const pt_stage *stage = &chain->stages[i];
-      char *to = i == last ? dst + done * chain->dst_size : blocks[i % 2];
-      const pt_coefficients with = skip(chain, stage->step, coefficients, done);
-      (next < chain->min_count ? stage->scalar_kernel : stage->kernel)(to, from, next, &with);
-      from = to;
+void pt_chain_run_stages(const pt_chain *chain, char *dst, const char *src, size_t count,
+                         const pt_coefficients *coefficients) {
+  if (count <= chain->block_count) {
+    run_block(chain, dst, src, count, coefficients);
+    return;
+  }
+  pt_coefficients rest[PT_STEP_COUNT + 1] = {{0}};
+  for (size_t done = 0; done < count; done += chain->block_count) {
+    for (int step = 0; step < PT_STEP_COUNT; step++) {
+      rest[step] = coefficients[step];
+      if (!rest[step].vary) continue;
+      rest[step].factors =
+          (const char *)rest[step].factors + done * pt_factor_size(chain, (pt_step)step);
+      rest[step].offsets = (const char *)rest[step].offsets + done * chain->coefficient_sizes[step];
     }
-    done += next;
+    run_block(chain, dst + done * chain->dst_size, src + done * chain->src_spacing,
+              count - done < chain->block_count ? count - done : chain->block_count, rest);
   }
 }

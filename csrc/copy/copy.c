@@ -60,7 +60,7 @@ static void run(const pt_copy_job *job) {
     pt_job_run(&plain);
   } else if (part_of(job->dst.dtype) != job->dst.dtype) {
     run_by_parts(job);
-  } else {
+  } else if (!pt_job_run_folded(job)) {
     pt_job_run(job);
   }
 }

@@ -27,6 +27,24 @@ static inline bool pt_job_normalizes(const pt_copy_job *job) {
   return job->options.scale_count || job->options.mean_count || job->options.std_count;
 }
 
+typedef struct pt_affine {
+  double factor;
+  double offset;
+} pt_affine;
+
+static inline double pt_value_for(size_t channel, const double *values, int64_t count,
+                                  double otherwise) {
+  return count ? values[count > 1 ? channel : 0] : otherwise;
+}
+
+/* A channel's scale, mean and std, as one multiplication and one addition. */
+static inline pt_affine pt_job_affine(const pt_copy_job *job, size_t channel) {
+  const pt_copy_options *given = &job->options;
+  const double std = pt_value_for(channel, given->std, given->std_count, 1);
+  return (pt_affine){pt_value_for(channel, given->scale, given->scale_count, 1) / std,
+                     -pt_value_for(channel, given->mean, given->mean_count, 0) / std};
+}
+
 /* Makes every check of a copy but that of the devices. The job borrows from all three. */
 pt_status pt_job_match(const pt_tensor *dst, const pt_tensor *src, const pt_copy_options *options,
                        pt_copy_job *out_job);
@@ -34,6 +52,10 @@ pt_status pt_job_match(const pt_tensor *dst, const pt_tensor *src, const pt_copy
 /* The same for a fill, whose source is one real number. */
 pt_status pt_job_match_value(const pt_tensor *dst, pt_dtype dtype, const void *value,
                              pt_copy_job *out_job);
+
+/* Runs a large job from uint8 to a quantized dtype with no division, if that is sure to give the
+ * same bits. Otherwise it does nothing, and returns false. */
+bool pt_job_run_folded(const pt_copy_job *job);
 
 /* Cannot fail. The job has elements, its sides do not overlap, and if either is complex then both
  * have that dtype and there is no arithmetic. */

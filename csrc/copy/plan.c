@@ -2,12 +2,16 @@
 #include "copy/plan.h"
 
 enum {
-  LONG_RUN_BYTES = 256,           /* a run that is worth a call of its own */
-  MIN_PIXELS = 32,                /* likewise a row of pixels */
-  MIN_SHUFFLED_COUNT = 512,       /* elements that repay working out a shuffle */
-  SHARE_BYTES = 256 * 1024,       /* the most in one tile, so that threads can share the work */
-  THREAD_BYTES = 2 * 1024 * 1024, /* reads and writes that repay waking one more thread */
-  STREAM_BYTES = 12 * 1024 * 1024 /* an output that would not stay in the cache anyway */
+  LONG_RUN_BYTES = 256,            /* a run that is worth a call of its own */
+  MIN_PIXELS = 32,                 /* likewise a row of pixels */
+  MIN_SHUFFLED_COUNT = 512,        /* elements that repay working out a shuffle */
+  SHARE_BYTES = 256 * 1024,        /* the most in one tile, so that threads can share the work */
+  THREAD_BYTES = 2 * 1024 * 1024,  /* reads and writes that repay waking one more thread */
+  STREAM_BYTES = 12 * 1024 * 1024, /* an output that would not stay in the cache anyway */
+  COLLIDING_BYTES = 2048, /* rows a multiple of this apart compete for a few lines of the cache */
+  LARGE_BYTES = 1024 * 1024,     /* a transpose that repays a tile on the heap */
+  LARGE_TILE_BYTES = 128 * 1024, /* twice this when streaming */
+  SCRATCH_BYTES = 512 * 1024     /* for the tiles of all the threads */
 };
 
 /* The axes of a tile's columns or of its rows, while they are being chosen. */
@@ -20,9 +24,11 @@ typedef struct group {
 
 typedef struct planner {
   pt_plan *plan;
-  int dense_rank;   /* the first axes, which are dense in the destination */
-  int column_limit; /* the first axes, from which columns are taken */
-  unsigned taken;   /* a bit for each axis that is in a group */
+  int dense_rank;    /* the first axes, which are dense in the destination */
+  int column_limit;  /* the first axes, from which columns are taken */
+  unsigned taken;    /* a bit for each axis that is in a group */
+  size_t size_bytes; /* of the source */
+  bool may_allocate;
   size_t max_width; /* what the scratch space allows */
   group columns;
   group rows;
@@ -48,7 +54,8 @@ static int next_row(const planner *state) {
   for (int axis = 0; axis < plan->rank; axis++) {
     if (is_taken(state, axis)) continue;
     const size_t stride = pt_magnitude(plan->axes[axis].src_stride);
-    if (plan->gather == PT_GATHER_NONE) return axis;
+    if (plan->gather == PT_GATHER_NONE)
+      return plan->axes[axis].steps && plan->chain.src_spacing != plan->chain.src_size ? -1 : axis;
     if (plan->gather == PT_GATHER_TRANSPOSE && stride != state->rows.count * plan->chain.src_size)
       continue;
     if (best < 0 || stride < pt_magnitude(plan->axes[best].src_stride)) best = axis;
@@ -93,13 +100,13 @@ static void shape_rows(planner *state, int column_rank, size_t width_bytes, size
 }
 
 /* Columns and rows grow in turn, so that an axis which both could use goes to the needier. */
-static void shape_square(planner *state) {
+static void shape_square(planner *state, size_t tile_bytes) {
   const pt_plan *plan = state->plan;
   const size_t run_bytes = plan->run_count * plan->chain.src_size;
-  const size_t area = PT_TILE_BYTES / run_bytes;
+  const size_t area = tile_bytes / run_bytes;
   const size_t max_runs = pt_lesser(PT_TILE_MAX_OFFSETS, state->max_width / plan->run_count);
   size_t side = 8;
-  while (4 * side * side <= area) side *= 2;
+  while (4 * side * side <= area && side < PT_TILE_MAX_OFFSETS) side *= 2;
   for (size_t runs = run_bytes < 4 ? 32 : 8;; runs = side) {
     grow(state, &state->columns, pt_lesser(runs, max_runs) * plan->run_count);
     grow(state, &state->rows, runs);
@@ -118,20 +125,70 @@ static bool try_transpose(planner *state) {
   if (!plan->transpose) return false;
   const planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
-  shape_square(state);
-  if (pt_lesser(state->columns.count, state->rows.count) * size >= PT_LANE_BYTES) return true;
-  *state = before;
-  for (int axis = 0; axis < plan->rank; axis++) plan->axes[axis].tile_size = 1;
-  return false;
+  shape_square(state, PT_TILE_BYTES);
+  if (pt_lesser(state->columns.count, state->rows.count) * size < PT_LANE_BYTES) {
+    *state = before;
+    for (int axis = 0; axis < plan->rank; axis++) plan->axes[axis].tile_size = 1;
+    return false;
+  }
+  const bool collides = last_of(state, &state->columns)->src_stride % COLLIDING_BYTES == 0 ||
+                        last_of(state, &state->rows)->dst_stride % COLLIDING_BYTES == 0;
+  if (state->may_allocate && state->size_bytes >= LARGE_BYTES && (collides || !plan->in_place)) {
+    plan->in_place = false;
+    shape_square(state, pt_lesser((size_t)LARGE_TILE_BYTES << plan->streams,
+                                  SCRATCH_BYTES / plan->thread_count));
+    plan->pitch = (state->columns.count * size) % 256 ? 0 : PT_LINE_BYTES;
+  }
+  return true;
 }
 
-static bool try_pixels(planner *state, size_t element_count) {
+/* One channel of uint8 pixels is converted where it lies. The tile is kept small, so that the other
+ * channels find it in the cache. */
+static bool try_channel(planner *state) {
+  pt_plan *plan = state->plan;
+  if (plan->axes[0].steps || plan->axes[0].size < MIN_PIXELS ||
+      !pt_chain_read_channel(&plan->chain, plan->kernels, plan->axes[0].src_stride))
+    return false;
+  const size_t fits = PT_TILE_BYTES / plan->chain.src_spacing;
+  plan->gather = PT_GATHER_NONE;
+  shape_rows(state, 1, fits, fits);
+  return true;
+}
+
+/* Planes that shrink on their way to pixels are converted first, which leaves less to shuffle. */
+static bool try_interleave(planner *state) {
+  pt_plan *plan = state->plan;
+  pt_axis *axes = plan->axes;
+  const size_t size = plan->chain.dst_size;
+  if (!plan->kernels->moves->shuffle || size >= plan->chain.src_size || state->dense_rank < 2 ||
+      axes[0].size > PT_SHUFFLE_MAX_LANES || axes[1].size < MIN_SHUFFLED_COUNT / 4 ||
+      axes[1].src_stride != (ptrdiff_t)plan->chain.src_size || axes[1].steps)
+    return false;
+  const size_t width = pt_lesser(axes[1].size, PT_TILE_BYTES / PT_SHUFFLE_MAX_LANES / size);
+  if (!pt_shuffle_make(size, axes[0].size, (ptrdiff_t)(width * size), (ptrdiff_t)size,
+                       &plan->shuffle))
+    return false;
+  const pt_axis channels = axes[0];
+  axes[0] = axes[1];
+  axes[1] = channels;
+  axes[0].tile_size = width;
+  axes[1].tile_size = channels.size;
+  state->columns = (group){1, {0}, 1, width};
+  state->rows = (group){1, {1}, 1, channels.size};
+  state->taken = 3;
+  plan->gather = PT_GATHER_NONE;
+  plan->interleaves = true;
+  plan->streams = false;
+  return true;
+}
+
+static bool try_pixels(planner *state) {
   pt_plan *plan = state->plan;
   const pt_axis *axes = plan->axes;
   const size_t size = plan->chain.src_size;
   const int pixel_axis = axes[0].size <= PT_SHUFFLE_MAX_LANES;
   const size_t channel_count = pixel_axis ? axes[0].size : 1;
-  if (!plan->kernels->moves->shuffle || element_count < MIN_SHUFFLED_COUNT ||
+  if (!plan->kernels->moves->shuffle || state->size_bytes < MIN_SHUFFLED_COUNT * size ||
       pixel_axis >= state->column_limit || axes[pixel_axis].size < MIN_PIXELS ||
       !pt_shuffle_make(size, channel_count, axes[0].src_stride, axes[pixel_axis].src_stride,
                        &plan->shuffle))
@@ -143,7 +200,7 @@ static bool try_pixels(planner *state, size_t element_count) {
   return true;
 }
 
-static void choose_gather(planner *state, size_t element_count) {
+static void choose_gather(planner *state) {
   pt_plan *plan = state->plan;
   const pt_axis *axes = plan->axes;
   const size_t size = plan->chain.src_size;
@@ -164,9 +221,10 @@ static void choose_gather(planner *state, size_t element_count) {
              2 * count <= state->max_width) {
     plan->gather = PT_GATHER_REPEAT;
     shape_rows(state, rank + 1, plan->in_place ? share_bytes : PT_TILE_BYTES, PT_TILE_BYTES);
-  } else if (!try_pixels(state, element_count) && !try_transpose(state)) {
+  } else if (!try_channel(state) && !try_interleave(state) && !try_pixels(state) &&
+             !try_transpose(state)) {
     plan->gather = PT_GATHER_RUNS;
-    shape_square(state);
+    shape_square(state, PT_TILE_BYTES);
   }
 }
 
@@ -213,12 +271,28 @@ static void arrange(const planner *state) {
   plan->width = state->columns.count;
   plan->height = state->rows.count;
   plan->scatters = plan->column_rank > state->dense_rank;
+  plan->pitch += plan->width * plan->chain.src_size;
   plan->tile_count = 1;
   for (int axis = 0; axis < plan->rank; axis++)
     plan->tile_count *= (plan->axes[axis].size - 1) / plan->axes[axis].tile_size + 1;
 }
 
-void pt_plan_make(const pt_copy_job *job, pt_plan *out_plan) {
+/* Tiles follow the source: the CPU waits for reads, and not for writes. */
+static void order_walk(pt_plan *plan) {
+  size_t moves[PT_MAX_RANK];
+  for (int axis = 0; axis < plan->rank; axis++) {
+    const size_t move = pt_magnitude(plan->axes[axis].src_stride) * plan->axes[axis].tile_size - 1;
+    int at = axis;
+    for (; at > 0 && moves[at - 1] > move; at--) {
+      moves[at] = moves[at - 1];
+      plan->walk[at] = plan->walk[at - 1];
+    }
+    moves[at] = move;
+    plan->walk[at] = axis;
+  }
+}
+
+void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) {
   pt_plan *plan = out_plan;
   /* Which write wins depends on their order, so such a copy is always made the same way. */
   const bool writes_collide = pt_plan_order_axes(job, plan);
@@ -235,8 +309,15 @@ void pt_plan_make(const pt_copy_job *job, pt_plan *out_plan) {
   plan->streams =
       plan->kernels->moves->stream && element_count * plan->chain.dst_size >= STREAM_BYTES;
 
-  planner state = {.plan = plan, .columns.count = 1, .rows.count = 1};
+  plan->interleaves = false;
+  plan->pitch = 0;
+  planner state = {.plan = plan,
+                   .size_bytes = (size_t)element_count * plan->chain.src_size,
+                   .may_allocate = may_allocate,
+                   .columns.count = 1,
+                   .rows.count = 1};
   limit_columns(&state);
-  choose_gather(&state, (size_t)element_count);
+  choose_gather(&state);
   arrange(&state);
+  order_walk(plan);
 }

@@ -44,6 +44,8 @@ typedef struct pt_plan {
   pt_axis axes[PT_MAX_RANK];
   size_t width; /* of a whole tile, in elements */
   size_t height;
+  size_t pitch;          /* from one row of a gathered tile to the next, in bytes */
+  int walk[PT_MAX_RANK]; /* the axes in the order that tiles follow them, fastest first */
   size_t tile_count;
   size_t thread_count;
 
@@ -52,12 +54,20 @@ typedef struct pt_plan {
   size_t run_count;          /* its elements */
   pt_shuffle shuffle;        /* for pixels; it has no lanes if the kernels cannot help */
   pt_transpose_fn transpose; /* for a transpose */
-  bool scatters;             /* the last axis of the columns has gaps in the destination */
-  bool streams;              /* the result goes past the cache */
-  bool in_place;             /* tiles are gathered straight into the destination */
+  bool interleaves; /* the rows are channels, converted first and then shuffled into pixels */
+  bool scatters;    /* the last axis of the columns has gaps in the destination */
+  bool streams;     /* the result goes past the cache */
+  bool in_place;    /* tiles are gathered straight into the destination */
 } pt_plan;
 
-void pt_plan_make(const pt_copy_job *job, pt_plan *out_plan);
+/* Unless `may_allocate`, a gathered tile fits in PT_TILE_BYTES. */
+void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan);
+
+/* The heap memory that each thread needs for its tile: 0 if its stack will do. */
+static inline size_t pt_plan_scratch_bytes(const pt_plan *plan) {
+  const size_t size_bytes = plan->height * plan->pitch;
+  return plan->gather == PT_GATHER_TRANSPOSE && size_bytes > PT_TILE_BYTES ? size_bytes : 0;
+}
 
 /* Fills in the plan's addresses and axes: as few as will do, the destination's innermost first.
  * Returns whether two elements of the destination may share a byte. */

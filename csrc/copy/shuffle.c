@@ -54,6 +54,8 @@ bool pt_shuffle_make(size_t element_size, size_t channel_count, ptrdiff_t channe
     if (!cover_lane(sources + lane * PT_LANE_BYTES, &out_shuffle->lanes[lane])) return false;
   }
   out_shuffle->lane_count = channel_count;
+  out_shuffle->channel_stride = channel_stride;
+  out_shuffle->pixel_stride = pixel_stride;
   out_shuffle->src_step = pixel_count * pixel_stride;
   return true;
 }

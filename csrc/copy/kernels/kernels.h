@@ -24,7 +24,8 @@
 typedef struct pt_coefficients {
   const void *factors;
   const void *offsets;
-  bool vary; /* there is a pair for each element, instead of one for all */
+  bool vary;      /* there is a pair for each element, instead of one for all */
+  size_t spacing; /* for `normalize_channel`: the bytes from one pixel to the next, 2 to 4 */
 } pt_coefficients;
 
 /* Converts `count` adjacent elements. Casts ignore the coefficients. */
@@ -32,11 +33,13 @@ typedef void (*pt_convert_fn)(char *dst, const char *src, size_t count,
                               const pt_coefficients *coefficients);
 
 /* Element (x, y) goes from `src + src_columns[x] + y * size` to `dst + dst_rows[y] + x * size`.
- * Both `width` and `height` span at least PT_LANE_BYTES. */
+ * Both `width` and `height` span at least PT_LANE_BYTES. With `whole_lines` it finishes each cache
+ * line of `dst` before it starts another; without, it reads from fewer columns at a time. */
 typedef void (*pt_transpose_fn)(char *dst, const ptrdiff_t *dst_rows, const char *src,
-                                const ptrdiff_t *src_columns, size_t width, size_t height);
+                                const ptrdiff_t *src_columns, size_t width, size_t height,
+                                bool whole_lines);
 
-enum { PT_LANE_BYTES = 16, PT_SHUFFLE_MAX_LOADS = 4, PT_SHUFFLE_MAX_LANES = 4 };
+enum { PT_LINE_BYTES = 64, PT_LANE_BYTES = 16, PT_SHUFFLE_MAX_LOADS = 4, PT_SHUFFLE_MAX_LANES = 4 };
 
 /* How to make one lane of output from a few lanes of input. */
 typedef struct pt_shuffle_lane {
@@ -50,6 +53,8 @@ typedef struct pt_shuffle_lane {
 typedef struct pt_shuffle {
   size_t lane_count;
   ptrdiff_t src_step;
+  ptrdiff_t channel_stride; /* in the input */
+  ptrdiff_t pixel_stride;
   pt_shuffle_lane lanes[PT_SHUFFLE_MAX_LANES];
 } pt_shuffle;
 
@@ -58,6 +63,8 @@ typedef struct pt_shuffle {
 typedef struct pt_conversions {
   pt_convert_fn cast[PT_DTYPE_COUNT][PT_DTYPE_COUNT]; /* [from][to] */
   pt_convert_fn normalize[PT_DTYPE_COUNT];            /* float64 stays float64 */
+  /* From one channel of uint8 pixels to the dtype of the index, with one pair of coefficients. */
+  pt_convert_fn normalize_channel[PT_DTYPE_COUNT];
   pt_convert_fn dequantize[PT_DTYPE_COUNT];
   pt_convert_fn quantize[PT_DTYPE_COUNT];
 } pt_conversions;

@@ -65,15 +65,23 @@ VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
   store_packed(dst, _mm256_packus_epi16(pack_shorts(a, b), pack_shorts(c, d)));
 }
 
+VECTOR_INLINE ints pick_lanes(const char *src, size_t step, ints picks) {
+  return (ints)_mm256_shuffle_epi8(load_lanes(src, src + step), (__m256i)picks);
+}
+
+VECTOR_INLINE ints round_small(floats x) {
+  return (ints)_mm256_cvtps_epi32(x);
+}
+
 /* The instruction gives INT32_MIN for all that is out of range. */
 VECTOR_INLINE ints round_to_ints(floats x) {
-  return ((ints)_mm256_cvtps_epi32(x) ^ (x >= 0x1p31F)) & (x == x);
+  return (round_small(x) ^ (x >= 0x1p31F)) & (x == x);
 }
 
 VECTOR_INLINE ints round_to_shorts(floats x) {
   const floats held =
       _mm256_max_ps(_mm256_min_ps(x, _mm256_set1_ps(0x1p17F)), _mm256_set1_ps(-0x1p17F));
-  return (ints)_mm256_cvtps_epi32(held) & (x == x);
+  return round_small(held) & (x == x);
 }
 
 VECTOR_INLINE doubles widen_floats(half_floats x) {

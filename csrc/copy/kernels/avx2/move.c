@@ -6,11 +6,6 @@
 typedef __m256i lanes;
 enum { LANE_COUNT = 2 };
 
-VECTOR_INLINE lanes load_lanes(const char *first, const char *last) {
-  return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const void *)first)),
-                                 _mm_loadu_si128((const void *)last), 1);
-}
-
 VECTOR_INLINE void store_lanes(char *first, char *last, lanes x) {
   _mm_storeu_si128((void *)first, _mm256_castsi256_si128(x));
   _mm_storeu_si128((void *)last, _mm256_extracti128_si256(x, 1));
@@ -40,11 +35,10 @@ VECTOR_INLINE lanes pick_bytes(lanes x, lanes picks) {
 
 /* Only whole cache lines are streamed: part of one would cost a read from memory. */
 static VECTOR_TARGET void stream(char *dst, const char *src, size_t size_bytes) {
-  enum { LINE_BYTES = 64 };
-  size_t at = (size_t)(-(uintptr_t)dst % LINE_BYTES);
+  size_t at = (size_t)(-(uintptr_t)dst % PT_LINE_BYTES);
   if (at > size_bytes) at = size_bytes;
   if (at) memcpy(dst, src, at);
-  for (; at + LINE_BYTES <= size_bytes; at += LINE_BYTES) {
+  for (; at + PT_LINE_BYTES <= size_bytes; at += PT_LINE_BYTES) {
     _mm256_stream_si256((void *)(dst + at), (__m256i)load_ints(src + at));
     _mm256_stream_si256((void *)(dst + at + 32), (__m256i)load_ints(src + at + 32));
   }

@@ -8,4 +8,9 @@
 #define VECTOR_TARGET __attribute__((target("avx2,f16c")))
 #include "copy/kernels/vector/types.h"
 
+VECTOR_INLINE __m256i load_lanes(const char *first, const char *last) {
+  return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const void *)first)),
+                                 _mm_loadu_si128((const void *)last), 1);
+}
+
 #endif

@@ -74,15 +74,27 @@ VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
   store_packed(dst, _mm512_packus_epi16(pack_shorts(a, b), pack_shorts(c, d)));
 }
 
+VECTOR_INLINE ints pick_lanes(const char *src, size_t step, ints picks) {
+  __m512i all = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)src));
+  all = _mm512_inserti32x4(all, _mm_loadu_si128((const void *)(src + step)), 1);
+  all = _mm512_inserti32x4(all, _mm_loadu_si128((const void *)(src + 2 * step)), 2);
+  all = _mm512_inserti32x4(all, _mm_loadu_si128((const void *)(src + 3 * step)), 3);
+  return (ints)_mm512_shuffle_epi8(all, (__m512i)picks);
+}
+
+VECTOR_INLINE ints round_small(floats x) {
+  return (ints)_mm512_cvtps_epi32((__m512)x);
+}
+
 /* The instruction gives INT32_MIN for all that is out of range. */
 VECTOR_INLINE ints round_to_ints(floats x) {
-  return ((ints)_mm512_cvtps_epi32((__m512)x) ^ (x >= 0x1p31F)) & (x == x);
+  return (round_small(x) ^ (x >= 0x1p31F)) & (x == x);
 }
 
 VECTOR_INLINE ints round_to_shorts(floats x) {
   const __m512 held =
       _mm512_max_ps(_mm512_min_ps((__m512)x, _mm512_set1_ps(0x1p17F)), _mm512_set1_ps(-0x1p17F));
-  return (ints)_mm512_cvtps_epi32(held) & (x == x);
+  return round_small((floats)held) & (x == x);
 }
 
 VECTOR_INLINE doubles widen_floats(half_floats x) {

@@ -63,8 +63,17 @@ VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
   store_ints(dst, (ints)vqmovun_high_s16(vqmovun_s16(pack_shorts(a, b)), pack_shorts(c, d)));
 }
 
+VECTOR_INLINE ints pick_lanes(const char *src, size_t step, ints picks) {
+  (void)step;
+  return (ints)vqtbl1q_u8(vld1q_u8((const uint8_t *)src), (uint8x16_t)picks);
+}
+
 VECTOR_INLINE ints round_to_ints(floats x) {
   return (ints)vcvtnq_s32_f32((float32x4_t)x);
+}
+
+VECTOR_INLINE ints round_small(floats x) {
+  return round_to_ints(x);
 }
 
 VECTOR_INLINE ints round_to_shorts(floats x) {

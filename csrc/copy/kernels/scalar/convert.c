@@ -42,13 +42,14 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
 }
 
 /* `result` is an expression in the element `x`, and `k`, the index of its coefficients. */
-#define KERNEL(name, from, to, result)                                                             \
+#define KERNEL(name, from, to, result) SPACED_KERNEL(name, from, sizeof x, to, result)
+#define SPACED_KERNEL(name, from, spacing, to, result)                                             \
   static void name(char *restrict dst, const char *restrict src, size_t count,                     \
                    const pt_coefficients *given) {                                                 \
     const pt_coefficients with = *given;                                                           \
     for (size_t i = 0, k = 0; i < count; i++, k += with.vary) {                                    \
       from##_t x;                                                                                  \
-      memcpy(&x, src + i * sizeof x, sizeof x);                                                    \
+      memcpy(&x, src + i * (spacing), sizeof x);                                                   \
       const to##_t y = (to##_t)(result);                                                           \
       memcpy(dst + i * sizeof y, &y, sizeof y);                                                    \
     }                                                                                              \
@@ -112,9 +113,20 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
 #define DEFINE_CAST(from, to, result) KERNEL(cast_##from##_##to, from, to, result)
 CASTS(DEFINE_CAST)
 
-KERNEL(normalize_UINT8, UINT8, FLOAT32, (float)(FACTOR(float) * (float)x) + OFFSET(float))
-KERNEL(normalize_FLOAT32, FLOAT32, FLOAT32, (float)(FACTOR(float) * x) + OFFSET(float))
+#define NORMALIZED ((float)((float)(FACTOR(float) * (float)x) + OFFSET(float)))
+KERNEL(normalize_UINT8, UINT8, FLOAT32, NORMALIZED)
+KERNEL(normalize_FLOAT32, FLOAT32, FLOAT32, NORMALIZED)
 KERNEL(normalize_FLOAT64, FLOAT64, FLOAT64, (double)(FACTOR(double) * x) + OFFSET(double))
+
+/* X(to, result) */
+#define CHANNELS(X)                                                                                \
+  X(FLOAT32, NORMALIZED)                                                                           \
+  X(FLOAT16, narrow_small(NORMALIZED, float16_format))                                             \
+  X(INT8, round_signed(NORMALIZED, INT8_MIN, INT8_MAX))                                            \
+  X(UINT8, round_signed(NORMALIZED, 0, UINT8_MAX))
+
+#define DEFINE_CHANNEL(to, result) SPACED_KERNEL(channel_##to, UINT8, with.spacing, to, result)
+CHANNELS(DEFINE_CHANNEL)
 
 /* X(type, its zero points' type, its distance from one, low, high) */
 #define QUANTIZED(X)                                                                               \
@@ -134,13 +146,15 @@ KERNEL(normalize_FLOAT64, FLOAT64, FLOAT64, (double)(FACTOR(double) * x) + OFFSE
 QUANTIZED(DEFINE_QUANTIZED)
 
 #define LIST_CAST(from, to, result) .cast[PT_##from][PT_##to] = cast_##from##_##to,
+#define LIST_CHANNEL(to, result) .normalize_channel[PT_##to] = channel_##to,
 #define LIST_QUANTIZED(type, ...)                                                                  \
   .dequantize[PT_##type] = dequantize_##type, .quantize[PT_##type] = quantize_##type,
 
 const pt_conversions pt_scalar_conversions = {.normalize[PT_UINT8] = normalize_UINT8,
                                               .normalize[PT_FLOAT32] = normalize_FLOAT32,
                                               .normalize[PT_FLOAT64] = normalize_FLOAT64,
-                                              CASTS(LIST_CAST) QUANTIZED(LIST_QUANTIZED)};
+                                              CASTS(LIST_CAST) CHANNELS(LIST_CHANNEL)
+                                                  QUANTIZED(LIST_QUANTIZED)};
 
 static const pt_moves no_moves;
 

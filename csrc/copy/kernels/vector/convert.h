@@ -4,6 +4,8 @@
  *   load_T, store_T     for the 8- and 16-bit integers, as ints; stores saturate
  *   store_T_4           four vectors at once, for the 8-bit integers
  *   load_FLOAT16, store_FLOAT16
+ *   pick_lanes          loads 16 bytes for each lane, `step` apart, and looks bytes up in them
+ *   round_small         half to even, for what is known to fit
  *   round_to_ints       half to even, saturating, with NaN as 0
  *   round_to_shorts     the same, but it may saturate anywhere between 2^17 and 2^30
  *   widen_floats, widen_ints, ints_to_doubles, narrow_longs (which keeps the low halves)
@@ -11,12 +13,20 @@
 #ifndef PYTENSOR_COPY_KERNELS_VECTOR_CONVERT_H
 #define PYTENSOR_COPY_KERNELS_VECTOR_CONVERT_H
 
+#include <math.h>
+
 #include "copy/kernels/vector/types.h"
 
 #define SELECT(mask, yes, no) (((mask) & (yes)) | (~(mask) & (no)))
 
 VECTOR_INLINE floats to_floats(ints x) {
   return __builtin_convertvector(x, floats);
+}
+
+/* Each element's place in its 16-byte lane. */
+VECTOR_INLINE ints number_lanes(void) {
+  static const int32_t places[] = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+  return load_ints(places);
 }
 
 VECTOR_INLINE half_floats narrow_doubles(doubles x) {
@@ -197,9 +207,43 @@ CASTS(DEFINE_CAST)
   }
 STEPS(DEFINE_STEP)
 
+/* Four pixels are taken from a load of 16 bytes. It starts at the first of them, but near the end
+ * of the row it ends at the last, so that it never leaves the row. Coefficients so large that
+ * results might not fit an int are left to scalar code. */
+#define DEFINE_CHANNEL(to, round, ...)                                                             \
+  VECTOR_INLINE void channel_part_##to(char *restrict dst, const char *src, size_t count,          \
+                                       size_t spacing, int lead, float factor, float offset) {     \
+    const ints picks = (number_lanes() * (int)spacing + lead) | (int)0x80808000;                   \
+    LOOP(round(to_floats(pick_lanes(src - lead + i * spacing, 4 * spacing, picks)) * factor +      \
+               offset),                                                                            \
+         __VA_ARGS__)                                                                              \
+  }                                                                                                \
+  KERNEL(channel_##to) {                                                                           \
+    const float factor = *(const float *)given->factors;                                           \
+    const float offset = *(const float *)given->offsets;                                           \
+    const size_t spacing = given->spacing;                                                         \
+    if (count < 2 * PT_LANE_BYTES || !(fabsf(factor) + fabsf(offset) < 0x1p22F)) {                 \
+      pt_scalar_conversions.normalize_channel[PT_##to](dst, src, count, given);                    \
+      return;                                                                                      \
+    }                                                                                              \
+    const size_t most = count - PT_LANE_BYTES;                                                     \
+    channel_part_##to(dst, src, most, spacing, 0, factor, offset);                                 \
+    channel_part_##to(dst + most * SIZE_OF(__VA_ARGS__), src + most * spacing, PT_LANE_BYTES,      \
+                      spacing, PT_LANE_BYTES - 1 - 3 * (int)spacing, factor, offset);              \
+  }
+#define SIZE_OF(lanes, size, ...) (size)
+#define CHANNELS(X)                                                                                \
+  X(FLOAT32, (floats), TO_FLOATS)                                                                  \
+  X(FLOAT16, (floats), TO_FLOAT16)                                                                 \
+  X(INT8, round_small, TO_INT8)                                                                    \
+  X(UINT8, round_small, TO_UINT8)
+CHANNELS(DEFINE_CHANNEL)
+
+#define LIST_CHANNEL(to, ...) .normalize_channel[PT_##to] = channel_##to,
 #define LIST_CAST(from, to, ...) .cast[PT_##from][PT_##to] = cast_##from##_##to,
 #define LIST_STEP(step, type, ...) .step[PT_##type] = step##_##type,
 
-static const pt_conversions conversions = {CASTS(LIST_CAST) STEPS(LIST_STEP)};
+static const pt_conversions conversions = {CASTS(LIST_CAST) STEPS(LIST_STEP)
+                                               CHANNELS(LIST_CHANNEL)};
 
 #endif
