@@ -39,20 +39,16 @@ static pt_status lay_out(pt_draft *draft, const pt_tensor_options *options,
                               &draft->offset_bytes);
 }
 
-static pt_status fill_zero_points(const pt_tensor *tensor) {
-  pt_tensor *block;
-  PT_TRY(pt_tensor_padded(tensor, &block));
-  const pt_quantization *quantization = pt_tensor_quantization(block);
+/* Fills a zeroed buffer that `whole` describes densely, if any zero point is not 0. */
+static void fill_zero_points(const pt_tensor *whole, const pt_buffer *buffer) {
+  const pt_quantization *quantization = pt_tensor_quantization(whole);
   bool any = false;
   for (int64_t i = 0; i < quantization->count; i++) any |= quantization->zero_points[i] != 0;
-  if (any) {
-    const int64_t size = pt_tensor_size_bytes(block);
-    const int64_t stride = quantization->axis < 0 ? size : pt_strides_of(block)[quantization->axis];
-    pt_quantization_fill_zero(quantization, pt_tensor_dtype(block), stride, pt_tensor_data(block),
-                              size);
-  }
-  pt_tensor_release(block);
-  return PT_OK;
+  if (!any) return;
+  const int64_t size = pt_tensor_size_bytes(whole);
+  const int64_t stride = quantization->axis < 0 ? size : pt_strides_of(whole)[quantization->axis];
+  pt_quantization_fill_zero(quantization, pt_tensor_dtype(whole), stride, pt_buffer_data(buffer),
+                            size);
 }
 
 pt_status pt_tensor_allocate(const pt_tensor_spec *spec, const pt_tensor_options *options,
@@ -72,8 +68,11 @@ pt_status pt_tensor_allocate(const pt_tensor_spec *spec, const pt_tensor_options
   PT_TRY(pt_draft_publish(&draft, &tensor));
   const pt_buffer_options buffer_options = {sizeof buffer_options, full.allocator, full.name,
                                             full.origin, full.zeroed};
-  pt_status status = pt_buffer_allocate(size, &buffer_options, &tensor->buffer);
-  if (status == PT_OK && full.zeroed && draft.quantization) status = fill_zero_points(tensor);
+  pt_tensor *whole = NULL;
+  pt_status status = full.zeroed && draft.quantization ? pt_tensor_padded(tensor, &whole) : PT_OK;
+  if (status == PT_OK) status = pt_buffer_allocate(size, &buffer_options, &tensor->buffer);
+  if (status == PT_OK && whole) fill_zero_points(whole, tensor->buffer);
+  pt_tensor_release(whole);
   if (status == PT_OK) {
     *out_tensor = tensor;
   } else {
