@@ -1,0 +1,38 @@
+"""Emit the C source of the CFFI module from the headers. CMake runs this and compiles it."""
+
+import re
+import sys
+from pathlib import Path
+
+from cffi import FFI
+
+CSRC = Path(__file__).parent / "csrc"
+
+INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+# CFFI has no preprocessor. It reads integer constants itself; every other directive goes.
+DIRECTIVE = re.compile(r"^#(?!define PT_\w+ \d+$).*$", re.MULTILINE)
+CPLUSPLUS_GUARD_OR_EXPORT = re.compile(r"\bPT_(API|BEGIN_DECLS|END_DECLS)\b")
+
+
+def declarations(header: Path, seen: set[Path]) -> str:
+    """What `header` declares, after what it includes."""
+    if header in seen:
+        return ""
+    seen.add(header)
+    text = header.read_text(encoding="utf-8").replace("\\\n", "")
+    included = [declarations(CSRC / "include" / name, seen) for name in INCLUDE.findall(text)]
+    return "".join(included) + CPLUSPLUS_GUARD_OR_EXPORT.sub("", DIRECTIVE.sub("", text))
+
+
+def main(output: str) -> None:
+    headers = [CSRC / "include/pytensor/pytensor.h", *sorted(CSRC.glob("services/*.h"))]
+    seen: set[Path] = set()
+    ffi = FFI()
+    ffi.cdef("".join(declarations(header, seen) for header in headers))
+    includes = "".join(f'#include "{h.parent.name}/{h.name}"\n' for h in headers)
+    ffi.set_source("pytensor._core._cffi", includes, compiler_verbose=False)
+    ffi.emit_c_code(output)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

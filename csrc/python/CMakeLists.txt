@@ -1,0 +1,30 @@
+# The two extension modules. Both link the shared library that the wheel carries, so that native
+# code in the same process shares their ledger.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
+  OUTPUT_VARIABLE numpy_include COMMAND_ERROR_IS_FATAL ANY)
+
+file(GLOB bound_headers CONFIGURE_DEPENDS ../include/pytensor/*.h ../services/*.h)
+add_custom_command(
+  OUTPUT _cffi.c
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/build_ffi.py ${CMAKE_CURRENT_BINARY_DIR}/_cffi.c
+  DEPENDS ${PROJECT_SOURCE_DIR}/build_ffi.py ${bound_headers})
+
+file(GLOB service_sources CONFIGURE_DEPENDS ../services/*.c)
+Python_add_library(_cffi MODULE USE_SABI 3.11 WITH_SOABI _cffi.c ${service_sources})
+target_include_directories(_cffi PRIVATE ..)
+
+Python_add_library(_fast MODULE USE_SABI 3.11 WITH_SOABI
+  arrays.c buffers.c capsules.c convert.c copy.c handle.c module.c owners.c views.c)
+target_include_directories(_fast SYSTEM PRIVATE ${numpy_include})
+pytensor_set_warnings(_fast)
+
+foreach(module _cffi _fast)
+  target_link_libraries(${module} PRIVATE pytensor Threads::Threads)
+  set_target_properties(${module} PROPERTIES
+    INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib)
+endforeach()
+
+install(TARGETS _cffi _fast LIBRARY DESTINATION pytensor/_core)
+install(TARGETS pytensor LIBRARY DESTINATION pytensor/lib NAMELINK_SKIP)

@@ -1,0 +1,18 @@
+#include "fast.h"
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "pytensor._core._fast",
+    .m_doc = "Handles, exports, deleters and the hot calls.",
+    .m_size = -1, /* the ledger, and so our state, is the process's */
+};
+
+PyMODINIT_FUNC PyInit__fast(void) {
+  PyObject *module = PyModule_Create(&definition);
+  if (!module) return NULL;
+  if (convert_init(module) && handle_init(module) && owners_init(module) && arrays_init(module) &&
+      buffers_init(module) && capsules_init(module) && copy_init(module))
+    return module;
+  Py_DECREF(module);
+  return NULL;
+}

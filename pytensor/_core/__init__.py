@@ -1,0 +1,26 @@
+"""The binding layer: the two extension modules, and the process-wide state that goes with them."""
+
+import atexit
+import os
+import sys
+from importlib.util import find_spec
+
+if find_spec("pytensor._core._fast") is None:
+    # Python was started in a checkout, whose source hides the installed package and has nothing
+    # compiled. Take the extension modules from the installed one.
+    __path__ += [os.path.join(entry, "pytensor", "_core") for entry in sys.path]  # noqa: PTH118
+    if find_spec("pytensor._core._fast") is None:
+        raise ImportError("pytensor's C code is not built: run `pip install .` in its checkout")
+
+from pytensor._core import _fast as fast
+from pytensor._core import dtypes
+from pytensor._core._cffi import ffi, lib
+from pytensor._core._fast import Handle
+from pytensor._core.status import check, error_for
+
+__all__ = ["Handle", "check", "fast", "ffi", "lib"]
+
+fast.configure(error_for, dtypes.from_code, dtypes.code_of)
+atexit.register(fast.shut_down)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=fast.after_fork)

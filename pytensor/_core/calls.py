@@ -1,0 +1,69 @@
+"""Passing values to the C library and taking its results.
+
+CFFI drops the GIL in every call, so a pointer from here is good only while the caller holds the
+Handle that it came from.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from pytensor._core import Handle, check, fast, ffi
+from pytensor.errors import ArgumentError
+
+CData: TypeAlias = Any
+
+_TENSOR = ffi.typeof("pt_tensor *")
+_TENSOR_OUT = ffi.typeof("pt_tensor **")
+_BUFFER = ffi.typeof("pt_buffer *")
+_ADDRESS = ffi.typeof("uintptr_t")
+
+
+def tensor_of(handle: Handle) -> CData:
+    return ffi.cast(_TENSOR, handle.tensor)
+
+
+def root_of(handle: Handle) -> CData:
+    return ffi.cast(_BUFFER, handle.root)
+
+
+def address_of(pointer: CData) -> int:
+    return int(ffi.cast(_ADDRESS, pointer))
+
+
+def make(function: Callable[..., int], *arguments: object) -> Handle:
+    """Call a function whose last parameter receives a new tensor."""
+    out = ffi.new(_TENSOR_OUT)
+    check(function(*arguments, out))
+    return fast.adopt(address_of(out[0]))
+
+
+def derive(function: Callable[..., int], handle: Handle, *arguments: object) -> Handle:
+    """Call a function that makes a view of its first argument."""
+    return make(function, tensor_of(handle), *arguments)
+
+
+def c_text(text: str | None, what: str = "text") -> CData:
+    if text is None:
+        return ffi.NULL
+    if not isinstance(text, str):
+        raise TypeError(f"{what!r} must be a string or None, got {text!r}")
+    if "\0" in text:
+        raise ArgumentError(f"{what!r} has a NUL character: {text!r}")
+    return ffi.new("char[]", text.encode(errors="backslashreplace"))
+
+
+def py_text(pointer: CData) -> str | None:
+    return str(ffi.string(pointer).decode(errors="replace")) if pointer else None
+
+
+def struct(ctype: str, **fields: object) -> CData:
+    """A new struct that keeps what its fields point to alive. None leaves a field zero."""
+    made = ffi.new(f"{ctype} *")
+    if hasattr(made, "struct_size"):
+        made.struct_size = ffi.sizeof(made[0])
+    for name, value in fields.items():
+        if isinstance(value, str):
+            value = fields[name] = c_text(value, name)
+        if value is not None:
+            setattr(made, name, value)
+    return ffi.gc(made, lambda _: fields)

@@ -1,0 +1,36 @@
+"""A lock that the child of a fork finds open."""
+
+import os
+import threading
+import weakref
+
+
+class ForkSafeLock:
+    """Reentrant, since a deleter or a finalizer may run while its own thread holds it."""
+
+    __slots__ = ("__weakref__", "_lock")
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        _locks.add(self)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+_locks: "weakref.WeakSet[ForkSafeLock]" = weakref.WeakSet()
+
+
+def _reopen() -> None:
+    for lock in _locks:
+        if lock._lock.acquire(blocking=False):
+            lock._lock.release()
+        else:  # held by a thread that did not come along
+            lock._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reopen)
