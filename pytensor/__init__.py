@@ -1,0 +1,84 @@
+"""The memory layer between a program's data and any inference runtime."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+from pytensor import memory, native
+from pytensor._core import calls as _calls
+from pytensor._core import lib as _lib
+from pytensor._core.descriptions import AllocationDescription
+from pytensor.errors import (
+    ArgumentError,
+    BoundsError,
+    CapacityError,
+    CopyRequiredError,
+    DTypeError,
+    Error,
+    FormatError,
+    LeakError,
+    OutOfMemoryError,
+    ReadOnlyError,
+    ServiceError,
+    ShapeError,
+    StateError,
+    TargetError,
+    UnknownNameError,
+)
+from pytensor.tensors.copying import get_num_threads, isa, set_num_threads
+from pytensor.tensors.creation import as_tensor, empty, from_dlpack, from_pointer, zeros
+from pytensor.tensors.info import TensorInfo
+from pytensor.tensors.iotensor import IOTensor
+from pytensor.tensors.quantization import Quantization
+from pytensor.tensors.reference import ReferenceSet, TensorReference
+from pytensor.tensors.subtensor import SubTensor
+from pytensor.tensors.tensor import Tensor, TensorBase
+from pytensor.tensors.tiling import Tile, split, tiles
+
+if TYPE_CHECKING:
+    from pytensor._config import get_include
+    from pytensor.formats import load, save
+    from pytensor.memory import Arena
+    from pytensor.programs.binding import Binding
+    from pytensor.programs.computation import Computation
+    from pytensor.programs.graph_tensor import GraphTensor
+    from pytensor.programs.service import Copy
+    from pytensor.programs.shape import ProgramShape
+    from pytensor.programs.snapshot import Snapshot
+
+__version__ = _calls.py_text(_lib.pt_version())
+
+# Imported on first use, so that `import pytensor` costs little more than NumPy.
+_LAZY = {
+    "Arena": "memory",
+    "Binding": "programs.binding",
+    "Computation": "programs.computation",
+    "Copy": "programs.service",
+    "GraphTensor": "programs.graph_tensor",
+    "ProgramShape": "programs.shape",
+    "Snapshot": "programs.snapshot",
+    "get_include": "_config",
+    "load": "formats",
+    "save": "formats",
+}
+
+__all__ = [
+    "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CapacityError",
+    "Computation", "Copy", "CopyRequiredError", "DTypeError", "Error", "FormatError", "GraphTensor",
+    "IOTensor", "LeakError", "OutOfMemoryError", "ProgramShape", "Quantization", "ReadOnlyError",
+    "ReferenceSet", "ServiceError", "ShapeError", "Snapshot", "StateError", "SubTensor",
+    "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "Tile",
+    "UnknownNameError", "as_tensor", "empty", "from_dlpack", "from_pointer", "get_include",
+    "get_num_threads", "isa", "load", "memory", "native", "save", "set_num_threads", "split",
+    "tiles", "zeros",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'pytensor' has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"pytensor.{_LAZY[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

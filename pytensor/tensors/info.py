@@ -1,0 +1,180 @@
+"""A tensor's description, without its memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from pytensor._core import check, dtypes, fast, ffi, lib
+from pytensor.errors import DTypeError, ShapeError
+from pytensor.tensors.quantization import Quantization, at_rank
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+Dimension: TypeAlias = int | str | None
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = int | Sequence[int]
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class TensorInfo:
+    """A frozen description. An open dimension is None or a name; a `shape` of None is any rank."""
+
+    shape: tuple[Dimension, ...] | None
+    dtype: dtypes.DType
+    layout: str | None
+    quantization: Quantization | None
+    name: str | None
+    minor_to_major: Shape | None
+    constant: bool
+
+    def __init__(
+        self,
+        shape: int | Iterable[Dimension] | None,
+        dtype: DTypeLike = "float32",
+        *,
+        layout: str | None = None,
+        quantization: Quantization | None = None,
+        name: str | None = None,
+        minor_to_major: Sequence[int] | None = None,
+        constant: bool = False,
+    ) -> None:
+        dims = None if shape is None else _read_dimensions(shape)
+        vars(self).update(
+            shape=dims,
+            dtype=dtypes.normalise(dtype),
+            layout=_check_layout(layout, dims),
+            name=name,
+            minor_to_major=None if minor_to_major is None else _check_order(minor_to_major, dims),
+            constant=bool(constant),
+        )
+        vars(self)["quantization"] = _check_quantization(quantization, dims, self.dtype)
+        if fixed_shape(self) is not None:
+            _ = self.nbytes  # refuses a size that overflows
+
+    @property
+    def nbytes(self) -> int:
+        shape, out = self._closed("nbytes"), ffi.new("int64_t *")
+        check(lib.pt_shape_calc_size(dtypes.code_of(self.dtype), len(shape), shape, out))
+        return int(out[0])
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes, of dense memory in the order `minor_to_major`."""
+        return dense_strides(self._closed("strides"), self.dtype, self.minor_to_major)
+
+    def calc_offset(self, coords: ShapeLike) -> int:
+        """The bytes from the first element to the one at `coords`."""
+        return offset_at(self._closed("offsets"), self.strides, coords)
+
+    def _closed(self, wanted: str) -> Shape:
+        shape = fixed_shape(self)
+        if shape is None:
+            raise ShapeError(f"{self} has open dimensions, so it has no {wanted}")
+        return shape
+
+    def __str__(self) -> str:
+        return spell(self.dtype, self.shape)
+
+    def __repr__(self) -> str:
+        optional = ("layout", "quantization", "name", "minor_to_major", "constant")
+        rest = "".join(f", {key}={value!r}" for key in optional if (value := getattr(self, key)))
+        return f"TensorInfo({self.shape}, {self.dtype.name!r}{rest})"
+
+
+def fixed_shape(info: TensorInfo) -> Shape | None:
+    """The shape, if nothing in it is open."""
+    if info.shape is None:
+        return None
+    fixed = tuple(size for size in info.shape if isinstance(size, int))
+    return fixed if len(fixed) == len(info.shape) else None
+
+
+def spell(dtype: DTypeLike, shape: Sequence[Dimension] | None) -> str:
+    """Such as "f32[batch,3,?]"."""
+    dims = "..." if shape is None else ",".join("?" if d is None else str(d) for d in shape)
+    return f"{dtypes.short_name(dtype)}[{dims}]"
+
+
+def dense_strides(shape: Shape, dtype: DTypeLike, minor_to_major: Shape | None = None) -> Shape:
+    out = ffi.new("int64_t[]", len(shape))
+    order = minor_to_major or ffi.NULL
+    check(lib.pt_shape_calc_strides(dtypes.code_of(dtype), len(shape), shape, order, out))
+    return tuple(out)
+
+
+def per_axis(given: ShapeLike, what: str, rank: int) -> Shape:
+    values = fast.integers(given, what)
+    if len(values) != rank:
+        raise ShapeError(f"{what!r} needs an entry for each of {rank} axes, got {values}")
+    return values
+
+
+def offset_at(shape: Shape, strides: Shape, coords: ShapeLike) -> int:
+    rank, out = len(shape), ffi.new("int64_t *")
+    check(lib.pt_shape_calc_offset(rank, shape, strides, per_axis(coords, "coords", rank), out))
+    return int(out[0])
+
+
+def axis_order(given: ShapeLike, what: str, rank: int) -> Shape:
+    """A permutation of the axes, counted from the front."""
+    axes = tuple(axis + rank if axis < 0 else axis for axis in fast.integers(given, what))
+    if sorted(axes) != list(range(rank)):
+        raise ShapeError(f"{what!r} must name each of {rank} axes once, got {given}")
+    return axes
+
+
+def _read_dimensions(shape: int | Iterable[Dimension]) -> tuple[Dimension, ...]:
+    given = tuple(shape) if isinstance(shape, Iterable) and not isinstance(shape, str) else (shape,)
+    if len(given) > lib.PT_MAX_RANK:
+        raise ShapeError(f"the shape has rank {len(given)}, and the highest is {lib.PT_MAX_RANK}")
+    return tuple(map(_read_dimension, given))
+
+
+def _read_dimension(size: object) -> Dimension:
+    if size is None or isinstance(size, str):
+        return size or None
+    if isinstance(size, Integral) and -1 <= int(size) < 2**63:
+        return None if size == -1 else int(size)
+    raise ShapeError(f"a dimension is a size, or None, -1 or a name if it is open; got {size!r}")
+
+
+def _check_layout(layout: str | None, dims: tuple[Dimension, ...] | None) -> str | None:
+    if not layout:
+        return None
+    letters = isinstance(layout, str) and layout.isascii() and layout.isalpha() and layout.isupper()
+    if not letters or len(set(layout)) != len(layout):
+        raise ShapeError(f'a layout is a distinct capital letter per axis ("NCHW"), got {layout!r}')
+    if dims is not None and len(layout) != len(dims):
+        raise ShapeError(f"layout {layout!r} has {len(layout)} letters, but the shape is {dims}")
+    return layout
+
+
+def _check_order(order: Sequence[int], dims: tuple[Dimension, ...] | None) -> Shape:
+    return axis_order(order, "minor_to_major", len(order if dims is None else dims))
+
+
+def _check_quantization(
+    given: Quantization | None, dims: tuple[Dimension, ...] | None, dtype: dtypes.DType
+) -> Quantization | None:
+    if given is None:
+        return None
+    quantization = at_rank(given, lib.PT_MAX_RANK if dims is None else len(dims))
+    if dtype.kind not in "iu":
+        raise DTypeError(f"quantization is for integer dtypes, not {dtype.name!r}")
+    limits, points = np.iinfo(dtype), np.atleast_1d(quantization.zero_point).tolist()
+    if not all(limits.min <= point <= limits.max for point in points):
+        raise DTypeError(f"zero point {quantization.zero_point} does not fit {dtype.name!r}")
+    if dims is None:
+        return given
+    size = None if quantization.axis is None else dims[quantization.axis]
+    if isinstance(size, int) and size != len(points):
+        raise ShapeError(
+            f"the quantization has {len(points)} scales, but axis {quantization.axis} is {size}"
+        )
+    return quantization

@@ -1,0 +1,280 @@
+"""A stable name for a model's input or output, whose memory changes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from enum import Enum, auto
+from operator import index
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pytensor._core import Handle, fast
+from pytensor._core.locks import ForkSafeLock
+from pytensor.errors import CapacityError, CopyRequiredError, DTypeError, ShapeError, StateError
+from pytensor.tensors import importing, matching, roots, views
+from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape, spell
+from pytensor.tensors.lazy import LazyTensor
+from pytensor.tensors.quantization import Quantization, quantization_of
+
+# Two threads that link two IOTensors to each other must not both find no cycle.
+_linking = ForkSafeLock()
+
+
+class Kind(Enum):
+    TENSOR = auto()  # given by set_tensor
+    BYTES = auto()  # given by set_user_tensor
+    OWN = auto()  # allocated by apply_shape
+    RESULT = auto()  # adopted from a run, so others hold it and it is never reused
+
+
+GIVEN = (Kind.TENSOR, Kind.BYTES)
+_RAW = (Kind.BYTES, Kind.OWN)  # with no description but the original's
+
+
+class Pointee(NamedTuple):
+    source: Handle | LazyTensor
+    kind: Kind
+    capacity: int = 0  # of a Handle; a lazy source is asked each time
+    has_shape: bool = True
+    new_shape: Shape | None = None  # set if the shape was changed
+
+
+class IOTensor(LazyTensor):
+    """Forwards to whatever it points to, and checks that against the `info` it was made with."""
+
+    __slots__ = ("_dynamic", "_info", "_who")
+    _link: Pointee | None
+
+    def __init__(self, info: TensorInfo) -> None:
+        if not isinstance(info, TensorInfo):
+            raise TypeError(f"expected a TensorInfo, got {type(info).__name__}")
+        self._link = None
+        self._info = info
+        self._dynamic = False
+        self._who = f"IOTensor {info.name!r}" if info.name else "this IOTensor"
+
+    @property
+    def orig_info(self) -> TensorInfo:
+        return self._info
+
+    @property
+    def orig_layout(self) -> str | None:
+        return self._info.layout
+
+    @property
+    def is_null(self) -> bool:
+        """Whether there is no memory at the end of what it points to."""
+        return any(link is None for _, link in self._chain())
+
+    @property
+    def is_dynamic(self) -> bool:
+        return any(
+            node._dynamic
+            or fixed_shape(node._info) is None
+            or bool(link and link.new_shape is not None)
+            for node, link in self._io_chain()
+        )
+
+    @property
+    def is_constant(self) -> bool:
+        return any(isinstance(node, IOTensor) and node._info.constant for node, _ in self._chain())
+
+    @property
+    def info(self) -> TensorInfo:
+        return replace(super().info, name=self._info.name, constant=self.is_constant)
+
+    @property
+    def layout(self) -> str | None:
+        """The pointee's, or the original's where it has none."""
+        return self._known().layout
+
+    @property
+    def quantization(self) -> Quantization | None:
+        """The pointee's, or the original's where it has none."""
+        return self._known().quantization
+
+    @property
+    def total_size(self) -> int:
+        """The capacity in bytes of what was given, never of a larger root behind it."""
+        last, link = self._io_chain()[-1]
+        if link is None:
+            raise last._null_error()
+        return link.capacity if isinstance(link.source, Handle) else link.source.nbytes
+
+    def set_dynamic(self) -> None:
+        """Accept any shape from now on."""
+        self._dynamic = True
+
+    def set_tensor(self, tensor: object) -> None:
+        """Point at a tensor, an array, a SubTensor or another IOTensor; None clears it."""
+        self._point(None if tensor is None else self._accept(tensor))
+
+    def _accept(self, given: object) -> Pointee:
+        """Check what is given, and change nothing."""
+        if isinstance(given, LazyTensor):
+            known = given._known()
+            matching.check_dtype(self._who, self._info, known.dtype, known.shape)
+            self._check(known.shape, known.layout, known.quantization)
+            return Pointee(given, Kind.TENSOR)
+        handle = importing.share(given)
+        if handle is None:
+            raise DTypeError(
+                f"{self._who} expects {self._info}, but {importing.why_not_shared(given)}. "
+                "Binding never copies or converts: allocate it and use copy_from."
+            )
+        matching.check_dtype(self._who, self._info, handle.dtype, handle.shape)
+        self._check(handle.shape, handle.layout, quantization_of(handle))
+        return Pointee(views.with_defaults(handle, self._info).clone(), Kind.TENSOR, handle.nbytes)
+
+    def _check(
+        self, shape: matching.Dimensions | None, layout: str | None, given: Quantization | None
+    ) -> None:
+        matching.check_quantization(self._who, self._info, given, layout)
+        if not self._dynamic:
+            matching.check_shape(self._who, self._info, shape, layout)
+
+    def set_user_tensor(self, buffer: Any, size: int | None = None) -> None:
+        """Point at the first `size` raw bytes of a buffer, which is held and cannot be resized."""
+        raw = _raw_bytes(self._who, buffer)
+        capacity = raw.nbytes if size is None else index(size)
+        if not 0 <= capacity <= raw.nbytes:
+            raise CapacityError(f"'size' is {size}, but the buffer has {raw.nbytes} bytes")
+        link = Pointee(raw, Kind.BYTES, capacity, has_shape=False)
+        shape = fixed_shape(self._info)
+        self._point(link if shape is None else self._reshaped(link, shape, self._info))
+
+    def set_shape(self, shape: ShapeLike) -> None:
+        """See the same dense bytes with another shape. CapacityError if they are too few."""
+        self._change_shape(shape, allocate=False)
+
+    def apply_shape(self, shape: ShapeLike) -> None:
+        """As `set_shape`, but if no memory was given, allocate or grow its own."""
+        self._change_shape(shape, allocate=True)
+
+    def _change_shape(self, shape: ShapeLike, *, allocate: bool) -> None:
+        dims = fast.integers(shape, "shape")
+        if min(dims, default=0) < 0:
+            raise ShapeError(f"{self._who} cannot take shape {dims}: a dimension is negative")
+        chain = self._io_chain()
+        last, link = chain[-1]
+        if allocate and (link is None or link.kind is Kind.RESULT or last._outgrown(link, dims)):
+            info = last._info
+            order = info.minor_to_major if len(info.minor_to_major or ()) == len(dims) else None
+            made = roots.allocate(dims, info.dtype, name=info.name, minor_to_major=order)
+            before = fixed_shape(info) if link is None else None
+            changed = Pointee(views.with_defaults(made, info), Kind.OWN, made.nbytes)
+            changed = changed._replace(new_shape=None if dims == before else dims)
+        elif link is None:
+            raise last._null_error()
+        else:
+            changed = last._with_shape(link, dims)
+        layout = last._derive(upstream_of(changed), changed).layout
+        for node, _ in chain:
+            node._check_new_shape(dims, layout)
+        last._point(changed)
+
+    def _check_new_shape(self, shape: Shape, layout: str | None) -> None:
+        """An IOTensor takes any; a GraphTensor does not."""
+
+    def _outgrown(self, link: Pointee, shape: Shape) -> bool:
+        return link.kind is Kind.OWN and TensorInfo(shape, self._info.dtype).nbytes > link.capacity
+
+    def _with_shape(self, link: Pointee, shape: Shape) -> Pointee:
+        if link.has_shape and self._derive(upstream_of(link), link).shape == shape:
+            return link
+        link = link._replace(new_shape=shape)
+        if isinstance(link.source, LazyTensor):
+            return link
+        return self._reshaped(link, shape, self._info if link.kind in _RAW else None)
+
+    def _reshaped(self, link: Pointee, shape: Shape, info: TensorInfo | None) -> Pointee:
+        handle = self._fit(upstream_of(link), link.capacity, shape, info)
+        return link._replace(source=views.with_defaults(handle, self._info), has_shape=True)
+
+    def _fit(self, handle: Handle, capacity: int, shape: Shape, info: TensorInfo | None) -> Handle:
+        """`handle`'s bytes as `shape`: as raw bytes seen with `info`, or else as a dense tensor."""
+        needed = TensorInfo(shape, self._info.dtype).nbytes
+        if needed > capacity:
+            raise CapacityError(
+                f"{self._who} needs {needed} bytes for {spell(self._info.dtype, shape)}, but its "
+                f"memory has {capacity}. Give it a larger buffer."
+            )
+        if info is None and not handle.is_contiguous:
+            raise CopyRequiredError(
+                f"{self._who} points at strided memory, which has no dense bytes to see as "
+                f"{shape}. Point it at a dense copy, from to()."
+            )
+        return views.redescribed(handle, shape, info)
+
+    def _point(self, link: Pointee | None) -> None:
+        previous = self._link  # held, so that its deleters run outside the lock
+        if link is not None and isinstance(link.source, LazyTensor):
+            with _linking:
+                if any(node is self for node, _ in link.source._chain()):
+                    raise StateError(f"{self._who} cannot point at something that points at it")
+                self._link = link
+        else:
+            self._link = link
+        del previous
+
+    def release(self) -> None:
+        self._point(None)
+        fast.drain()
+
+    def _io_chain(self) -> list[tuple[IOTensor, Pointee | None]]:
+        """This and the IOTensors that it forwards to directly."""
+        chain = [(self, self._link)]
+        while (link := chain[-1][1]) and isinstance(link.source, IOTensor):
+            chain.append((link.source, link.source._link))
+        return chain
+
+    def _null_error(self) -> StateError:
+        return StateError(f"{self._who} has no memory: give it some with set_tensor")
+
+    def _derive(self, upstream: Handle, link: Pointee) -> Handle:
+        if not link.has_shape:
+            raise StateError(
+                f"{self._who} has a buffer, but {self._info} has open dimensions: call set_shape"
+            )
+        if upstream is link.source:
+            return upstream  # checked and labelled when it was given
+        if link.new_shape is not None:
+            upstream = self._fit(upstream, upstream.nbytes, link.new_shape, None)
+        matching.check_quantization(
+            self._who, self._info, quantization_of(upstream), upstream.layout
+        )
+        self._check_new_shape(upstream.shape, upstream.layout)
+        return views.with_defaults(upstream, self._info)
+
+    def _declare(self, upstream: TensorInfo | None, link: Pointee | None) -> TensorInfo:
+        info = self._info
+        if upstream is None:
+            return replace(info, shape=None) if self._dynamic else info
+        fits = upstream.shape is None or len(info.layout or "") == len(upstream.shape)
+        return replace(
+            upstream,
+            layout=upstream.layout or (info.layout if fits else None),
+            quantization=upstream.quantization or info.quantization,
+        )
+
+
+def upstream_of(link: Pointee) -> Handle:
+    return link.source if isinstance(link.source, Handle) else link.source._view()
+
+
+def _raw_bytes(who: str, buffer: Any) -> Handle:
+    """A handle whose first element is the buffer's first byte."""
+    if isinstance(buffer, (np.ndarray, fast.BufferExporter)):
+        handle = importing.share(buffer)  # the buffer protocol would refuse bfloat16
+    else:
+        try:
+            view = memoryview(buffer)
+        except TypeError:
+            raise DTypeError(f"{who} needs a buffer, got {type(buffer).__name__}") from None
+        handle = importing.share(np.frombuffer(view, np.uint8)) if view.c_contiguous else None
+    if handle is None or not handle.is_contiguous:
+        raise CopyRequiredError(
+            f"{who} needs a contiguous buffer: use set_tensor for strided memory"
+        )
+    return handle.clone()

@@ -1,0 +1,73 @@
+"""Whether memory is what a port declares. Each refusal names both sides and the way out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pytensor._core.dtypes import DType
+from pytensor.errors import DTypeError, ShapeError
+from pytensor.tensors.info import Dimension, TensorInfo, spell
+from pytensor.tensors.quantization import Quantization, following
+
+Dimensions = Sequence[Dimension]
+
+
+def check_dtype(who: str, info: TensorInfo, dtype: DType, shape: Dimensions | None) -> None:
+    if dtype != info.dtype:
+        raise DTypeError(
+            f"{who} expects {info}, got {spell(dtype, shape)}: the dtype is {dtype.name}, not "
+            f"{info.dtype.name}. Binding never converts: allocate it and use copy_from."
+        )
+
+
+def check_quantization(
+    who: str, info: TensorInfo, given: Quantization | None, layout: str | None
+) -> None:
+    wanted = info.quantization
+    if wanted and given and following(given, layout, info.layout) != wanted:
+        raise DTypeError(
+            f"{who} expects {wanted}, got {given}. Allocate it, and requantize with copy_from."
+        )
+
+
+def check_shape(who: str, info: TensorInfo, shape: Dimensions | None, layout: str | None) -> None:
+    """The rank, then each fixed dimension; by letter if both sides have a layout."""
+    problem = None if shape is None else _mismatch(info, shape, layout)
+    if shape is None or problem is None:
+        return
+    expected = f"{info} {info.layout}" if info.layout and layout else str(info)
+    got = spell(info.dtype, shape) + (f" {layout}" if info.layout and layout else "")
+    advice = "" if layout and info.layout else _advice(info, shape)
+    raise ShapeError(f"{who} expects {expected}, got {got}: {problem}.{advice}")
+
+
+def _mismatch(info: TensorInfo, shape: Dimensions, layout: str | None) -> str | None:
+    wanted = info.shape
+    if wanted is None and info.layout:
+        wanted = (None,) * len(info.layout)
+    if wanted is None:
+        return None
+    if len(shape) != len(wanted):
+        return f"the rank is {len(shape)}, not {len(wanted)}"
+    names: Sequence[object] = range(len(wanted))
+    if layout and info.layout:
+        if set(layout) != set(info.layout):
+            return "the axes have other letters"
+        names, shape = info.layout, [shape[layout.index(letter)] for letter in info.layout]
+    for name, size, fixed in zip(names, shape, wanted, strict=True):
+        if size != fixed and isinstance(fixed, int) and isinstance(size, int):
+            return f"axis {name} is {size}, not {fixed}"
+    return None
+
+
+def _advice(info: TensorInfo, shape: Dimensions) -> str:
+    """For the two usual slips: channels at the wrong end, and no batch axis."""
+    rank = len(info.shape or ())
+    if len(shape) == rank - 1 and _mismatch(info, (1, *shape), None) is None:
+        return " If it is one item, give it a batch axis with x[None]."
+    if len(shape) == rank == 4:
+        n, a, b, c = shape
+        for layout, reordered in (("NHWC", (n, c, a, b)), ("NCHW", (n, b, c, a))):
+            if info.layout != layout and _mismatch(info, reordered, None) is None:
+                return f' If it is {layout}, use copy_from(..., src_layout="{layout}").'
+    return ""

@@ -1,0 +1,112 @@
+"""Affine quantization."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from operator import index
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pytensor._core import Handle, ffi, lib
+from pytensor._core.calls import CData, struct, tensor_of
+from pytensor.errors import DTypeError, ShapeError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Quantization:
+    """real = (stored - zero_point) * scale, for the whole tensor or for each entry of `axis`.
+
+    With an axis, `scale` and `zero_point` are tuples. Scales are used, and compared, as float32.
+    """
+
+    scale: float | tuple[float, ...]
+    zero_point: int | tuple[int, ...]
+    axis: int | None
+
+    def __init__(
+        self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None
+    ) -> None:
+        scales, points = np.asarray(scale), np.asarray(zero_point)
+        if scales.dtype.kind not in "iuf" or not _usable(scales):
+            raise DTypeError(f"a quantization's scale must be positive and finite, got {scale!r}")
+        if points.dtype.kind not in "iu" or (points > np.iinfo(np.int64).max).any():
+            raise DTypeError(f"a quantization's zero point must be an integer, got {zero_point!r}")
+        if max(scales.ndim, points.ndim) > 1 or len({scales.size, points.size} - {1}) > 1:
+            raise ShapeError(
+                f"a quantization has scales of shape {scales.shape} and zero points of shape "
+                f"{points.shape}: give one of each for every entry of the axis"
+            )
+        scales, points = np.broadcast_arrays(scales.astype(np.float64), points)
+        if axis is not None and scales.ndim == 1:
+            values = tuple(scales.tolist()), tuple(points.tolist()), index(axis)
+            vars(self).update(zip(("scale", "zero_point", "axis"), values, strict=True))
+        elif scales.size == 1:
+            vars(self).update(scale=scales.item(), zero_point=points.item(), axis=None)
+        else:
+            raise ShapeError(f"a quantization with {scales.size} scales needs axis=")
+
+    def _key(self) -> tuple[object, ...]:
+        return np.asarray(self.scale, np.float32).tobytes(), self.zero_point, self.axis
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Quantization) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+
+def _usable(scales: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> bool:
+    with np.errstate(over="ignore"):
+        rounded = scales.astype(np.float32)
+    return bool(((rounded > 0) & np.isfinite(rounded)).all())
+
+
+def at_rank(quantization: Quantization, rank: int) -> Quantization:
+    """The same, with its axis counted from the front."""
+    if not isinstance(quantization, Quantization):
+        raise TypeError(f"'quantization' must be a Quantization or None, got {quantization!r}")
+    axis = quantization.axis
+    if axis is None or 0 <= axis < rank:
+        return quantization
+    if not -rank <= axis < 0:
+        raise ShapeError(f"the quantization's axis is {axis}, but the tensor has rank {rank}")
+    return Quantization(quantization.scale, quantization.zero_point, axis + rank)
+
+
+def following(
+    quantization: Quantization | None, layout: str | None, new_layout: str | None
+) -> Quantization | None:
+    """The same, for axes that are in another order."""
+    if quantization is None or quantization.axis is None or not (layout and new_layout):
+        return quantization
+    letter = layout[quantization.axis]
+    if letter not in new_layout:
+        raise ShapeError(f"the quantization is along {letter!r}, which {new_layout!r} lacks")
+    return Quantization(quantization.scale, quantization.zero_point, new_layout.index(letter))
+
+
+def c_quantization(quantization: Quantization | None, rank: int) -> CData:
+    if quantization is None:
+        return ffi.NULL
+    axis = at_rank(quantization, rank).axis
+    scales = np.atleast_1d(quantization.scale).tolist()
+    return struct(
+        "pt_quantization",
+        axis=-1 if axis is None else axis,
+        count=len(scales),
+        scales=ffi.new("double[]", scales),
+        zero_points=ffi.new("int64_t[]", np.atleast_1d(quantization.zero_point).tolist()),
+    )
+
+
+def quantization_of(handle: Handle) -> Quantization | None:
+    if not handle.is_quantized:
+        return None
+    found = lib.pt_tensor_quantization(tensor_of(handle))
+    scales = np.array(ffi.unpack(found.scales, found.count), np.float64)
+    points = np.array(ffi.unpack(found.zero_points, found.count), np.int64)
+    return Quantization(scales, points, None if found.axis < 0 else found.axis)

@@ -1,0 +1,90 @@
+"""Cutting a tensor into windows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, product
+from numbers import Integral
+from operator import index
+from typing import NamedTuple
+
+from pytensor.errors import BoundsError, ShapeError
+from pytensor.tensors.creation import as_tensor
+from pytensor.tensors.info import Shape, ShapeLike, per_axis
+from pytensor.tensors.subtensor import SubTensor, known_shape
+from pytensor.tensors.tensor import TensorBase
+
+
+class Tile(NamedTuple):
+    """`window[keep]` is `parent[place]`."""
+
+    window: SubTensor
+    keep: tuple[slice, ...]
+    place: tuple[slice, ...]
+
+
+def _whole(parent: object) -> tuple[TensorBase, Shape]:
+    tensor = parent if isinstance(parent, TensorBase) else as_tensor(parent, copy=False)
+    dims = known_shape(tensor)
+    if dims is None or not all(isinstance(size, int) for size in dims):
+        raise ShapeError(f"cannot cut up a parent whose shape is still open: {dims}")
+    return tensor, tuple(size for size in dims if isinstance(size, int))
+
+
+def split(parent: object, sizes: Sequence[int], axis: int = 0) -> list[SubTensor]:
+    """Adjoining windows that cover `parent`, so that producers concatenate in place."""
+    tensor, shape = _whole(parent)
+    if not -len(shape) <= index(axis) < len(shape):
+        raise ShapeError(f"there is no axis {axis} in shape {shape}")
+    axis %= len(shape)
+    lengths = [index(size) for size in sizes]
+    if sum(lengths) != shape[axis]:
+        raise ShapeError(
+            f"sizes {lengths} add up to {sum(lengths)}, but axis {axis} of {shape} is {shape[axis]}"
+        )
+    before, after = shape[:axis], shape[axis + 1 :]
+    return [
+        SubTensor(tensor, (*before, length, *after), (0,) * axis + (start,) + (0,) * len(after))
+        for start, length in zip(accumulate(lengths, initial=0), lengths, strict=False)
+    ]
+
+
+def tiles(parent: object, shape: ShapeLike, *, halo: ShapeLike = 0) -> Iterator[Tile]:
+    """Windows of one `shape` inside `parent`, whose `place`s partition it, in row-major order.
+
+    Each place is at least `halo` (a number, or one per axis) from any edge of its window that is
+    not an edge of the parent.
+    """
+    tensor, whole = _whole(parent)
+    size = per_axis(shape, "shape", len(whole))
+    uniform = isinstance(halo, Integral)
+    halos = per_axis([halo] * len(whole) if uniform else halo, "halo", len(whole))  # type: ignore[list-item]
+    if any(part > length for part, length in zip(size, whole, strict=True)):
+        raise BoundsError(f"a tile of {size} is larger than its parent, {whole}")
+    cuts = [_cut(*axis) for axis in zip(whole, size, halos, strict=True)]
+    return (
+        Tile(
+            SubTensor(tensor, size, [start for start, _ in cut]),
+            tuple(slice(place.start - start, place.stop - start) for start, place in cut),
+            tuple(place for _, place in cut),
+        )
+        for cut in product(*cuts)
+    )
+
+
+def _cut(length: int, size: int, halo: int) -> list[tuple[int, slice]]:
+    """Along one axis: where each window starts, and the place that it answers for."""
+    if size < 0 or halo < 0:
+        raise ShapeError(f"a tile's size and halo cannot be negative, got {size} and {halo}")
+    cuts, done = [], 0
+    while done < length:
+        start = min(max(done - halo, 0), length - size)
+        stop = length if start + size == length else start + size - halo
+        if stop <= done:
+            raise ShapeError(
+                f"a halo of {halo} leaves nothing to keep of a tile of {size}: make the tile "
+                f"larger than {2 * halo}"
+            )
+        cuts.append((start, slice(done, stop)))
+        done = stop
+    return cuts

@@ -1,0 +1,60 @@
+"""What tests in every folder share."""
+
+import gc
+import importlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
+
+
+def lacking(what):
+    """Skip on a user's machine. CI installs everything, so there it is a failure."""
+    if IN_CI:
+        pytest.fail(f"{what} is missing in CI")
+    pytest.skip(f"{what} is not installed", allow_module_level=True)
+
+
+def need_installed(package):
+    """For a package that the test must not import."""
+    if importlib.util.find_spec(package.partition(".")[0]) is None:
+        lacking(f"the package {package!r}")
+
+
+def need(module):
+    need_installed(module)
+    return importlib.import_module(module)
+
+
+def need_tool(name):
+    return shutil.which(name) or lacking(f"the program {name!r}")
+
+
+def run_python(code, *, env=None, timeout=120, cwd=None):
+    """Run code in a new interpreter, which must exit with 0, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        cwd=cwd or ROOT,
+        env={**os.environ, **(env or {})},
+    )
+    assert done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def resident_bytes():
+    gc.collect()
+    statm = Path("/proc/self/statm")
+    if not statm.exists():
+        lacking("/proc")
+    return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
