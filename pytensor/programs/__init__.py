@@ -1,0 +1,1 @@
+"""Programs that live in a runtime, and the binding of memory to their ports."""

@@ -1,0 +1,38 @@
+"""The files that a model was loaded from, for a snapshot to read later."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pytensor.errors import StateError
+
+
+def _signature(path: Path) -> tuple[int, ...] | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+class WatchedFiles:
+    """Make one just before the runtime reads the files. It keeps nothing of their contents."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._signatures = {path: _signature(path) for path in paths}
+
+    def read(self, path: Path) -> bytes:
+        """Its contents, or StateError if they are no longer those that were loaded."""
+        self.check(path)
+        content = path.read_bytes()
+        self.check(path)
+        return content
+
+    def check(self, path: Path) -> None:
+        now = _signature(path)
+        if now is None or now != self._signatures.get(path):
+            raise StateError(
+                f"{str(path)!r} has {'changed' if now else 'gone'} since the model was loaded, so "
+                "a snapshot would not be this model: load it again, and take the snapshot first"
+            )

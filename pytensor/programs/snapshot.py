@@ -1,0 +1,100 @@
+"""A whole model, held in memory in its runtime's own format."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytensor.errors import FormatError
+
+
+@dataclass(frozen=True, repr=False)
+class Snapshot:
+    """What `Computation.snapshot` returns. It can be pickled, saved and loaded.
+
+    Only `format` and `save` are public; the other fields are for services.
+    """
+
+    format: str  # such as "onnx" or "saved_model"
+    # The model's file and those that lie beside it; or None, and the files of the model's folder.
+    data: bytes | None
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    # How the model was loaded: the defaults when the snapshot is.
+    service: str = ""
+    name: str = ""
+    layouts: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file or folder that the runtime itself loads.
+
+        It is written aside and then renamed, so a failure leaves what was there. It replaces a
+        file, or a folder that holds only a model of this kind.
+        """
+        target = Path(path).resolve()
+        self._check_replaceable(target)
+        with tempfile.TemporaryDirectory(prefix=".pytensor-", dir=target.parent) as scratch:
+            new = Path(scratch, "new")
+            for name, content in self.files.items():
+                _write(_inside(new, name), content)
+            if self.data is None:
+                _swap_folder(new, target, Path(scratch, "old"))
+                return
+            _write(Path(scratch, "model"), self.data)
+            for name in self.files:
+                _inside(target.parent, name).parent.mkdir(parents=True, exist_ok=True)
+                _inside(new, name).replace(_inside(target.parent, name))
+            Path(scratch, "model").replace(target)
+
+    def _check_replaceable(self, target: Path) -> None:
+        if self.data is None and target.exists():
+            if not target.is_dir():
+                raise FileExistsError(f"{str(target)!r} is a file, and this model is a folder")
+            ours = {Path(name).parts[0] for name in self.files} | {"assets", "fingerprint.pb"}
+            for entry in target.iterdir():
+                if entry.name not in ours:
+                    raise FileExistsError(
+                        f"saving would delete {str(entry)!r}, which is no part of this model: "
+                        "choose a new folder"
+                    )
+        elif self.data is not None and not target.exists():
+            for name, content in self.files.items():
+                beside = _inside(target.parent, name)
+                if beside.exists() and beside.read_bytes() != content:
+                    raise FileExistsError(
+                        f"saving would overwrite {str(beside)!r}, which another model may need: "
+                        "choose another folder"
+                    )
+
+    def __repr__(self) -> str:
+        nbytes = len(self.data or b"") + sum(map(len, self.files.values()))
+        return f"<Snapshot of {self.name!r}: {self.format}, {nbytes} bytes>"
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise FormatError(f"the model names a file outside its own folder: {name!r}")
+    return folder / name
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _swap_folder(new: Path, target: Path, old: Path) -> None:
+    if target.exists():
+        target.rename(old)
+    try:
+        new.rename(target)
+    except OSError:
+        if old.exists():
+            old.rename(target)
+        raise

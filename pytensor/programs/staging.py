@@ -1,0 +1,61 @@
+"""Deciding, port by port, whether a runtime can use memory where it is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pytensor._core import Handle
+from pytensor._core.devices import target_name
+from pytensor.programs.service import Obstacle, Program
+from pytensor.tensors import copying, roots, views
+from pytensor.tensors.info import TensorInfo
+
+_ALLOCATE = "Use the memory that binding.allocate() gives."
+
+STRIDED = Obstacle("the memory is strided", _ALLOCATE)
+OTHER_LAYOUT = Obstacle("the memory is in another layout", _ALLOCATE)
+ALIASED = Obstacle("the memory overlaps another port's", "Give each output memory of its own.")
+SHAPE_UNKNOWN = Obstacle(
+    "the shape is not known before the run",
+    "Give the output no memory, or a tensor of exactly the shape that it will have.",
+)
+ALIASES_INPUT = Obstacle(
+    "the result is an input's own memory", "Leave it out of outputs=, and read the input instead."
+)
+
+
+def in_port_order(memory: Handle, port: TensorInfo) -> Handle:
+    return views.in_layout(memory, port.layout) if port.layout and memory.layout else memory
+
+
+def obstacle_for(program: Program, given: Handle, ordered: Handle) -> Obstacle | None:
+    """What keeps any runtime from this memory. `ordered` is `given` in the port's order."""
+    if ordered.size == 0 and ordered.on_host:
+        return None
+    target = "cpu" if ordered.on_host else target_name(ordered.device)
+    if target not in program.targets:
+        return Obstacle(
+            f"the memory is on {target}, where the model does not run",
+            'Move it yourself, with to(target="cpu") or copy_from.',
+        )
+    if not ordered.is_contiguous:
+        return OTHER_LAYOUT if given.is_contiguous else STRIDED
+    alignment = max(program.alignment, ordered.dtype.alignment)
+    if ordered.address % alignment:
+        return Obstacle(f"the memory is not aligned to {alignment} bytes", _ALLOCATE)
+    return None
+
+
+def overlaps_any(memory: Handle, others: Iterable[Handle]) -> bool:
+    return any(map(memory.overlaps, others))
+
+
+def dense_copy(memory: Handle, name: str) -> Handle:
+    """The stored values, in new host memory."""
+    made = roots.allocate(memory.shape, memory.dtype, name=name)
+    copy_bits(made, memory)
+    return made
+
+
+def copy_bits(dst: Handle, src: Handle) -> None:
+    copying.copy(views.unlabelled(dst), views.unlabelled(src))
