@@ -1,0 +1,42 @@
+"""Text for a terminal. Names come from files and models, so they may hold anything."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+
+import click
+from rich.cells import cell_len
+
+
+def printable(text: object) -> str:
+    """With escapes in place of control characters and of bytes that were not text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{str(error.filename)!r}: {error.strerror}"
+    return "\n".join(map(printable, (str(error) or type(error).__name__).splitlines()))
+
+
+def say(line: str = "", *, bold: bool = False) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    shown = printable(line).encode(encoding, "backslashreplace").decode(encoding)
+    click.secho(shown, bold=bold or None)
+
+
+def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) -> None:
+    """Indented columns, never wrapped or cut, so that names can be pasted. `right` align right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = []
+        for i, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            gap = " " * (width - cell_len(cell))
+            padded += [gap + cell if i in right else cell + gap] if width else []
+        say(f"  {'  '.join(padded)}".rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
