@@ -7,7 +7,7 @@ from typing import NoReturn, Self
 
 from pytensor._core import fast, ffi, lib
 from pytensor._core.calls import CData, root_of
-from pytensor._core.descriptions import AllocationDescription, describe
+from pytensor._core.descriptions import AllocationDescription, describe, references
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import StateError
 from pytensor.tensors.creation import checked_address
@@ -36,20 +36,30 @@ class TensorReference:
             raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
         handle = tensor._held()
         lib.pt_buffer_retain(root_of(handle))
-        self._address, self._has_buffer = handle.root, handle.root != 0
+        self._take(handle.root)
+
+    def _take(self, address: int) -> None:
+        with _lock:
+            self._address, self._has_buffer = address, address != 0
+            references[address] += 1
 
     @classmethod
     def adopt(cls, address: int) -> Self:
         """Take over a reference on a pt_buffer, such as one that `detach` gave."""
         self = cls.__new__(cls)
         self._address = None
-        self._address, self._has_buffer = checked_address(address), address != 0
+        self._take(checked_address(address))
         return self
 
     def detach(self) -> int:
         """Hand the reference to C, as the address of a pt_buffer (0 with no buffer)."""
         with _lock:
-            address, self._address = self._root(), None
+            address = self._root()
+            if self._address is not None:
+                self._address = None
+                references[address] -= 1
+                if not references[address]:
+                    del references[address]
         return address
 
     def unref(self) -> None:
