@@ -27,4 +27,3 @@ foreach(module _cffi _fast)
 endforeach()
 
 install(TARGETS _cffi _fast LIBRARY DESTINATION pytensor/_core)
-install(TARGETS pytensor LIBRARY DESTINATION pytensor/lib NAMELINK_SKIP)

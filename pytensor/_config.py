@@ -1,0 +1,23 @@
+"""Where the package keeps the C library and its headers, for native code to build against."""
+
+from pathlib import Path
+
+from pytensor._core import fast
+
+# Beside the extension rather than this file, which an editable install leaves in the checkout.
+_PACKAGE = Path(fast.__file__).parent.parent
+
+
+def get_include() -> str:
+    """The folder to put on the include path, for `#include <pytensor/pytensor.h>`."""
+    return str(_PACKAGE / "include")
+
+
+def cmake_dir() -> str:
+    return str(_PACKAGE / "lib" / "cmake" / "pytensor")
+
+
+def link_arguments() -> list[str]:
+    """The library goes by its path, since a wheel cannot hold the link that `-l` looks for."""
+    folder = _PACKAGE / "lib"
+    return [str(next(folder.glob("libpytensor.*"))), f"-Wl,-rpath,{folder}"]
