@@ -63,7 +63,8 @@ class Computation:
         program = chosen.load(model, None if threads is None else index(threads), options)
         loaded = Loaded(program, program.shape, model.name, clean_up)
         try:
-            loaded.shape = with_layouts(program.shape, layouts)
+            shape = replace(program.shape, optional=frozenset(program.optional_inputs))
+            loaded.shape = with_layouts(shape, layouts)
         except BaseException:
             loaded.close()
             raise

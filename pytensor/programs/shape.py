@@ -11,10 +11,14 @@ from pytensor.tensors.info import TensorInfo
 
 @dataclass(frozen=True)
 class ProgramShape:
-    """The inputs and outputs, each a TensorInfo with a name, in the model's order."""
+    """The inputs and outputs, each a TensorInfo with a name, in the model's order.
+
+    `optional` names the inputs that have a default value in the model, and so may be left out.
+    """
 
     parameters: tuple[TensorInfo, ...]
     results: tuple[TensorInfo, ...]
+    optional: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
         return f"({_listed(self.parameters)}) -> ({_listed(self.results)})"
@@ -45,4 +49,5 @@ def with_layouts(shape: ProgramShape, layouts: Mapping[str, str]) -> ProgramShap
         except ShapeError as error:
             raise ShapeError(f"cannot label port {port.name!r}, {port}: {error}") from None
 
-    return ProgramShape(tuple(map(label, shape.parameters)), tuple(map(label, shape.results)))
+    parameters, results = tuple(map(label, shape.parameters)), tuple(map(label, shape.results))
+    return replace(shape, parameters=parameters, results=results)

@@ -1,0 +1,75 @@
+"""Execution providers, and the device memory that they can use in place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeAlias
+
+from pytensor._core import lib
+from pytensor._core.calls import CData
+from pytensor._core.devices import HOST, Device, target_name
+from pytensor.errors import ArgumentError, ServiceError
+from pytensor.services.onnxruntime.api import Api, c_strings, decode, encode, ffi
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+
+Providers: TypeAlias = dict[str, Mapping[str, Any]]  # in order of preference
+
+
+def read_providers(given: Any) -> Providers:
+    """From names and (name, settings) pairs, as `onnxruntime.InferenceSession` takes them."""
+    providers: Providers = {}
+    for entry in given if isinstance(given, (list, tuple)) else [given]:
+        match entry:
+            case str():
+                providers[entry] = {}
+            case (str() as name, Mapping() as settings):
+                providers[name] = settings
+            case _:
+                raise ArgumentError(f"a provider is a name or (name, settings), got {entry!r}")
+    providers.setdefault(CPU, {})  # the runtime falls back to it for what the others lack
+    return providers
+
+
+def _available(api: Api) -> list[str]:
+    array = ffi.new("char ***")
+    count = api.get(api.GetAvailableProviders, array, kind="int *")
+    names = [decode(array[0][index]) for index in range(count)]
+    api.check(api.ReleaseAvailableProviders(array[0], count))
+    return names
+
+
+def append_providers(api: Api, options: CData, providers: Providers) -> None:
+    """One that cannot be used is an error, where the runtime's Python package only warns."""
+    available = _available(api)
+    for name, settings in providers.items():
+        if name not in available:
+            raise ServiceError(
+                f"this ONNX Runtime has no provider {name!r}; it has "
+                f"{', '.join(map(repr, available))}"
+            )
+        pairs = c_strings(settings), c_strings(settings.values()), len(settings)
+        if name == CUDA:
+            with api.borrow(api.ReleaseCUDAProviderOptions, api.CreateCUDAProviderOptions) as cuda:
+                api.check(api.UpdateCUDAProviderOptions(cuda, *pairs))
+                api.check(api.SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda))
+        elif name != CPU:
+            api.check(api.SessionOptionsAppendExecutionProvider(options, encode(name), *pairs))
+
+
+def targets_of(providers: Providers) -> tuple[str, ...]:
+    if CUDA not in providers:
+        return ("cpu",)
+    return "cpu", target_name((lib.PT_DEVICE_CUDA, int(providers[CUDA].get("device_id", 0))))
+
+
+@cache
+def memory_info(api: Api, device: Device) -> CData:
+    """The OrtMemoryInfo of a device's plain memory. It is kept for good."""
+    return (
+        api.host_memory
+        if device == HOST
+        else api.get(api.CreateMemoryInfo, b"Cuda", 0, device[1], 0)
+    )
