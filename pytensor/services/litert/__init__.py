@@ -1,0 +1,19 @@
+"""LiteRT, driven through the C library in its wheel."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pytensor.programs.service import ModelSource, Program, Service
+
+
+def _recognises(source: ModelSource) -> bool:
+    return source.suffix == ".tflite" if source.data is None else source.data[4:8] == b"TFL3"
+
+
+def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
+    from pytensor.services.litert.program import CompiledModel
+
+    return CompiledModel(source, threads, options)
+
+
+SERVICE = Service("litert", _recognises, _load, options=("signature",))
