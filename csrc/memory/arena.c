@@ -132,7 +132,7 @@ static pt_status allocate(pt_allocator *self, int64_t size_bytes, bool zeroed,
 
 static void deallocate(pt_allocator *self, const pt_block *block) {
   arena_state *arena = (arena_state *)self;
-  span *freed = (span *)block->tag; /* NOLINT(performance-no-int-to-ptr) */
+  span *freed = (span *)block->tag;
   mark(arena, freed, PT_ACCESS_NONE);
   pt_lock(PT_LOCK_ARENAS);
   if (freed->above && freed->above->is_free) {

@@ -39,11 +39,11 @@ static uintptr_t ask_valgrind(uintptr_t request, uintptr_t first, uintptr_t seco
 }
 
 #if defined(__ELF__)
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
 #define IF_LINKED __attribute__((weak, visibility("default")))
 IF_LINKED void __asan_poison_memory_region(const volatile void *start, size_t size_bytes);
 IF_LINKED void __asan_unpoison_memory_region(const volatile void *start, size_t size_bytes);
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(bugprone-reserved-identifier) */
 #define ASAN_POISON __asan_poison_memory_region
 #define ASAN_UNPOISON __asan_unpoison_memory_region
 #else

@@ -29,7 +29,7 @@ static inline pt_hidden pt_hide(const void *pointer) {
 }
 
 static inline void *pt_reveal(pt_hidden hidden) {
-  return (void *)(0 - hidden); /* NOLINT(performance-no-int-to-ptr) */
+  return (void *)(0 - hidden);
 }
 
 #endif

@@ -1,7 +1,5 @@
 #include "memory/locks.h"
 
-#include <time.h>
-
 #include "core/platform.h"
 
 #define SPINS_BEFORE_SLEEP 2000
@@ -10,7 +8,6 @@ pt_lock_state pt_locks[PT_LOCK_COUNT];
 
 /* Sleeps rather than yields, so that a holder of lower priority gets to run. */
 static void wait_for(pt_lock_name name) {
-  const struct timespec moment = {0, 20000};
   for (;;) {
     for (int spins = 0; spins < SPINS_BEFORE_SLEEP; spins++) {
       if (atomic_load_explicit(&pt_locks[name].is_open, memory_order_relaxed) &&
@@ -18,7 +15,7 @@ static void wait_for(pt_lock_name name) {
         return;
       }
     }
-    (void)nanosleep(&moment, NULL);
+    pt_sleep_briefly();
   }
 }
 

@@ -3,9 +3,9 @@
 #include "memory/recorder.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "core/fail.h"
+#include "core/platform.h"
 #include "memory/buffer.h"
 #include "memory/heap.h"
 #include "memory/locks.h"
@@ -38,9 +38,7 @@ struct pt_recorder {
 static pt_recorder *recorders;
 
 int64_t pt_recorder_now_ns(void) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+  return pt_monotonic_ns();
 }
 
 static void record(pt_event event, const pt_memory_stats *total) {

@@ -20,7 +20,7 @@ typedef struct segment {
 static segment *buckets[BUCKET_COUNT];
 
 static segment *segment_of(const pt_block *block) {
-  return (segment *)block->tag; /* NOLINT(performance-no-int-to-ptr) */
+  return (segment *)block->tag;
 }
 
 static segment **bucket_of(const pt_memfd *file) {

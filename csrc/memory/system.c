@@ -110,7 +110,7 @@ pt_status pt_system_allocate(int64_t size_bytes, bool zeroed, pt_block *out_bloc
 
 void pt_system_deallocate(const pt_block *block) {
   if (block->tag) {
-    pt_heap_free((void *)block->tag); /* NOLINT(performance-no-int-to-ptr) */
+    pt_heap_free((void *)block->tag);
   } else {
     unmap_pages(block->data, block->size_bytes);
   }

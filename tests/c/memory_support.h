@@ -8,6 +8,18 @@
 #define KIB ((int64_t)1 << 10)
 #define MIB ((int64_t)1 << 20)
 
+#ifdef __has_feature
+#define HAS_TSAN __has_feature(thread_sanitizer)
+#elif defined(__SANITIZE_THREAD__)
+#define HAS_TSAN 1
+#else
+#define HAS_TSAN 0
+#endif
+
+static inline bool is_instrumented(void) {
+  return HAS_TSAN || pt_checker_is_active();
+}
+
 static inline pt_memory_stats stats_of(const pt_device *device) {
   pt_memory_stats stats = {.struct_size = sizeof stats};
   CHECK_OK(pt_memory_get_stats(device, &stats));

@@ -93,6 +93,7 @@ static bool judge(pt_status status, const char *call) {
   const bool was_refused = requests > first_refused;
   if (status != PT_OK) {
     printf("%s, request %d: %s\n", call, first_refused, pt_error_message());
+    (void)fflush(stdout);
     CHECK(was_refused);
     CHECK_FAILS(status, PT_ERROR_OUT_OF_MEMORY, "memory");
     CHECK(is_filled_with(&out, sizeof out, 0));

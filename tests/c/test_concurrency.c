@@ -196,7 +196,7 @@ int main(void) {
   RUN(shared_memory_has_one_root_at_a_time);
   /* A checker would rightly count what the vanished threads held as the child's leak, and a
    * sanitizer's own heap does not survive such a fork. */
-  if (!pt_checker_is_active() && !getenv("TSAN_OPTIONS")) {
+  if (!is_instrumented()) {
     RUN(a_child_forked_among_busy_threads_finds_every_lock_open);
   }
 #endif

@@ -43,7 +43,7 @@ static void round_trips_through_a_stranger_free_without_recursion(void) {
 }
 
 static void a_million_tensors_come_and_go_in_any_order(void) {
-  const uint32_t count = pt_checker_is_active() ? 10000 : 1000000;
+  const uint32_t count = is_instrumented() ? 10000 : 1000000;
   pt_tensor **tensors = malloc(count * sizeof(pt_tensor *));
   for (uint32_t i = 0; i < count; i++) tensors[i] = new_small();
   uint64_t seed = 1;
