@@ -47,8 +47,8 @@ IF_LINKED void __asan_unpoison_memory_region(const volatile void *start, size_t 
 #define ASAN_POISON __asan_poison_memory_region
 #define ASAN_UNPOISON __asan_unpoison_memory_region
 #else
-#define ASAN_POISON NULL
-#define ASAN_UNPOISON NULL
+#define ASAN_POISON ((asan_function)0)
+#define ASAN_UNPOISON ((asan_function)0)
 #endif
 
 typedef void (*asan_function)(const volatile void *start, size_t size_bytes);

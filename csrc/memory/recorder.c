@@ -1,5 +1,5 @@
 /* A recorder has two pages. The ledger appends to one while the reader goes through the other, and
- * they swap when the reader reaches the end. */
+ * they swap when the reader comes for more. */
 #include "memory/recorder.h"
 
 #include <inttypes.h>
@@ -15,24 +15,14 @@
 #define MIN_CAPACITY_BYTES 1024
 #define MAX_CAPACITY_BYTES (1 << 30)
 
-/* The event's strings follow it. */
-typedef struct entry {
-  int64_t size_bytes;
-  pt_event event;
-} entry;
-
-typedef struct page {
-  char *start;
-  int64_t used_bytes;
-} page;
-
 struct pt_recorder {
   pt_recorder *next;
   int64_t page_bytes;
   int64_t dropped_count;
-  page writing;
-  page reading;
-  int64_t read_bytes;
+  char *reading;
+  char *writing; /* events, each followed by its strings */
+  int64_t written_bytes;
+  pt_event *last_written;
 };
 
 static pt_recorder *recorders;
@@ -48,19 +38,21 @@ static void record(pt_event event, const pt_memory_stats *total) {
   event.bytes_borrowed = total->bytes_borrowed;
   const size_t text_size =
       pt_text_size(event.allocator_name) + pt_text_size(event.name) + pt_text_size(event.origin);
-  const int64_t size_bytes = pt_round_up((int64_t)(sizeof(entry) + text_size), _Alignof(entry));
+  const int64_t size_bytes = pt_round_up((int64_t)(sizeof event + text_size), _Alignof(pt_event));
   for (pt_recorder *recorder = recorders; recorder; recorder = recorder->next) {
-    if (size_bytes > recorder->page_bytes - recorder->writing.used_bytes) {
+    if (size_bytes > recorder->page_bytes - recorder->written_bytes) {
       recorder->dropped_count++;
       continue;
     }
-    entry *added = (void *)(recorder->writing.start + recorder->writing.used_bytes);
-    recorder->writing.used_bytes += size_bytes;
-    *added = (entry){size_bytes, event};
+    pt_event *added = (void *)(recorder->writing + recorder->written_bytes);
     char *cursor = (char *)(added + 1);
-    added->event.allocator_name = pt_text_pack(event.allocator_name, &cursor);
-    added->event.name = pt_text_pack(event.name, &cursor);
-    added->event.origin = pt_text_pack(event.origin, &cursor);
+    *added = event;
+    added->allocator_name = pt_text_pack(event.allocator_name, &cursor);
+    added->name = pt_text_pack(event.name, &cursor);
+    added->origin = pt_text_pack(event.origin, &cursor);
+    if (recorder->last_written) recorder->last_written->next = added;
+    recorder->last_written = added;
+    recorder->written_bytes += size_bytes;
   }
 }
 
@@ -92,12 +84,12 @@ pt_status pt_recorder_create(int64_t capacity_bytes, pt_recorder **out_recorder)
     return PT_FAIL(PT_ERROR_ARGUMENT, "a recorder holds from %d to %d bytes, not %" PRId64,
                    MIN_CAPACITY_BYTES, MAX_CAPACITY_BYTES, capacity_bytes);
   }
-  const int64_t page_bytes = pt_round_up(capacity_bytes / 2, _Alignof(entry));
+  const int64_t page_bytes = pt_round_up(capacity_bytes / 2, _Alignof(pt_event));
   pt_recorder *recorder = pt_heap_allocate(sizeof *recorder + (size_t)(2 * page_bytes));
   if (!recorder) return PT_ERROR_OUT_OF_MEMORY;
   char *pages = (char *)(recorder + 1);
-  *recorder = (pt_recorder){
-      .page_bytes = page_bytes, .writing = {pages, 0}, .reading = {pages + page_bytes, 0}};
+  *recorder =
+      (pt_recorder){.page_bytes = page_bytes, .writing = pages, .reading = pages + page_bytes};
   pt_lock(PT_LOCK_LEDGER);
   recorder->next = recorders;
   recorders = recorder;
@@ -116,19 +108,16 @@ void pt_recorder_destroy(pt_recorder *recorder) {
   pt_heap_free(recorder);
 }
 
-const pt_event *pt_recorder_next(pt_recorder *recorder) {
-  if (recorder->read_bytes == recorder->reading.used_bytes) {
-    const page emptied = {recorder->reading.start, 0};
-    pt_lock(PT_LOCK_LEDGER);
-    recorder->reading = recorder->writing;
-    recorder->writing = emptied;
-    pt_unlock(PT_LOCK_LEDGER);
-    recorder->read_bytes = 0;
-    if (recorder->reading.used_bytes == 0) return NULL;
-  }
-  const entry *next = (void *)(recorder->reading.start + recorder->read_bytes);
-  recorder->read_bytes += next->size_bytes;
-  return &next->event;
+const pt_event *pt_recorder_take(pt_recorder *recorder) {
+  pt_lock(PT_LOCK_LEDGER);
+  char *written = recorder->writing;
+  const bool any = recorder->last_written != NULL;
+  recorder->writing = recorder->reading;
+  recorder->reading = written;
+  recorder->written_bytes = 0;
+  recorder->last_written = NULL;
+  pt_unlock(PT_LOCK_LEDGER);
+  return any ? (void *)written : NULL;
 }
 
 int64_t pt_recorder_dropped_count(const pt_recorder *recorder) {

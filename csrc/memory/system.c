@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
-#ifndef _WIN32
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
 #endif
@@ -45,7 +48,8 @@ static void unmap_pages(void *start, int64_t size_bytes) {
 }
 
 int64_t pt_system_memory_bytes(void) {
-  return INT64_MAX;
+  MEMORYSTATUSEX status = {.dwLength = sizeof status};
+  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPageFile : INT64_MAX;
 }
 
 #else

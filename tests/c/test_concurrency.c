@@ -98,7 +98,7 @@ static void watch_the_ledger(void) {
     CHECK(totals().bytes_in_use % (SIDE * SIDE) == 0);
     pt_memory_reset_peak();
     pt_memory_trim();
-    const pt_event *event = pt_recorder_next(recorder);
+    const pt_event *event = pt_recorder_take(recorder);
     CHECK(!event || event->size_bytes == SIDE * SIDE);
     pt_recorder_destroy(recorder);
   }

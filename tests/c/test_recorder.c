@@ -9,32 +9,32 @@ static pt_recorder *recording(int64_t capacity_bytes) {
 static void events_come_in_order_and_outlive_their_buffer(void) {
   const int64_t start_ns = pt_recorder_now_ns();
   pt_recorder *recorder = recording(4096);
-  CHECK(pt_recorder_next(recorder) == NULL);
+  CHECK(pt_recorder_take(recorder) == NULL);
   const pt_buffer_options options = {sizeof options, .name = "frame", .origin = "camera.c:3"};
   pt_buffer *buffer = NULL;
   CHECK_OK(pt_buffer_allocate(100, &options, &buffer));
   pt_memory_count_copy((pt_device){0}, 30, "strided");
   pt_buffer_release(buffer);
 
-  const pt_event *event = pt_recorder_next(recorder);
+  const pt_event *event = pt_recorder_take(recorder);
   CHECK(event->kind == PT_EVENT_ALLOCATE && event->size_bytes == 100 && !event->is_borrowed);
   CHECK(event->allocation_id == pt_memory_mark() && event->bytes_in_use == 100);
   CHECK(!strcmp(event->name, "frame") && !strcmp(event->origin, "camera.c:3"));
   CHECK(!strcmp(event->allocator_name, "pool"));
   CHECK(start_ns <= event->time_ns && event->time_ns <= pt_recorder_now_ns());
-  event = pt_recorder_next(recorder);
+  event = event->next;
   CHECK(event->kind == PT_EVENT_COPY && event->size_bytes == 30);
   CHECK(!strcmp(event->name, "strided") && event->device.kind == PT_DEVICE_CPU);
-  event = pt_recorder_next(recorder);
-  CHECK(event->kind == PT_EVENT_FREE && event->bytes_in_use == 0);
-  CHECK(pt_recorder_next(recorder) == NULL);
+  event = event->next;
+  CHECK(event->kind == PT_EVENT_FREE && event->bytes_in_use == 0 && !event->next);
+  CHECK(pt_recorder_take(recorder) == NULL);
   CHECK_EQUAL(pt_recorder_dropped_count(recorder), 0);
   pt_recorder_destroy(recorder);
 }
 
 static int64_t count_unread(pt_recorder *recorder) {
   int64_t count = 0;
-  while (pt_recorder_next(recorder)) count++;
+  for (const pt_event *event = pt_recorder_take(recorder); event; event = event->next) count++;
   return count;
 }
 

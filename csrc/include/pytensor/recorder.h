@@ -15,6 +15,7 @@ typedef enum pt_event_kind {
 
 typedef struct pt_event {
   size_t struct_size;
+  const struct pt_event *next; /* or NULL */
   pt_event_kind kind;
   bool is_borrowed;
   pt_device device;
@@ -37,8 +38,8 @@ PT_API pt_status pt_recorder_create(int64_t capacity_bytes, pt_recorder **out_re
 /* Accepts NULL. */
 PT_API void pt_recorder_destroy(pt_recorder *recorder);
 
-/* The oldest event not yet read, or NULL if there is none now. It lives until the next call. */
-PT_API const pt_event *pt_recorder_next(pt_recorder *recorder);
+/* The events since the last call, oldest first, or NULL. They live until the next call. */
+PT_API const pt_event *pt_recorder_take(pt_recorder *recorder);
 PT_API int64_t pt_recorder_dropped_count(const pt_recorder *recorder);
 
 /* A monotonic clock. */
