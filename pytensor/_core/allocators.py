@@ -15,7 +15,11 @@ class OwnAllocator(Protocol):
 
 AllocatorLike: TypeAlias = str | OwnAllocator
 
-_BUILT_IN = {"pool": lib.pt_allocator_pool, "system": lib.pt_allocator_system}
+_BUILT_IN = {
+    "pool": lib.pt_allocator_pool,
+    "system": lib.pt_allocator_system,
+    "shared": lib.pt_allocator_shared,
+}
 
 
 def find_allocator(allocator: AllocatorLike) -> CData:

@@ -1,0 +1,84 @@
+import re
+
+import numpy as np
+
+import pytensor as pt
+from pytensor import memory
+from tests.support import run_python
+
+
+def rows(report, name):
+    return [re.split(r"\s{2,}", line.strip()) for line in report.splitlines() if name in line]
+
+
+def test_roots_are_grouped_and_the_largest_group_is_first():
+    since = memory.mark()
+    kept = [pt.empty(100, name="mask"), *(pt.empty(1000, name="frame") for _ in range(3))]
+    kept += [kept[1][0], pt.as_tensor(np.zeros(10))]
+    report = memory.report(since)
+    assert repr(report) == str(report)
+    assert rows(report, "  ")[1:] == [
+        ["12.0 kB", "3", "frame", "-", "pool", "4 tensors"],
+        ["400 B", "1", "mask", "-", "pool", "1 tensor"],
+        ["80 B", "1", "-", "-", "borrowed", "1 tensor"],
+    ]
+    assert "PYTENSOR_TRACK=1" in report
+
+
+def test_it_says_what_holds_a_root_that_has_no_tensor():
+    since = memory.mark()
+    kept = [
+        pt.zeros(4, name="as-array").numpy(),
+        memoryview(pt.zeros(4, name="as-buffer")),
+        np.from_dlpack(pt.zeros(4, name="as-dlpack")),
+    ]
+    with pt.TensorReference(pt.empty(4, name="in-flight")):
+        report = memory.report(since)
+    assert rows(report, "as-array")[0][-1] == "1 export"
+    assert rows(report, "as-buffer")[0][-1] == "1 export"
+    assert rows(report, "as-dlpack")[0][-1] == "1 native reference"
+    assert rows(report, "in-flight")[0][-1] == "1 TensorReference"
+    assert "is a DLPack export" in report
+    kept.clear()
+    assert memory.report(since).startswith("No live buffers.")
+
+
+def test_a_small_view_that_pins_a_large_root_is_named():
+    since = memory.mark()
+    video = pt.empty(100_000_000, "uint8", name="video")
+    header = video[:16]
+    assert "pin" not in memory.report(since)
+    video.release()
+    assert rows(memory.report(since), "video")[1] == ["16 B", "100.0 MB", "1", "video", "-"]
+    header = header.to()
+    assert "video" not in memory.report(since)
+
+
+def test_a_name_cannot_steer_the_terminal():
+    since = memory.mark()
+    with pt.empty(1, name="[red]é\x1b[2J\n"):
+        assert r"[red]é\x1b[2J\n" in memory.report(since)
+
+
+def test_a_long_table_is_cut_short_and_still_adds_up():
+    since = memory.mark()
+    kept = [pt.empty(10, "uint8", name=f"part{i}") for i in range(80)]
+    report = memory.report(since)
+    assert len(rows(report, "part")) == len(kept) - 30
+    assert "300 B in 30 smaller rows" in report
+
+
+class TestWholeProcess:
+    def test_growth_elsewhere_shows_as_not_ours(self):
+        printed = run_python("""
+            import pytensor as pt
+            print(pt.memory.report())
+            ours = pt.empty(60_000_000, "uint8")
+            ours.fill(1)
+            print(pt.memory.report())
+            theirs = b"x" * 80_000_000
+            print(pt.memory.report())
+        """)
+        start, with_ours, with_theirs = map(float, re.findall(r"([\d.]+) MB is not ours", printed))
+        assert abs(with_ours - start) < 5
+        assert abs(with_theirs - start - 80) < 5
