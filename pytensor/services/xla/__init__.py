@@ -1,0 +1,27 @@
+"""XLA's compiler and CPU runtime, through jaxlib, for StableHLO modules."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from pytensor.programs.service import ModelSource, Program, Service
+from pytensor.services._wheels import missing
+
+BYTECODE_MAGIC = b"ML\xefR"
+
+
+def _recognises(source: ModelSource) -> bool:
+    if source.data is None:
+        return source.suffix in (".mlir", ".mlirbc")
+    return source.data.startswith(BYTECODE_MAGIC) or b"func.func" in source.data
+
+
+def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
+    if not (find_spec("jax") and find_spec("jaxlib")):
+        raise missing("xla", "xla")
+    from pytensor.services.xla.program import Compiled
+
+    return Compiled(source)
+
+
+SERVICE = Service("xla", _recognises, _load, has_threads=False)
