@@ -1,0 +1,43 @@
+"""One line of results, and whether it meets its target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+# A copy this close to memcpy has nothing left to gain, however fast its peers are.
+MEMORY_SPEED = 1.1
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: float
+    peers: Mapping[str, float] = field(default_factory=dict)
+    unit: Literal["seconds", "bytes"] = "seconds"
+    speedup: float | None = None
+    """The target: the best peer's figure is at least this many times ours."""
+    memcpy: float | None = None
+    memcpy_limit: float | None = None
+    """A second target: ours is at most this many times memcpy's."""
+    charted: bool = False
+
+    @property
+    def ratio(self) -> float | None:
+        if not self.peers:
+            return None
+        return min(self.peers.values()) / self.ours if self.ours else float("inf")
+
+    @property
+    def memcpy_ratio(self) -> float | None:
+        return None if self.memcpy is None else self.ours / self.memcpy
+
+    @property
+    def met(self) -> bool | None:
+        """None if the row has no target."""
+        to_memcpy = self.memcpy_ratio or float("inf")
+        verdicts = []
+        if self.speedup is not None:
+            verdicts.append((self.ratio or 0) >= self.speedup or to_memcpy <= MEMORY_SPEED)
+        if self.memcpy_limit is not None:
+            verdicts.append(to_memcpy <= self.memcpy_limit)
+        return all(verdicts) if verdicts else None
