@@ -69,10 +69,6 @@ static inline char *fenced_place(fenced memory, size_t size_bytes, bool at_end) 
   return at_end ? memory.start + memory.size_bytes - size_bytes : memory.start;
 }
 
-static inline const pt_kernels *kernels_under_test(int index) {
-  return pt_kernels_available(index);
-}
-
 static inline void convert_real(const pt_copy_job *job) {
   pt_chain chain;
   pt_chain_build(job, &pt_scalar_kernels, &chain);

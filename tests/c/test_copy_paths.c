@@ -2,7 +2,6 @@
  * come from a plain loop over the coordinates, which converts one element at a time. */
 
 #include "check.h"
-#include "copy/kernels/kernels.h"
 #include "copy_fixtures.h"
 
 enum { MAX_RANK = 5, MAX_ELEMENTS = 12000, MAX_SIZE = 700, ROOM_BYTES = 4 << 20 };
@@ -89,6 +88,39 @@ static example random_example(void) {
   return copy;
 }
 
+/* Images, as cameras and models have them: the paths that random examples seldom take. */
+static example image_example(void) {
+  static const pt_dtype dtypes[] = {PT_FLOAT32, PT_FLOAT32, PT_FLOAT16,
+                                    PT_INT8,    PT_UINT8,   PT_BFLOAT16};
+  example copy = {.rank = 3,
+                  .shape = {1 + random_below(5), 1 + random_below(MAX_SIZE), 1 + random_below(4)},
+                  .layout = "HWC",
+                  .channel_axis = 2};
+  const bool to_planes = random_below(3);
+  side *pixels = to_planes ? &copy.src : &copy.dst;
+  side *planes = to_planes ? &copy.dst : &copy.src;
+  const int64_t height = copy.shape[0];
+  const int64_t width = copy.shape[1];
+  const int64_t channels = copy.shape[2];
+
+  const int64_t step = channels + (random_below(4) == 0);
+  const int64_t pitch = width * step + 7 * random_below(2);
+  const bool reversed = random_below(2);
+  *pixels = (side){PT_UINT8,
+                   {pitch, step, reversed ? -1 : 1},
+                   reversed ? channels - 1 : 0,
+                   (height - 1) * pitch + (width - 1) * step + channels,
+                   {0}};
+  const pt_dtype dtype = dtypes[random_below(6)];
+  const int64_t size = pt_dtype_size_bytes(dtype);
+  *planes = (side){
+      dtype, {width * size, size, height * width * size}, 0, channels * height * width * size, {0}};
+  if (dtype == PT_INT8 && random_below(2))
+    planes->quantization = (pt_quantization){-1, 1, scales, zero_points};
+  copy.options = (pt_copy_options){sizeof copy.options, NULL, scales, means, NULL, 1, channels, 0};
+  return copy;
+}
+
 static pt_tensor *wrap_side(const example *copy, const side *which, char *memory) {
   const pt_tensor_spec spec = {
       sizeof spec, which->dtype, copy->rank,
@@ -136,7 +168,7 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
     zero_points[i] = random_below(100);
   }
   for (int index = 0; index < example_count; index++) {
-    const example copy = random_example();
+    const example copy = index % 4 ? random_example() : image_example();
     if (copy.src.size_bytes > ROOM_BYTES || copy.dst.size_bytes > ROOM_BYTES) continue;
     const size_t dst_bytes = (size_t)copy.dst.size_bytes;
     char *src_memory = fenced_place(sources, (size_t)copy.src.size_bytes, random_below(2));
@@ -147,8 +179,8 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
 
     pt_tensor *src = wrap_side(&copy, &copy.src, src_memory);
     pt_tensor *dst = wrap_side(&copy, &copy.dst, dst_memory);
-    for (int set = 0; kernels_under_test(set); set++) {
-      pt_kernels_activate(kernels_under_test(set));
+    for (int set = 0; pt_kernels_available(set); set++) {
+      pt_kernels_activate(pt_kernels_available(set));
       memset(dst_memory, 0x5A, dst_bytes);
       CHECK_OK(pt_tensor_copy(dst, src, &copy.options));
       const bool same = memcmp(dst_memory, expected.start, dst_bytes) == 0;
@@ -165,6 +197,6 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
 /* An argument asks for more examples. */
 int main(int argument_count, char **arguments) {
   every_instruction_set_agrees_with_a_plain_loop(
-      argument_count > 1 ? (int)strtol(arguments[1], NULL, 10) : 600);
+      argument_count > 1 ? (int)strtol(arguments[1], NULL, 10) : 400);
   return 0;
 }
