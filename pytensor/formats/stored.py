@@ -1,0 +1,142 @@
+"""From a file's dense bytes to a tensor: read into the pool, or mapped where they are."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import os
+import platform
+import sys
+from dataclasses import replace
+from functools import cached_property
+from io import BufferedIOBase, BufferedReader
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytensor._core import copies
+from pytensor.errors import DTypeError, FormatError, ShapeError
+from pytensor.tensors import roots
+from pytensor.tensors.creation import as_tensor, empty
+from pytensor.tensors.info import TensorInfo, fixed_shape
+from pytensor.tensors.tensor import Tensor
+
+_CHUNK_BYTES = 1 << 20  # an archive reads through a temporary of this size
+
+# Without MAP_NORESERVE, Linux refuses a copy-on-write map larger than the machine's memory.
+# Python names the flag from 3.13.
+_IS_COMMON_LINUX = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
+_NO_RESERVE: int = getattr(mmap, "MAP_NORESERVE", 0x4000 if _IS_COMMON_LINUX else 0)
+
+
+class Stored(NamedTuple):
+    """One tensor in a file."""
+
+    who: str  # for messages
+    info: TensorInfo
+    offset: int  # from the start of the file, or of the archive's member
+    is_swapped: bool  # not in this machine's byte order
+
+
+def declared(
+    who: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    offset: int,
+    end: int,
+    *,
+    is_fortran: bool = False,
+) -> Stored:
+    """What a header says, if the bytes from `offset` to `end` can hold it."""
+    if min(shape, default=0) < 0:
+        raise FormatError(f"{who} is damaged: its header gives the shape {shape}")
+    needed = math.prod(shape) * dtype.itemsize
+    if needed > end - offset:
+        raise FormatError(
+            f"{who} is cut short: its header claims {needed} bytes of data for {dtype.name} "
+            f"{shape}, but it holds {max(end - offset, 0)}"
+        )
+    try:
+        info = TensorInfo(shape, dtype if dtype.isnative else dtype.newbyteorder())
+    except DTypeError as error:
+        raise DTypeError(f"{who} has an {error}") from None
+    except ShapeError as error:
+        raise FormatError(f"{who} cannot be a tensor: {error}") from None
+    if is_fortran:
+        info = replace(info, minor_to_major=tuple(range(len(shape))))
+    return Stored(who, info, offset, not dtype.isnative)
+
+
+def ledger_name(path: Path) -> str:
+    return path.name.encode(errors="backslashreplace").decode()
+
+
+def bytes_of(array: NDArray[Any]) -> memoryview:
+    """Of an array that is dense, in C's order or Fortran's."""
+    return array.reshape(-1, order="A").view(np.uint8).data
+
+
+def in_place_of_map(who: str, reason: str, tensor: Tensor) -> Tensor:
+    """What `mmap=True` gives for a tensor that had to be read."""
+    copies.allow(None, f"{who} needs a copy ({reason})", "Load it without mmap=True.")
+    copies.count(tensor.nbytes, reason)
+    array = tensor.numpy()
+    array.flags.writeable = False
+    return as_tensor(array, layout=tensor.layout, quantization=tensor.quantization)
+
+
+class Source:
+    """An open file. Its mapped tensors share one root, which outlives it."""
+
+    def __init__(self, path: Path, file: BufferedReader) -> None:
+        self.who, self.file = repr(str(path)), file
+        self.size = os.fstat(file.fileno()).st_size
+        self._name = ledger_name(path)
+        if not self.size:
+            raise FormatError(f"{self.who} is empty")
+
+    def tensor(self, stored: Stored, mapped: bool) -> Tensor:
+        if mapped and not stored.is_swapped:
+            info = stored.info
+            shape = fixed_shape(info) or ()
+            array = np.ndarray(shape, info.dtype, self._map, stored.offset, info.strides)
+            return as_tensor(array, layout=info.layout, quantization=info.quantization)
+        tensor = self.read(stored, self.file)
+        if mapped:
+            return in_place_of_map(stored.who, "the file is in the other byte order", tensor)
+        return tensor
+
+    def read(self, stored: Stored, stream: BufferedIOBase) -> Tensor:
+        info = stored.info
+        tensor = empty(
+            fixed_shape(info) or (),
+            info.dtype,
+            layout=info.layout,
+            quantization=info.quantization,
+            minor_to_major=info.minor_to_major,
+            name=self._name,
+        )
+        stream.seek(stored.offset)
+        room = bytes_of(tensor.numpy())
+        while room:
+            count = stream.readinto(room[:_CHUNK_BYTES])
+            if not count:
+                raise FormatError(f"{stored.who} is cut short: {len(room)} bytes are missing")
+            room = room[count:]
+        if stored.is_swapped:
+            tensor.numpy().byteswap(inplace=True)
+        return tensor
+
+    @cached_property
+    def _map(self) -> NDArray[np.uint8]:
+        # Copy-on-write, so that a consumer that ignores the read-only flag harms nothing.
+        if _NO_RESERVE:
+            pages = mmap.mmap(self.file.fileno(), self.size, mmap.MAP_PRIVATE | _NO_RESERVE)
+        else:
+            pages = mmap.mmap(self.file.fileno(), self.size, access=mmap.ACCESS_COPY)
+        held = np.frombuffer(pages, np.uint8)
+        labels: dict[str, Any] = {"name": self._name, "allocator_name": "mmap"}
+        root = roots.wrap(held.ctypes.data, self.size, "uint8", readonly=True, owner=held, **labels)
+        return root.numpy()
