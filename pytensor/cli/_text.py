@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 import click
 from rich.cells import cell_len
 
+from pytensor.memory.text import counted, printable, size_text
 
-def printable(text: object) -> str:
-    """With escapes in place of control characters and of bytes that were not text."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+__all__ = ["counted", "explain", "printable", "say", "say_table", "size_text"]
 
 
 def explain(error: BaseException) -> str:
@@ -28,7 +27,7 @@ def say(line: str = "", *, bold: bool = False) -> None:
 
 def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) -> None:
     """Indented columns, never wrapped or cut, so that names can be pasted. `right` align right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = []
@@ -36,7 +35,3 @@ def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) ->
             gap = " " * (width - cell_len(cell))
             padded += [gap + cell if i in right else cell + gap] if width else []
         say(f"  {'  '.join(padded)}".rstrip())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
