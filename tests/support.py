@@ -3,6 +3,7 @@
 import gc
 import importlib
 import importlib.util
+import math
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -58,3 +60,11 @@ def resident_bytes():
     if not statm.exists():
         lacking("/proc")
     return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def aligned(shape, dtype="f4", offset=0):
+    """A zeroed NumPy array that starts `offset` bytes past a 64-byte boundary."""
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(nbytes + 64 + offset, np.uint8)
+    start = -raw.ctypes.data % 64 + offset
+    return raw[start : start + nbytes].view(dtype).reshape(shape)

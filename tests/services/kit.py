@@ -43,6 +43,10 @@ class Kit(ABC):
         """x: f32[n,4] -> 2x + 1"""
         raise NotImplementedError
 
+    def relu(self):
+        """x: f32[n,4] -> relu(x), in one operation that needs no working memory"""
+        raise NotImplementedError
+
     def pair(self):
         """a: f32[2,4], b: f32[2,4] -> a + b, a - b"""
         raise NotImplementedError
@@ -86,3 +90,13 @@ class Kit(ABC):
     def convnet(self):
         """image: f32[1,16,16,3] -> f32[1,5], as `convnet_in_numpy`"""
         raise NotImplementedError
+
+
+def uses(*models):
+    """Marks a test that runs only for the services that do not lack these models."""
+
+    def mark(test):
+        test.models = models
+        return test
+
+    return mark

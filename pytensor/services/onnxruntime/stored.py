@@ -1,4 +1,4 @@
-"""A model as it is stored, for snapshots. Its weights never change, so that is the current model."""
+"""A model as it is stored. Its weights never change, so that is what a snapshot holds."""
 
 from __future__ import annotations
 

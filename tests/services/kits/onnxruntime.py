@@ -26,6 +26,9 @@ class Models(Kit):
         graph = "(float[n,4] x) => (float[n,4] y) { d = Mul(x, two) y = Add(d, one) }"
         return self.write("affine", graph, one=ONE, two=TWO)
 
+    def relu(self):
+        return self.write("relu", "(float[n,4] x) => (float[n,4] y) { y = Relu(x) }")
+
     def pair(self):
         graph = """(float[2,4] a, float[2,4] b) => (float[2,4] sum, float[2,4] difference) {
             sum = Add(a, b) difference = Sub(a, b) }"""
