@@ -147,4 +147,6 @@ def _is_only_holder(memory: Handle) -> bool:
 
 
 def _is_about_given_shape(message: str) -> bool:
-    return "shape verification failed" in message or "invalid dimensions for output" in message
+    """The runtime has no code for it, and its words depend on its version."""
+    signs = "shape verification failed", "invalid dimensions for output", "OrtValue provided for"
+    return any(sign in message for sign in signs)
