@@ -1,6 +1,5 @@
-#define _FILE_OFFSET_BITS                                                                          \
-  64 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)                           \
-      */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define _FILE_OFFSET_BITS 64
 #include "memory/memfd.h"
 
 #include "core/fail.h"
@@ -10,8 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -19,6 +16,7 @@
 #include <unistd.h>
 
 #include "memory/heap.h"
+#include "memory/machine.h"
 
 /* The kernel's values: C libraries before 2018 have no names for them. */
 enum {
@@ -41,17 +39,6 @@ static pt_status refused(int64_t size_bytes) {
                  size_bytes, errno);
 }
 
-/* What can be had without swapping, or INT64_MAX if the system does not say. */
-static int64_t available_bytes(void) {
-  static const char label[] = "MemAvailable:";
-  char text[256] = {0};
-  const int file = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return INT64_MAX;
-  const char *line = read(file, text, sizeof text - 1) > 0 ? strstr(text, label) : NULL;
-  (void)close(file);
-  return line ? strtoll(line + strlen(label), NULL, 10) * 1024 : INT64_MAX;
-}
-
 /* The kernel refuses neither of these: it would send SIGXFSZ, or kill processes to make room. */
 static pt_status check_room(int64_t size_bytes) {
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
@@ -62,7 +49,7 @@ static pt_status check_room(int64_t size_bytes) {
                    " on a file's size (ulimit -f)",
                    size_bytes, (uint64_t)limit.rlim_cur);
   }
-  const int64_t available = available_bytes();
+  const int64_t available = pt_machine_available_bytes();
   if (size_bytes > available) {
     return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
                    "out of shared memory: %" PRId64

@@ -9,6 +9,7 @@
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/locks.h"
+#include "memory/machine.h"
 #include "memory/size_class.h"
 #include "memory/system.h"
 #include "pytensor/memory.h"
@@ -52,7 +53,7 @@ static int64_t capacity_bytes(void) {
   static atomic_int known;
   int capacity = atomic_load_explicit(&known, memory_order_relaxed);
   if (capacity == 0) {
-    const int64_t share = pt_system_memory_bytes() / SHARE_OF_MACHINE;
+    const int64_t share = pt_machine_memory_bytes() / SHARE_OF_MACHINE;
     capacity = (int)(share < MAX_CAPACITY_BYTES ? share : MAX_CAPACITY_BYTES);
     atomic_store_explicit(&known, capacity, memory_order_relaxed);
   }
@@ -142,7 +143,7 @@ static bool reuse(int64_t size_bytes, pt_block *out_block) {
 /* If the system refuses, the cache may be in the way, unless no cache could make the difference. */
 static pt_status allocate_fresh(int64_t size_bytes, bool zeroed, pt_block *out_block) {
   const pt_status status = pt_system_allocate(size_bytes, zeroed, out_block);
-  if (status == PT_OK || size_bytes > pt_system_memory_bytes()) return status;
+  if (status == PT_OK || !pt_system_could_hold(size_bytes)) return status;
   pt_pool_shrink(0);
   return pt_system_allocate(size_bytes, zeroed, out_block);
 }

@@ -2,10 +2,7 @@
 
 #include <inttypes.h>
 
-#ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN
-#include <windows.h>
-#else
+#ifndef _WIN32
 #include <sys/mman.h>
 #include <unistd.h>
 #endif
@@ -14,7 +11,10 @@
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/heap.h"
+#include "memory/machine.h"
 #include "memory/size_class.h"
+
+#define ON_ANY_MACHINE_BYTES (64 << 20)
 
 /* A block's tag is the heap allocation that holds it, or 0 if it is mapped. */
 
@@ -47,11 +47,6 @@ static void unmap_pages(void *start, int64_t size_bytes) {
   (void)size_bytes;
 }
 
-int64_t pt_system_memory_bytes(void) {
-  MEMORYSTATUSEX status = {.dwLength = sizeof status};
-  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPageFile : INT64_MAX;
-}
-
 #else
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
@@ -80,11 +75,6 @@ static void *map_pages(int64_t size_bytes) {
   return start + before;
 }
 
-int64_t pt_system_memory_bytes(void) {
-  const int64_t pages = sysconf(_SC_PHYS_PAGES);
-  return pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX;
-}
-
 #endif
 
 /* Checkers follow only the heap. */
@@ -92,18 +82,20 @@ static bool is_worth_mapping(int64_t size_bytes) {
   return size_bytes >= (int64_t)128 * 1024 && !pt_checker_is_active();
 }
 
-/* ASan aborts on a request that the system would only refuse. */
-static bool is_possible(int64_t size_bytes) {
-  return size_bytes <= PTRDIFF_MAX - (4 << 20) &&
-         (!pt_checker_is_active() || size_bytes <= pt_system_memory_bytes());
+bool pt_system_could_hold(int64_t size_bytes) {
+  if (size_bytes < ON_ANY_MACHINE_BYTES) return true;
+  return size_bytes <= PTRDIFF_MAX - (4 << 20) && size_bytes <= pt_machine_ceiling_bytes();
 }
 
 pt_status pt_system_allocate(int64_t size_bytes, bool zeroed, pt_block *out_block) {
-  pt_block block = {.size_bytes = size_bytes};
-  if (is_possible(size_bytes)) {
-    if (is_worth_mapping(size_bytes)) block.data = map_pages(size_bytes);
-    if (!block.data) block.data = allocate_from_heap(size_bytes, zeroed, &block.tag);
+  if (!pt_system_could_hold(size_bytes)) {
+    return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
+                   "out of memory: %" PRId64 " bytes are more than this machine or container has",
+                   size_bytes);
   }
+  pt_block block = {.size_bytes = size_bytes};
+  if (is_worth_mapping(size_bytes)) block.data = map_pages(size_bytes);
+  if (!block.data) block.data = allocate_from_heap(size_bytes, zeroed, &block.tag);
   if (!block.data) {
     return PT_FAIL(PT_ERROR_OUT_OF_MEMORY, "out of memory: the system refused %" PRId64 " bytes",
                    size_bytes);

@@ -9,7 +9,8 @@
 pt_status pt_system_allocate(int64_t size_bytes, bool zeroed, pt_block *out_block);
 void pt_system_deallocate(const pt_block *block);
 
-/* The machine's memory, or INT64_MAX if the system does not say. */
-int64_t pt_system_memory_bytes(void);
+/* False if the machine could never hold it. A system that overcommits would still grant the
+ * addresses, and kill the process as it fills them. */
+bool pt_system_could_hold(int64_t size_bytes);
 
 #endif

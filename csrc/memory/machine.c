@@ -1,0 +1,68 @@
+#include "memory/machine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
+#ifdef _WIN32
+
+int64_t pt_machine_memory_bytes(void) {
+  MEMORYSTATUSEX status = {.dwLength = sizeof status};
+  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPhys : INT64_MAX;
+}
+
+/* Windows does not overcommit, so it refuses by itself. */
+int64_t pt_machine_ceiling_bytes(void) {
+  return INT64_MAX;
+}
+
+#else
+
+static int64_t least(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+int64_t pt_machine_read_figure(const char *path, const char *label, int64_t unit) {
+  char text[1024] = {0};
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return INT64_MAX;
+  const char *found = read(file, text, sizeof text - 1) > 0 ? strstr(text, label) : NULL;
+  (void)close(file);
+  if (!found) return INT64_MAX;
+  const char *digits = found + strlen(label);
+  char *end = NULL;
+  const int64_t figure = strtoll(digits, &end, 10);
+  return end == digits || figure > INT64_MAX / unit ? INT64_MAX : figure * unit;
+}
+
+/* A container sees its own control group as the root, in version 2 or 1. */
+static int64_t container_limit_bytes(void) {
+  return least(pt_machine_read_figure("/sys/fs/cgroup/memory.max", "", 1),
+               pt_machine_read_figure("/sys/fs/cgroup/memory/memory.limit_in_bytes", "", 1));
+}
+
+int64_t pt_machine_memory_bytes(void) {
+  const int64_t pages = sysconf(_SC_PHYS_PAGES);
+  return least(pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX, container_limit_bytes());
+}
+
+/* Where swap grows on demand, as on macOS, a few times the memory is as far as it goes. */
+int64_t pt_machine_ceiling_bytes(void) {
+  const int64_t memory = least(pt_machine_memory_bytes(), INT64_MAX / 8);
+  const int64_t swap = pt_machine_read_figure("/proc/meminfo", "SwapTotal:", 1024);
+  return memory + (swap == INT64_MAX ? 7 * memory : swap);
+}
+
+int64_t pt_machine_available_bytes(void) {
+  return least(pt_machine_read_figure("/proc/meminfo", "MemAvailable:", 1024),
+               container_limit_bytes());
+}
+
+#endif
