@@ -1,24 +1,18 @@
 """Who holds each live root. It is worked out when asked for, so holding costs nothing."""
 
-import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from pytensor._core import fast
 from pytensor._core.descriptions import AllocationDescription, read_description
 from pytensor._core.devices import target_name
-from pytensor.errors import StateError
 from pytensor.memory.ledger import census
-from pytensor.memory.text import counted
-from pytensor.tensors.reference import TensorReference
+from pytensor.memory.text import counted, size_text
+from pytensor.tensors.reference import reference_counts
 
-NATIVE = "native reference"
-NATIVE_NOTE = (
-    f"A {NATIVE} is a DLPack export, a runtime, C code, or a TensorReference that was dropped "
-    "without unref()."
-)
+MOST_ROWS = 50
+_NATIVE = "native reference"
 
 
 class Root(NamedTuple):
@@ -64,26 +58,21 @@ def live_roots(since: int | None) -> list[Root]:
     for allocation_id, nbytes, is_export in fast.live_handles():
         holders[allocation_id]["export" if is_export else "tensor"] += 1
         viewed[allocation_id] += nbytes
-    if any(count > holders[root.allocation_id].total() for root, _, count in found):
-        for allocation_id in _referenced_ids():
-            holders[allocation_id]["TensorReference"] += 1
+    for allocation_id, count in reference_counts().items():
+        holders[allocation_id]["TensorReference"] = count
 
     roots = []
     for root, device, count in found:
         known = holders[root.allocation_id]
         if count > known.total():
-            known[NATIVE] = count - known.total()
+            known[_NATIVE] = count - known.total()
         roots.append(Root(root, target_name(device), known, viewed[root.allocation_id]))
     return roots
 
 
-def _referenced_ids() -> Iterable[int]:
-    for candidate in gc.get_objects():
-        # Not isinstance, which would wake the lazy proxies of other packages.
-        if issubclass(type(candidate), TensorReference):
-            with suppress(StateError, AttributeError):  # given up, or still being made
-                if root := candidate.describe():
-                    yield root.allocation_id
+def notes(roots: list[Root]) -> list[str]:
+    note = f"A {_NATIVE} is a DLPack export, a runtime or C code."
+    return [note] if any(_NATIVE in root.holders for root in roots) else []
 
 
 def grouped(roots: Iterable[Root]) -> list[Group]:
@@ -94,3 +83,10 @@ def grouped(roots: Iterable[Root]) -> list[Group]:
         where = "" if root.target in ("cpu", made.allocator_name) else f" on {root.target}"
         members[made.name, made.origin, made.allocator_name + where].append(root)
     return sorted((Group(*key, same) for key, same in members.items()), key=lambda g: -g.nbytes)
+
+
+def remainder(groups: list[Group]) -> list[str]:
+    """What a list that stops at MOST_ROWS leaves out."""
+    rest = groups[MOST_ROWS:]
+    size = size_text(sum(group.nbytes for group in rest))
+    return [f"... and {size} in {counted(len(rest), 'smaller row')}."] if rest else []

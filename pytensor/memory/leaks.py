@@ -1,13 +1,13 @@
 """Roots that outlive the block that made them."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pytensor._core import origins
 from pytensor.errors import LeakError
-from pytensor.memory.holders import NATIVE, NATIVE_NOTE, Root, grouped, live_roots
-from pytensor.memory.ledger import live, mark
+from pytensor.memory.holders import MOST_ROWS, Root, grouped, live_roots, notes, remainder
+from pytensor.memory.ledger import census, mark
 from pytensor.memory.text import counted, printable, size_text
 
 
@@ -25,26 +25,27 @@ def leak_check() -> Iterator[None]:
         raise LeakError(leak_message(leaked))
 
 
-def survivors(since: int | None) -> list[Root]:
-    """The live roots that are not merely garbage."""
+def survivors(since: int | None, excused: Callable[[int], bool] = lambda _: False) -> list[Root]:
+    """The live roots that are not merely garbage. `excused` is given an allocation id."""
     # A collection may run a deleter that makes more garbage.
     count = None
-    while (left := len(live(since))) and left != count:
+    while (left := sum(not excused(root.allocation_id) for root in census(since))) != count:
+        if not left:
+            return []
         count = left
         gc.collect()
-    return live_roots(since)
+    return [root for root in live_roots(since) if not excused(root.description.allocation_id)]
 
 
 def leak_message(roots: list[Root]) -> str:
     total = size_text(sum(root.description.requested_bytes for root in roots))
     lines = [f"{counted(len(roots), 'buffer')} ({total}) still alive:"]
-    for group in grouped(roots):
+    groups = grouped(roots)
+    for group in groups[:MOST_ROWS]:
         name = f" named {group.name!r}" if group.name else ""
         origin = f", made at {printable(group.origin)}" if group.origin else ""
         lines.append(
             f"  {counted(len(group.roots), 'buffer')}{name} ({size_text(group.nbytes)}, "
             f"{printable(group.allocator)}){origin}, held by {group.held_by or 'nothing now'}"
         )
-    if any(NATIVE in root.holders for root in roots):
-        lines.append(NATIVE_NOTE)
-    return "\n".join(lines)
+    return "\n".join([*lines, *remainder(groups), *notes(roots)])

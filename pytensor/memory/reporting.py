@@ -1,13 +1,11 @@
 """The table of who holds what."""
 
-import mmap
-from pathlib import Path
+import os
 
-from pytensor.memory.holders import NATIVE, NATIVE_NOTE, Group, Root, grouped, live_roots
+from pytensor.memory.holders import MOST_ROWS, Group, Root, grouped, live_roots, notes, remainder
 from pytensor.memory.ledger import stats
-from pytensor.memory.text import counted, size_text, table
+from pytensor.memory.text import short_path, size_text, table
 
-_MOST_ROWS = 50
 # A root is pinned if it has at least this size, and its holders see at most this share of it.
 _PINNED_BYTES = 64_000
 _PINNED_SHARE = 1 / 8
@@ -32,7 +30,8 @@ def report(since: int | None = None) -> str:
 def resident_bytes() -> int | None:
     """Of this process, where the system says."""
     try:
-        return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+        with open("/proc/self/statm", "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:
         return None
 
@@ -43,12 +42,10 @@ def _holdings(roots: list[Root]) -> list[str]:
         return ["No live buffers."]
     rows = [
         (size_text(g.nbytes), len(g.roots), *_identity(g), g.allocator, g.held_by)
-        for g in groups[:_MOST_ROWS]
+        for g in groups[:MOST_ROWS]
     ]
     lines = table(("size", "buffers", "name", "origin", "allocator", "held by"), rows, figures=2)
-    lines += _rest(groups)
-    if any(NATIVE in root.holders for root in roots):
-        lines.append(NATIVE_NOTE)
+    lines += remainder(groups) + notes(roots)
     if not any(group.origin for group in groups):
         lines.append("To see origins, call memory.track(True) first, or set PYTENSOR_TRACK=1.")
     return lines
@@ -65,12 +62,12 @@ def _pinned(roots: list[Root]) -> list[str]:
             len(g.roots),
             *_identity(g),
         )
-        for g in groups[:_MOST_ROWS]
+        for g in groups[:MOST_ROWS]
     ]
     return [
         "Small views pin these large buffers. Keep view.to() instead, and the rest can go.",
         *table(("viewed", "pinned", "buffers", "name", "origin"), rows, figures=3),
-        *_rest(groups),
+        *remainder(groups),
     ]
 
 
@@ -81,13 +78,7 @@ def _is_pinned(root: Root) -> bool:
 
 
 def _identity(group: Group) -> tuple[str, str]:
-    return group.name or "-", group.origin or "-"
-
-
-def _rest(groups: list[Group]) -> list[str]:
-    rest = groups[_MOST_ROWS:]
-    size = size_text(sum(group.nbytes for group in rest))
-    return [f"... and {size} in {counted(len(rest), 'smaller row')}."] if rest else []
+    return group.name or "-", short_path(group.origin or "-")
 
 
 def _totals() -> list[str]:

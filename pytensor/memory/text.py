@@ -1,5 +1,6 @@
 """Plain text for people: sizes, counts and tables."""
 
+import os
 from collections.abc import Sequence
 
 
@@ -21,6 +22,14 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """A user's text with its control characters spelled out, so that a terminal only shows it."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def short_path(origin: str) -> str:
+    """Without the working folder at its start."""
+    try:
+        return origin.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109
+    except OSError:  # it has been deleted
+        return origin
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, figures: int) -> list[str]:

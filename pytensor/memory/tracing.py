@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from pytensor._core import origins, runs
@@ -24,7 +23,7 @@ def trace(path: str | os.PathLike[str]) -> Iterator[None]:
     The file is complete when the block ends, even by an exception. Open it in Perfetto.
     """
     # Unbuffered, so that the child of a fork has nothing to write a second time.
-    with Path(path).open("wb", buffering=0) as file, origins.tracking.held():
+    with open(os.fspath(path), "wb", buffering=0) as file, origins.tracking.held():  # noqa: PTH123
         writer = _Writer(file)
         runs.observers.append(writer.run)
         try:

@@ -21,6 +21,16 @@ def _buffer(address: int) -> CData:
     return ffi.cast("pt_buffer *", address)
 
 
+def reference_counts() -> dict[int, int]:
+    """How many TensorReferences hold each root, dropped ones too, by allocation id."""
+    with _lock:
+        return {
+            root.allocation_id: count
+            for address in list(references)
+            if (count := references[address]) and (root := describe(_buffer(address)))
+        }
+
+
 class TensorReference:
     """One reference on a tensor's root, with no access to the data.
 

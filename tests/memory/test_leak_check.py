@@ -6,6 +6,7 @@ import pytest
 
 import pytensor as pt
 from pytensor import memory
+from tests.support import run_python
 
 
 def next_line():
@@ -48,6 +49,18 @@ def test_a_reference_that_was_not_given_up_is_a_leak():
     with pytest.raises(pt.LeakError, match="held by 1 TensorReference"), memory.leak_check():
         reference = pt.TensorReference(pt.empty(4))
     reference.unref()
+
+
+def test_a_reference_that_was_dropped_is_still_named_as_the_holder():
+    printed = run_python("""
+        import pytensor as pt
+        try:
+            with pt.memory.leak_check():
+                pt.TensorReference(pt.empty(4, name="job"))
+        except pt.LeakError as error:
+            print(error)
+    """)
+    assert "'job' (16 B, pool), made at <string>:5, held by 1 TensorReference" in printed
 
 
 def test_an_exception_in_the_block_is_not_hidden():
