@@ -20,7 +20,6 @@ class Line:
     first_ns: int
     made: int = 0
     held: int = 0
-    most_held: int = 0
     peak_bytes: int = 0
     last_rise_ns: int = 0  # when `peak_bytes` was reached
     last_rise_at: int = 0  # and after how many roots
@@ -97,7 +96,6 @@ class History:
         if sign < 0:
             return
         line.made += 1
-        line.most_held = max(line.most_held, line.held)
         if nbytes > line.peak_bytes:
             line.peak_bytes, line.last_rise_ns, line.last_rise_at = nbytes, event.time_ns, line.made
         if event.name and event.name not in line.names and len(line.names) < _MOST_NAMES:

@@ -31,6 +31,11 @@ def stats(*, target: str | None = None) -> Stats:
     """The totals of every device, or of one."""
     device = ffi.NULL if target is None else ffi.new("pt_device *", parse_target(target))
     fast.drain()
+    return read_stats(device)
+
+
+def read_stats(device: CData = ffi.NULL) -> Stats:
+    """Runs no deleter, so it suits a thread that is not the user's."""
     found = struct("pt_memory_stats")
     check(lib.pt_memory_get_stats(device, found))
     read = Stats(*(getattr(found, field) for field in Stats._fields))

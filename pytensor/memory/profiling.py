@@ -7,67 +7,93 @@ import atexit
 import os
 import pickle
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from pytensor.memory.events import listening, now_ns
+from pytensor.memory.events import Event, listening, now_ns
 from pytensor.memory.history import History
 from pytensor.memory.leaks import leak_message, survivors
-from pytensor.memory.ledger import Stats, stats, track
+from pytensor.memory.ledger import Stats, read_stats, stats, track
 from pytensor.memory.tracing import trace
+
+_SAVE_EVERY_NS = 1_000_000_000
+_INTERRUPTED = 130
 
 
 class Profile(NamedTuple):
     history: History
     stats: Stats
     seconds: float
-    leaks: str | None
+    finished: bool = False
+    leaks: str | None = None
+
+
+class _Profiler:
+    """Saves as it goes, since a script that leaks is often killed for it."""
+
+    def __init__(self, result: Path, trace_path: str) -> None:
+        self._result, self._process = result, os.getpid()
+        self._history = History()
+        self._saved_ns = 0
+        self._recording = ExitStack()
+        track(True)
+        if trace_path:
+            self._recording.enter_context(trace(trace_path))
+        self._recording.enter_context(listening(self._listen))
+
+    def _listen(self, events: Iterator[Event], dropped: int) -> None:
+        self._history(events, dropped)
+        if now_ns() - self._saved_ns > _SAVE_EVERY_NS:
+            self._save(self._profile(read_stats()))
+
+    def _profile(self, totals: Stats) -> Profile:
+        return Profile(self._history, totals, (now_ns() - self._history.start_ns) / 1e9)
+
+    def _save(self, profile: Profile) -> None:
+        draft = self._result.with_suffix(".draft")
+        draft.write_bytes(pickle.dumps(profile))
+        draft.replace(self._result)
+        self._saved_ns = now_ns()
+
+    def finish(self, script: ModuleType) -> None:
+        if os.getpid() != self._process:
+            return
+        try:
+            self._recording.close()
+        finally:
+            profile = self._profile(stats())
+            # What goes with the script's variables is no leak. Later ones go first, since their
+            # finalizers may use the imports.
+            for name in reversed(list(vars(script))):
+                vars(script).pop(name, None)
+            leaked = survivors(None)
+            leaks = leak_message(leaked) if leaked else None
+            self._save(profile._replace(finished=True, leaks=leaks))
 
 
 def main() -> None:
     result, trace_path, *sys.argv = sys.argv[1:]
-    script = Path(sys.argv[0]).absolute()
-    module = ModuleType("__main__")
-    module.__file__ = str(script)
-    sys.modules["__main__"] = module
-    sys.path.insert(0, str(script.resolve().parent))
-
-    track(True)
-    history, recording = History(), ExitStack()
-    if trace_path:
-        recording.enter_context(trace(trace_path))
-    recording.enter_context(listening(history))
+    path = Path(sys.argv[0]).absolute()
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    script.__file__, script.__loader__ = str(path), SourceFileLoader("__main__", str(path))
+    sys.path.insert(0, str(path.resolve().parent))
     # At exit, the script's threads have ended and its own exit handlers have run.
-    atexit.register(_finish, os.getpid(), Path(result), module, history, recording)
+    atexit.register(_Profiler(Path(result), trace_path).finish, script)
+    sys.exit(_run(path, script))
+
+
+def _run(path: Path, script: ModuleType) -> int | str | None:
+    """The exit status. No traceback is kept, since its frames would hold tensors."""
     try:
-        exec(compile(script.read_bytes(), sys.argv[0], "exec", dont_inherit=True), vars(module))
-    except (Exception, KeyboardInterrupt) as error:
-        # Left to Python, the traceback would start with this file, and keep its frames' tensors.
-        own = error.__traceback__
-        error.__traceback__ = own and own.tb_next
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(script))
+    except SystemExit as leaving:
+        return leaving.code
+    except BaseException as error:
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error, error.__traceback__)
-        status = 130 if isinstance(error, KeyboardInterrupt) else 1
-        del own
-    else:
-        status = 0
-    sys.exit(status)
-
-
-def _finish(
-    process: int, result: Path, module: ModuleType, history: History, recording: ExitStack
-) -> None:
-    if os.getpid() != process:
-        return
-    try:
-        recording.close()
-    finally:
-        seconds, totals = (now_ns() - history.start_ns) / 1e9, stats()
-        # What goes with the script's variables is no leak. Later ones go first, since their
-        # finalizers may use the imports.
-        for name in reversed(list(vars(module))):
-            vars(module).pop(name, None)
-        leaked = survivors(None)
-        profile = Profile(history, totals, seconds, leak_message(leaked) if leaked else None)
-        result.write_bytes(pickle.dumps(profile))
+        return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+    return 0

@@ -1,0 +1,174 @@
+import json
+import os
+import pickle
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from pytensor.cli import main
+from pytensor.memory.events import Event
+from pytensor.memory.history import History
+from tests.support import need_installed
+
+COMMAND = [sys.executable, "-P", "-c", "from pytensor.cli import main; main()", "profile"]
+
+LEAKY = """\
+import sys, time
+import pytensor as pt
+import neighbour
+
+print(__name__, sys.argv, neighbour.WORD)
+weights = pt.zeros(50_000, "uint8", name="weights")
+seen = []
+for _ in range(40):
+    seen.append(pt.empty(100_000, "uint8", name="$frame_\\x1b日本$")[:4])
+    pt.empty(1000, "uint8", name="scratch")
+    pt.as_tensor([1.0, 2.0])
+    time.sleep(0.002)
+pt.TensorReference(pt.empty(300, "uint8", name="job"))
+sys.exit(3)
+"""
+
+
+def profile(folder, source, *options, args=()):
+    (folder / "job.py").write_text(textwrap.dedent(source), encoding="utf-8")
+    command = [*COMMAND, *options, "job.py", *args]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+
+
+def row(printed, word):
+    return re.split(r"\s{2,}", next(x for x in printed.splitlines() if word in x).strip())
+
+
+@pytest.fixture(scope="module")
+def leaky(tmp_path_factory):
+    need_installed("matplotlib")
+    folder = tmp_path_factory.mktemp("leaky")
+    (folder / "neighbour.py").write_text("WORD = 'imported'")
+    options = ("--plot", "plot.png", "--trace", "trace.json")
+    return folder, profile(folder, LEAKY, *options, args=["--plot", "-h", "a b"])
+
+
+def test_the_script_runs_as_it_would_alone(leaky):
+    _, done = leaky
+    assert done.stdout.startswith("__main__ ['job.py', '--plot', '-h', 'a b'] imported\n")
+    assert (done.returncode, done.stderr) == (3, "")
+
+
+def test_the_line_that_grows_is_named_and_steady_ones_are_not(leaky):
+    printed = leaky[1].stdout
+    assert "Peak 4.1 MB, from 82 allocations" in printed
+    assert row(printed, "job.py:9") == [
+        "4.0 MB", "4.0 MB", "40", "40", "job.py:9", r"$frame_\x1b日本$", "growing"
+    ]  # fmt: skip
+    assert row(printed, "job.py:10") == ["0 B", "1.0 kB", "0", "40", "job.py:10", "scratch"]
+    assert row(printed, "job.py:6") == ["50.0 kB", "50.0 kB", "1", "1", "job.py:6", "weights"]
+
+
+def test_copies_are_summed_by_reason(leaky):
+    assert row(leaky[1].stdout, "this list")[:2] == ["640 B", "40"]
+
+
+def test_only_what_outlives_the_scripts_variables_is_a_leak(leaky):
+    leaks = leaky[1].stdout.partition("Leaks")[2]
+    assert "1 buffer (300 B) still alive" in leaks
+    assert "job.py:13, held by 1 TensorReference" in leaks
+
+
+def test_the_plot_and_the_trace_show_the_growth(leaky):
+    folder, _ = leaky
+    with Image.open(folder / "plot.png") as image:
+        counts = {colour: n for n, colour in image.convert("RGB").getcolors(1 << 24)}
+        assert counts[0xD5, 0x5E, 0x00] > image.width * image.height / 20
+    records = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    assert max(r["args"]["bytes_in_use"] for r in records if r["ph"] == "C") == 4_051_000
+
+
+def test_a_script_that_raises_shows_its_own_traceback_and_no_false_leak(tmp_path):
+    source = """
+        import pytensor as pt
+        def work():
+            tensor = pt.empty(4)
+            raise KeyError("mine")
+        work()
+    """
+    done = profile(tmp_path, source)
+    assert done.returncode == 1
+    assert re.findall(r'File ".*/(.*)", line (\d)', done.stderr) == [
+        ("job.py", "6"),
+        ("job.py", "5"),
+    ]
+    assert "Leaks: none" in done.stdout
+
+
+def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import time, pytensor\nt = pytensor.empty(250)\nprint(flush=True)\ntime.sleep(100)"
+    )
+    with subprocess.Popen(
+        [*COMMAND, "job.py"],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Peak 1.0 kB" in process.stdout.read()
+    assert process.returncode == 130
+
+
+def test_a_script_that_is_killed_leaves_what_was_seen_until_then(tmp_path):
+    source = """
+        import os, signal, time, pytensor
+        kept = pytensor.empty(250)
+        time.sleep(1.5)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    done = profile(tmp_path, source)
+    assert done.returncode == 137
+    assert "killed" in done.stderr
+    assert row(done.stdout, "job.py:3")[:4] == ["1.0 kB", "1.0 kB", "1", "1"]
+    assert "Leaks: not checked" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["missing.py"], "does not exist"),
+        (["--plot", "no/plot.png", "job.py"], "no such folder"),
+        (["--plot", "plot.txt", "job.py"], ".png"),
+        (["--trace", "job.py", "job.py"], "is a script"),
+        (["--trace", "a.png", "--plot", "a.png", "job.py"], "the other output"),
+    ],
+)
+def test_bad_arguments_are_refused_before_the_script_runs(tmp_path, monkeypatch, arguments, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.py").write_text("open('ran', 'w')")
+    result = CliRunner().invoke(main, ["profile", *arguments])
+    assert result.exit_code == 2
+    assert words in result.output
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["open('ran', 'w')"]
+
+
+def test_a_long_run_takes_no_more_room_and_keeps_its_peak():
+    def run(history, seconds):
+        for second in seconds:
+            size = 10**9 if second == 777 else 100
+            for kind in ("allocate", "free", "copy"):
+                at, where = history.start_ns + second * 10**9, f"job.py:{second}"
+                yield Event(kind, at, second, size, 0, 0, "pool", f"name {second}", where)
+
+    history = History()
+    history(run(history, range(1000)), 0)
+    early = len(pickle.dumps(history))
+    history(run(history, range(1000, 10_000)), 0)
+    assert len(pickle.dumps(history)) < 2 * early
+    assert max(sample.total_bytes for sample in history.samples) == 10**9
+    assert sum(line.made for line in history.lines.values()) == 10_000
