@@ -6,6 +6,8 @@ from types import FrameType
 
 from pytensor._core.switches import Switch
 
+_NOT_THE_USER = ("pytensor", "contextlib")  # the second runs our context managers
+
 tracking = Switch()
 tracking.set(os.environ.get("PYTENSOR_TRACK") == "1")
 
@@ -15,7 +17,7 @@ def here() -> str | None:
     if not tracking.holders:
         return None
     frame: FrameType | None = sys._getframe(1)
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] == "pytensor":
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USER:
         frame = frame.f_back
     if frame is None:
         return None
