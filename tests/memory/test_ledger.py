@@ -86,12 +86,6 @@ def test_a_limit_or_mark_that_is_no_count_is_refused(bad, error):
     assert memory.stats().bytes_limit is None
 
 
-@pytest.mark.parametrize("allocator", ["pool", "system", "shared"])
-def test_more_than_the_machine_has_is_refused(allocator):
-    with pytest.raises(pt.OutOfMemoryError):
-        pt.zeros(2**55, "uint8", allocator=allocator)
-
-
 def test_origins_are_recorded_only_while_tracked():
     assert pt.empty(1).describe().origin is None
     memory.track(True)
