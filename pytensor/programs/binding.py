@@ -172,10 +172,12 @@ class Binding(Dependent):
         carried = self._carried
         if plan is None:
             slot = self._cache.slot
-            memory, is_direct = self._read_inputs(program, {} if inputs is None else inputs)
+            memory, is_direct = self._read_inputs({} if inputs is None else inputs)
             wanted = self._outputs if names is None else (*names, *(name for name, _ in carried))
             ports = [_find("output", name, self._outputs) for name in dict.fromkeys(wanted)]
             program.check_ops(ops)
+            if len(memory) < len(self._inputs):
+                self._check_left_out(program, memory, [port.name for port in ports], ops)
             plan = Plan(self._loaded, program, memory, ports, ops, self._copy)
             is_direct = is_direct and all(output.is_direct for output in plan.destinations)
             # What points at a lazy tensor can change without this binding hearing of it.
@@ -187,9 +189,7 @@ class Binding(Dependent):
         self._copies = plan.copies
         return results if names is None else {name: results[name] for name in names}
 
-    def _read_inputs(
-        self, program: Program, given: Mapping[str, object]
-    ) -> tuple[dict[GraphTensor, Handle], bool]:
+    def _read_inputs(self, given: Mapping[str, object]) -> tuple[dict[GraphTensor, Handle], bool]:
         """Each input's view of this moment, and whether all point straight at their memory."""
         if not isinstance(given, Mapping):
             raise TypeError(
@@ -204,9 +204,18 @@ class Binding(Dependent):
             if link is not None:
                 memory[port] = port._derive(upstream_of(link), link)
                 is_direct = is_direct and isinstance(link.source, Handle)
-            elif name not in program.optional_inputs:
-                raise port._null_error()
         return memory, is_direct
+
+    def _check_left_out(
+        self,
+        program: Program,
+        given: Mapping[GraphTensor, Handle],
+        outputs: list[str],
+        ops: tuple[str, ...],
+    ) -> None:
+        for name, port in self._inputs.items():
+            if port not in given and program.needs_input(name, outputs, ops):
+                raise port._null_error()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Binding cannot be copied or pickled: call bind() again")

@@ -64,7 +64,7 @@ class ModelSource:
 class Request(NamedTuple):
     """One run. Each tensor is checked, dense, aligned, in the model's order, and has no obstacle.
 
-    A tensor with no elements may have address 0. An input with a default may be missing.
+    A tensor with no elements may have address 0. An input that is not needed may be missing.
     """
 
     inputs: Mapping[str, Tensor]
@@ -106,6 +106,10 @@ class Program(ABC):
         """Raise UnknownNameError unless each can be run for its effect."""
         if ops:
             raise unknown_name("operation", ops[0], ())
+
+    def needs_input(self, name: str, outputs: Collection[str], ops: Sequence[str]) -> bool:
+        """Whether a run for these outputs and ops is refused without this input."""
+        return name not in self.optional_inputs
 
     def input_obstacle(
         self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]
