@@ -217,6 +217,9 @@ class Binding(Dependent):
             if port not in given and program.needs_input(name, outputs, ops):
                 raise port._null_error()
 
+    def __del__(self) -> None:
+        self._cache.clear()  # a plan and its ports hold each other
+
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Binding cannot be copied or pickled: call bind() again")
 
