@@ -3,6 +3,7 @@
 from pytensor._core import fast, lib
 from pytensor._core.calls import tensor_of
 from pytensor.tensors.creation import checked_address
+from pytensor.tensors.roots import enable_sharing
 from pytensor.tensors.tensor import Tensor, TensorBase, own
 
 __all__ = ["adopt", "export"]
@@ -19,4 +20,6 @@ def export(tensor: TensorBase) -> int:
 
 def adopt(address: int) -> Tensor:
     """Take over a reference on a `pt_tensor`."""
-    return own(fast.adopt(checked_address(address)))
+    handle = fast.adopt(checked_address(address))
+    enable_sharing(handle)
+    return own(handle)

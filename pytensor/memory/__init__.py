@@ -8,6 +8,7 @@ from pytensor.memory.ledger import (
     mark,
     no_copies,
     reset_peak,
+    revoke_handles,
     set_limit,
     stats,
     track,
@@ -18,5 +19,5 @@ from pytensor.memory.tracing import trace
 
 __all__ = [
     "Arena", "Stats", "leak_check", "live", "mark", "no_copies", "report", "reset_peak",
-    "set_limit", "stats", "trace", "track", "trim",
+    "revoke_handles", "set_limit", "stats", "trace", "track", "trim",
 ]  # fmt: skip

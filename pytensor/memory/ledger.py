@@ -61,6 +61,17 @@ def trim() -> None:
     lib.pt_memory_trim()
 
 
+def revoke_handles() -> int:
+    """Stop holding the shared tensors that were sent and not yet received, and say how many.
+
+    It is for messages that nobody will read, as after a worker was killed. Reading one of them
+    later raises StateError.
+    """
+    from pytensor._core import handover
+
+    return handover.revoke()
+
+
 def track(on: bool = True) -> None:
     """Record each new root's file and line, or stop. An open `leak_check` or `trace` goes on."""
     fast.drain()

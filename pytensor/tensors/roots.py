@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pytensor._core import Handle, check, dtypes, fast, ffi, lib, origins
 from pytensor._core.allocators import AllocatorLike, find_allocator
-from pytensor._core.calls import CData, address_of, make, struct
+from pytensor._core.calls import CData, address_of, make, root_of, struct
 from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import ShapeError, TargetError
 from pytensor.tensors import backends
@@ -68,7 +68,15 @@ def allocate(
     handle = make(lib.pt_tensor_allocate, c_spec(dims, dtype, layout, quantization), options)
     if zeroed and device != HOST:
         backends.zero(handle)
+    if allocator == "shared":
+        enable_sharing(handle)
     return handle
+
+
+def enable_sharing(handle: Handle) -> None:
+    """From the first shared root on, multiprocessing sends such roots by handle."""
+    if lib.pt_shared_descriptor(root_of(handle)) >= 0:
+        from pytensor.tensors import sharing  # noqa: F401
 
 
 def _c_padding(padding: Sequence[Sequence[int]], rank: int) -> CData:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
@@ -27,6 +28,13 @@ class TensorBase(Values):
     """
 
     __slots__ = ("__weakref__",)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "pytensor.tensors.sharing" in sys.modules:
+            from pytensor.tensors.sharing import register
+
+            register(cls)
 
     def _held(self) -> Handle:
         """A handle on the root that exists already, so that asking does not add a reference."""
