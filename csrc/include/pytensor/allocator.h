@@ -48,12 +48,14 @@ PT_API pt_allocator *pt_allocator_pool(void);
 /* Straight from the system, and straight back. */
 PT_API pt_allocator *pt_allocator_system(void);
 
-/* An allocator of your own. On failure `destroy` is not called. */
+/* An allocator of your own, which the caller releases. The spec and its name are copied; `context`
+ * must live until `destroy` runs. On failure `destroy` is not called. */
 PT_API pt_status pt_allocator_create(const pt_allocator_spec *spec, pt_allocator **out_allocator);
 
 PT_API void pt_allocator_retain(pt_allocator *allocator);
 PT_API void pt_allocator_release(pt_allocator *allocator);
 
+/* Borrowed from the allocator. */
 PT_API const char *pt_allocator_name(const pt_allocator *allocator);
 PT_API pt_device pt_allocator_device(const pt_allocator *allocator);
 

@@ -23,7 +23,10 @@ typedef struct pt_arena_stats {
 
 /* A buffer takes its size plus PT_SPARE_BYTES, rounded up to PT_ALIGNMENT_BYTES. Freed space is
  * reused, and joins its free neighbours. The arena keeps its records on the heap, so all of the
- * memory is for buffers. On failure `release` is not called. */
+ * memory is for buffers.
+ *
+ * The caller releases the arena. `data` is lent until `release` runs; on failure that is not called
+ * and the memory is still the caller's. */
 PT_API pt_status pt_arena_create(void *data, int64_t size_bytes, const pt_arena_options *options,
                                  pt_allocator **out_arena);
 

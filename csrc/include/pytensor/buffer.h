@@ -50,12 +50,13 @@ typedef struct pt_allocation_description {
   bool is_borrowed;
 } pt_allocation_description;
 
-/* New memory, aligned to PT_ALIGNMENT_BYTES and followed by PT_SPARE_BYTES. */
+/* New memory, aligned to PT_ALIGNMENT_BYTES and followed by PT_SPARE_BYTES. The caller releases the
+ * buffer, which holds a reference of its own on the allocator. */
 PT_API pt_status pt_buffer_allocate(int64_t size_bytes, const pt_buffer_options *options,
                                     pt_buffer **out_buffer);
 
 /* Foreign memory, which must stay where it is until `release` runs. On failure `release` is not
- * called and the memory is still the caller's. */
+ * called and the memory is still the caller's. The caller releases the buffer. */
 PT_API pt_status pt_buffer_wrap(void *data, int64_t size_bytes, const pt_wrap_options *options,
                                 pt_buffer **out_buffer);
 
@@ -63,24 +64,24 @@ PT_API void pt_buffer_retain(pt_buffer *buffer);
 /* A chain of buffers whose callbacks release one another unwinds without recursion. */
 PT_API void pt_buffer_release(pt_buffer *buffer);
 
-/* The first byte's address, or the device's handle. */
+/* The first byte's address, or the device's handle. It is valid while the buffer is held. */
 PT_API void *pt_buffer_data(const pt_buffer *buffer);
 PT_API int64_t pt_buffer_size_bytes(const pt_buffer *buffer);
 PT_API pt_device pt_buffer_device(const pt_buffer *buffer);
 
 /* The `release_context` of a buffer that was wrapped with this `release`, else NULL: how a lender
- * recognises its own memory. */
+ * recognises its own memory. Accepts NULL. */
 PT_API void *pt_buffer_release_context(const pt_buffer *buffer, pt_release_fn release);
 
 /* Set `struct_size` first. The strings are borrowed from the buffer. */
 PT_API pt_status pt_buffer_describe(const pt_buffer *buffer,
                                     pt_allocation_description *out_description);
 
-/* How far past its end the buffer may be read: PT_SPARE_BYTES, or 0 for wrapped memory. */
+/* How far past its end the buffer may be read: PT_SPARE_BYTES, or 0 for wrapped memory or NULL. */
 PT_API int64_t pt_buffer_spare_bytes(const pt_buffer *buffer);
 
 /* Under valgrind and ASan the spare bytes are poisoned, so that an overrun shows. Put these around
- * a call that is known to read them. They nest, and do nothing without a checker. */
+ * a call that is known to read them. They nest, and do nothing without a checker or a buffer. */
 PT_API void pt_buffer_open_spare(pt_buffer *buffer);
 PT_API void pt_buffer_close_spare(pt_buffer *buffer);
 

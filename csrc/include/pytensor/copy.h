@@ -6,7 +6,9 @@
  * 1. Otherwise the source broadcasts as in NumPy. Quantized tensors are read and written as their
  * real values. Into an integer, values round half to even and saturate, and NaN is 0. If the two
  * overlap, it is as if the source were read first. Every instruction set and number of threads
- * gives the same bits. */
+ * gives the same bits.
+ *
+ * A call has finished with its tensors and options when it returns. */
 #ifndef PYTENSOR_COPY_H
 #define PYTENSOR_COPY_H
 
@@ -36,7 +38,8 @@ PT_API pt_status pt_tensor_fill(const pt_tensor *dst, pt_dtype value_dtype, cons
 
 /* Makes every check of `pt_tensor_copy` but that of the devices, and copies nothing: for an engine
  * that copies on a device. `out_src` is the source as the copy would read it, with the shape of
- * `dst`. `out_channel_axis` is the axis of `dst` that per-channel values follow, or -1. */
+ * `dst`: a view that the caller releases. `out_channel_axis` is the axis of `dst` that per-channel
+ * values follow, or -1. */
 PT_API pt_status pt_copy_resolve(const pt_tensor *dst, const pt_tensor *src,
                                  const pt_copy_options *options, int32_t *out_channel_axis,
                                  pt_tensor **out_src);

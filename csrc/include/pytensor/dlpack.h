@@ -49,10 +49,11 @@ typedef struct pt_dlpack_legacy {
 PT_API pt_status pt_dlpack_export(const pt_tensor *tensor, pt_dlpack **out_managed);
 PT_API pt_status pt_dlpack_export_legacy(const pt_tensor *tensor, pt_dlpack_legacy **out_managed);
 
-/* An import takes `managed` over if it succeeds, and calls its deleter when the memory is no longer
- * needed, which may be at once. If `options` has a `release`, that runs in place of the deleter and
- * must see to it; their `device` is ignored. One of our own exports gives back the original root,
- * layout and quantization. A legacy import is read-only, since it has no flag to say otherwise. */
+/* An import gives a tensor that the caller releases. It takes `managed` over if it succeeds, and
+ * calls its deleter when the memory is no longer needed, which may be at once. If `options` has a
+ * `release`, that runs in place of the deleter and must see to it; their `device` is ignored. One
+ * of our own exports gives back the original root, layout and quantization. A legacy import is
+ * read-only, since it has no flag to say otherwise. */
 PT_API pt_status pt_dlpack_import(pt_dlpack *managed, const pt_wrap_options *options,
                                   pt_tensor **out_tensor);
 PT_API pt_status pt_dlpack_import_legacy(pt_dlpack_legacy *managed, const pt_wrap_options *options,

@@ -41,7 +41,7 @@ PT_API int64_t pt_memory_mark(void);
 /* The descriptions of the buffers that were live at one moment. It holds none of them. */
 typedef struct pt_census pt_census;
 
-/* Lists the buffers made after `since_mark` (0 for all), oldest first. */
+/* Lists the buffers made after `since_mark` (0 for all), oldest first. The caller destroys it. */
 PT_API pt_status pt_census_take(int64_t since_mark, pt_census **out_census);
 PT_API int64_t pt_census_count(const pt_census *census);
 /* Borrowed from the census; NULL if `index` is out of range. */

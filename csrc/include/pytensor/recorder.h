@@ -33,7 +33,7 @@ typedef struct pt_event {
 typedef struct pt_recorder pt_recorder;
 
 /* Starts recording into `capacity_bytes` of memory. Events that come while it is full are dropped,
- * so that a slow reader never holds up an allocation. */
+ * so that a slow reader never holds up an allocation. The caller destroys it. */
 PT_API pt_status pt_recorder_create(int64_t capacity_bytes, pt_recorder **out_recorder);
 /* Accepts NULL. */
 PT_API void pt_recorder_destroy(pt_recorder *recorder);

@@ -1,5 +1,6 @@
 /* Offset calculation on plain arrays of `rank` entries, with no memory behind them. Axes are in
- * NumPy's order. Every result is checked for overflow (PT_ERROR_SHAPE). */
+ * NumPy's order. Every result is checked for overflow (PT_ERROR_SHAPE). Every array, for results
+ * too, is the caller's. */
 #ifndef PYTENSOR_SHAPE_H
 #define PYTENSOR_SHAPE_H
 

@@ -24,7 +24,8 @@ typedef struct pt_shared_options {
 } pt_shared_options;
 
 /* The buffer behind a descriptor that was received, which stays the caller's to close. If this
- * process has that memory already, this is its root. A new root counts as borrowed. */
+ * process has that memory already, this is its root. A new root counts as borrowed. Either way the
+ * caller releases the buffer. */
 PT_API pt_status pt_shared_map(int descriptor, const pt_shared_options *options,
                                pt_buffer **out_buffer);
 

@@ -40,20 +40,22 @@ typedef struct pt_tensor_options {
   bool zeroed;                   /* with the zero point if quantized, the padding too */
 } pt_tensor_options;
 
-/* A tensor in new memory. One with no elements and no padding has no buffer. */
+/* A tensor in new memory. One with no elements and no padding has no buffer. The caller releases
+ * the tensor, and the memory goes with its last holder. */
 PT_API pt_status pt_tensor_allocate(const pt_tensor_spec *spec, const pt_tensor_options *options,
                                     pt_tensor **out_tensor);
 
 /* A tensor in `buffer`, whose first element is `offset_bytes` from its start. NULL strides are
  * row-major. Strides and offset need no alignment. PT_ERROR_CAPACITY if any element is outside the
- * buffer. `buffer` may be NULL if there are no elements. */
+ * buffer. `buffer` may be NULL if there are no elements. The caller releases the tensor, and still
+ * has its own reference on `buffer`. */
 PT_API pt_status pt_tensor_create(const pt_tensor_spec *spec, pt_buffer *buffer,
                                   int64_t offset_bytes, const int64_t *strides_bytes,
                                   bool read_only, pt_tensor **out_tensor);
 
 /* A tensor in foreign memory, whose first element is at `data`; its buffer spans just the elements.
- * With no elements there is no buffer, and `release` runs before this returns. On failure it is not
- * called. */
+ * The caller releases the tensor, and lends the memory until `release` runs. With no elements there
+ * is no buffer, and `release` runs before this returns. On failure it is not called. */
 PT_API pt_status pt_tensor_wrap(const pt_tensor_spec *spec, void *data,
                                 const int64_t *strides_bytes, bool read_only,
                                 const pt_wrap_options *options, pt_tensor **out_tensor);
@@ -61,7 +63,8 @@ PT_API pt_status pt_tensor_wrap(const pt_tensor_spec *spec, void *data,
 PT_API void pt_tensor_retain(pt_tensor *tensor);
 PT_API void pt_tensor_release(pt_tensor *tensor);
 
-/* The accessors need a tensor that is not NULL. */
+/* The accessors need a tensor that is not NULL. The arrays, strings and handles that they return
+ * are borrowed from it. */
 PT_API pt_dtype pt_tensor_dtype(const pt_tensor *tensor);
 PT_API int32_t pt_tensor_rank(const pt_tensor *tensor);
 PT_API const int64_t *pt_tensor_shape(const pt_tensor *tensor);
@@ -81,7 +84,8 @@ PT_API bool pt_tensor_is_read_only(const pt_tensor *tensor);
 PT_API bool pt_tensor_is_contiguous(const pt_tensor *tensor);
 /* The root, or NULL. Retain it to keep it past the tensor. */
 PT_API pt_buffer *pt_tensor_buffer(const pt_tensor *tensor);
-/* The first element's address. NULL with no buffer, and for OpenCL memory, which has no address. */
+/* The first element's address, valid while the root is held. NULL with no buffer, and for OpenCL
+ * memory, which has no address. */
 PT_API void *pt_tensor_data(const pt_tensor *tensor);
 
 /* From the first element to the one at `coords`. */

@@ -1,5 +1,7 @@
 /* Views: new tensors that share their parent's root, even if they have no elements. A view holds
- * the root and not the parent. Layout letters and per-axis quantization follow their axes. */
+ * the root and not the parent. Layout letters and per-axis quantization follow their axes.
+ *
+ * Each function borrows `tensor`. The caller releases `out_view`, before or after the parent. */
 #ifndef PYTENSOR_VIEW_H
 #define PYTENSOR_VIEW_H
 
