@@ -6,12 +6,6 @@ target_sources(pytensor_objects PRIVATE
   kernels/avx512/convert.c
   kernels/neon/convert.c kernels/neon/move.c)
 
-include(CheckSymbolExists)
-check_symbol_exists(__i386__ "" PYTENSOR_IS_I386)
-if(PYTENSOR_IS_I386)
-  # The x87 unit would round twice.
-  target_compile_options(pytensor_objects PRIVATE -msse2 -mfpmath=sse)
-endif()
 if(MINGW AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   # On Windows, GCC spills vectors to a stack that it has not aligned for them.
   target_compile_options(pytensor_objects PRIVATE -Wa,-muse-unaligned-vector-move)
