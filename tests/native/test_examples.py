@@ -1,0 +1,96 @@
+"""The programs in examples/native, built against the installed library and checked with NumPy."""
+
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.native.tools import cmake_build, run, under_valgrind
+from tests.support import ROOT, lacking, need_installed
+
+EXAMPLES = ROOT / "examples/native"
+WARNINGS = "-Wall -Wextra -Werror"
+BATCH_BYTES = 4 * 3 * 224 * 224 * 4
+
+FRAME = np.fromfunction(lambda y, x, c: (x + 2 * y + 50 * c) % 256, (480, 640, 3), dtype=int)
+SLOT = (FRAME[128:352, 208:432, ::-1] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+
+
+def check_output(printed, values, peak_bytes):
+    numbers = [float(number) for number in re.findall(r"-?\d\.\d{4}", printed)]
+    assert numbers == pytest.approx(values, abs=2e-4)
+    assert printed.endswith(f"peak {peak_bytes} bytes, 0 in use\n")
+
+
+def test_c_normalises_a_frame_into_a_batch(prefix, tmp_path):
+    settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={WARNINGS}"]
+    cmake_build(EXAMPLES / "c", tmp_path, *settings)
+    check_output(under_valgrind(tmp_path / "normalise"), SLOT[10, 20], BATCH_BYTES)
+
+
+@pytest.fixture
+def onnxruntime_prefix(tmp_path):
+    """The wheel's library, which is the one that the package runs, with the headers it lacks."""
+    need_installed("onnxruntime")
+    installed = Path(os.environ.get("ONNXRUNTIME_PREFIX", ROOT / "build/onnxruntime"))
+    if not any(installed.glob("include/**/onnxruntime_c_api.h")):
+        lacking("onnxruntime_c_api.h (docs/platforms.md says where it goes)")
+    package = Path(importlib.util.find_spec("onnxruntime").origin).parent
+    folder = tmp_path / "onnxruntime"
+    (folder / "lib").mkdir(parents=True)
+    (folder / "include").symlink_to(installed.resolve() / "include")
+    for name in ["libonnxruntime.so", "libonnxruntime.so.1"]:
+        (folder / "lib" / name).symlink_to(next(package.glob("capi/libonnxruntime.so.*")))
+    return folder
+
+
+def test_cpp_runs_a_model_in_place(prefix, onnxruntime_prefix, tmp_path):
+    need_installed("onnx")
+    run(sys.executable, EXAMPLES / "cpp/make_model.py", tmp_path / "model.onnx")
+    paths = f"-DCMAKE_PREFIX_PATH={prefix};{onnxruntime_prefix}"
+    build = cmake_build(
+        EXAMPLES / "cpp", tmp_path / "build", paths, f"-DCMAKE_CXX_FLAGS={WARNINGS}"
+    )
+    printed = under_valgrind(build / "infer", tmp_path / "model.onnx")
+    check_output(printed, SLOT.mean(axis=(0, 1)), BATCH_BYTES + 4 * 3 * 4)
+
+
+def test_rust_wraps_the_library_safely(search_paths, tmp_path):
+    crate = shutil.copytree(EXAMPLES / "rust", tmp_path / "rust")
+    env = {**search_paths, "RUSTFLAGS": "-D warnings", "CARGO_TARGET_DIR": tmp_path}
+    run("cargo", "build", "--offline", cwd=crate, env=env)
+    printed = under_valgrind(tmp_path / "debug/pytensor-example")
+    check_output(printed, SLOT[10, 20], BATCH_BYTES)
+    assert "refused: index 3 is out of bounds for axis 1 of f32[4,3,224,224]" in printed
+
+
+def test_luajit_needs_only_its_ffi(search_paths):
+    printed = run("luajit", EXAMPLES / "luajit/normalise.lua", env=search_paths)
+    check_output(printed, SLOT[10, 20], BATCH_BYTES + FRAME.size)
+
+
+def test_a_plugin_shares_pythons_ledger(tmp_path):
+    package = run("pytensor", "config", "--cmake-dir").rstrip("\n")
+    settings = [f"-Dpytensor_DIR={package}", f"-DCMAKE_C_FLAGS={WARNINGS}"]
+    cmake_build(EXAMPLES / "camera", tmp_path, *settings)
+    # Python frees little at exit, so leaks are the ledger's to show. And 3.11 reads the unset digit
+    # of a zero, which taints every use of that number.
+    printed = under_valgrind(
+        "--leak-check=no",
+        "--undef-value-errors=no",
+        sys.executable,
+        EXAMPLES / "camera/preview.py",
+        tmp_path / "libcamera.so",
+        env={"PYTHONMALLOC": "malloc"},
+    )
+    assert printed.splitlines() == [
+        "a view holds the frame: 1 free, live ['frame (camera)']",
+        "the display holds the picture: 2 free, live ['picture (pool)']",
+        f"checksum {FRAME[:16, :16].sum()}",
+        "shown: 2 free, live []",
+    ]

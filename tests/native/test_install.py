@@ -1,0 +1,91 @@
+"""The installed C library."""
+
+import re
+
+import pytest
+
+from tests.native.tools import STRICT, cmake_build, run, under_valgrind
+from tests.support import ROOT
+
+PROGRAM = ROOT / "examples/native/c/normalise.c"
+
+
+def test_the_shared_library_has_a_versioned_soname_and_needs_only_libc(prefix):
+    dynamic = run("readelf", "--dynamic", prefix / "lib/libpytensor.so")
+    assert "soname: [libpytensor.so.0]" in dynamic
+    needed = re.findall(r"Shared library: \[(\w+)", dynamic)
+    assert "libc" in needed
+    assert set(needed) <= {"libc", "libm", "libpthread", "ld"}
+
+
+def test_it_exports_what_the_headers_declare_and_nothing_else(prefix):
+    headers = "".join(path.read_text() for path in prefix.glob("include/pytensor/*.h"))
+    declared = set(re.findall(r"^PT_API [^(]*?(pt_\w+)\(", headers, re.MULTILINE))
+    listing = run(
+        "nm", "--dynamic", "--defined-only", "--just-symbols", prefix / "lib/libpytensor.so"
+    )
+    assert "pt_tensor_allocate" in declared
+    assert set(listing.split()) == declared
+
+
+def test_the_static_library_keeps_to_its_prefix(prefix):
+    archive = prefix / "lib/libpytensor.a"
+    names = run("nm", "--extern-only", "--defined-only", "--just-symbols", archive).split()
+    assert {name[:3] for name in names} == {"pt_"}
+
+
+def test_it_is_under_500_kb_stripped(prefix, tmp_path):
+    run("strip", "-o", tmp_path / "stripped", prefix / "lib/libpytensor.so")
+    assert (tmp_path / "stripped").stat().st_size < 500_000
+
+
+@pytest.mark.parametrize(
+    ("compiler", "language", "standard"),
+    [
+        ("gcc", "c", "c99"),
+        ("clang", "c", "c99"),
+        ("g++", "c++", "c++17"),
+        ("clang++", "c++", "c++17"),
+    ],
+)
+def test_each_header_compiles_cleanly_by_itself(prefix, tmp_path, compiler, language, standard):
+    headers = list(prefix.glob("include/pytensor/*.h*" if language == "c++" else "include/*/*.h"))
+    assert len(headers) > 10
+    for header in headers:
+        (tmp_path / f"{header.name}.in").write_text(f"#include <pytensor/{header.name}>\n")
+    flags = ["-x", language, f"-std={standard}", "-fsyntax-only", f"-I{prefix}/include"]
+    run(compiler, *flags, *STRICT, *tmp_path.iterdir())
+
+
+def test_pkg_config_links_statically(search_paths, tmp_path):
+    flags = run("pkg-config", "--static", "--cflags", "--libs", "pytensor", env=search_paths)
+    run("cc", "-static", PROGRAM, *flags.split(), "-o", tmp_path / "program")
+    assert "0 in use" in run(tmp_path / "program")
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["find_package(pytensor 0.1 REQUIRED)", f'add_subdirectory("{ROOT}" pytensor)'],
+    ids=["find_package", "add_subdirectory"],
+)
+def test_a_cmake_project_links_either_library(prefix, tmp_path, use):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.21)
+        project(outsider C)
+        {use}
+        foreach(kind pytensor static)
+          add_executable(with_${{kind}} "{PROGRAM}")
+          target_link_libraries(with_${{kind}} pytensor::${{kind}})
+        endforeach()
+    """)
+    build = cmake_build(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    for kind, is_shared in [("pytensor", True), ("static", False)]:
+        assert "0 in use" in run(build / f"with_{kind}")
+        assert ("libpytensor.so" in run("readelf", "-d", build / f"with_{kind}")) == is_shared
+
+
+def test_the_cpp_layer(search_paths, tmp_path):
+    flags = run("pkg-config", "--cflags", "--libs", "pytensor", env=search_paths).split()
+    source = ROOT / "tests/native/cpp_layer.cpp"
+    run("g++", "-std=c++17", "-g", *STRICT, source, *flags, "-o", tmp_path / "program")
+    assert under_valgrind(tmp_path / "program", env=search_paths).startswith("ok ")
