@@ -1,19 +1,33 @@
 #!/bin/sh
-# Checks the format of all C and C++, and runs clang-tidy over what ships: the library and the
-# Python extension. It needs `python` to have NumPy, for its headers.
+# Checks the format of C and C++ files and runs clang-tidy over them.
+#
+#   scripts/lint-c.sh [FILE...]      (default: all)
+#
+# It needs `python` to have NumPy, for its headers, and the C++ example needs ONNX Runtime's.
 set -eu
 cd "$(dirname "$0")/.."
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
+# shellcheck disable=SC2046  # no path here has a space
+[ $# -gt 0 ] || set -- $(find csrc tests examples -name '*.[ch]' -o -name '*.[ch]pp')
 
-find csrc tests examples -name '*.[ch]' -o -name '*.[ch]pp' | xargs clang-format --dry-run --Werror
-
-# The build says which files are for this platform, and with which instruction sets.
-cmake -S . -B build/lint --log-level=WARNING -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
-sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' build/lint/compile_commands.json | tr '\n' '\0' |
-  xargs -0 -n 4 -P "$jobs" clang-tidy --quiet -p build/lint
+clang-format --dry-run --Werror "$@"
 
 python_include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 numpy_include=$(python -c 'import numpy; print(numpy.get_include())')
-find csrc -path 'csrc/python/*.c' -o -path 'csrc/services/*.c' |
-  xargs -P "$jobs" -I{} clang-tidy --quiet {} -- -std=c11 -DPy_LIMITED_API=0x030b0000 \
-    -Icsrc -Icsrc/include -isystem "$python_include" -isystem "$numpy_include"
+ort_header=$(find "${ONNXRUNTIME_PREFIX:-build/onnxruntime}/include" -name onnxruntime_c_api.h \
+  2>/dev/null || true)
+
+# Headers are checked through the files that include them. MinGW's -Werror has the Windows file.
+left_out='\.h\(pp\)\{0,1\}$\|_windows\.c$'
+if [ -z "$ort_header" ] && [ -z "${CI-}" ]; then
+  echo "Leaving out infer.cpp: docs/platforms.md says where ONNX Runtime's headers go." >&2
+  left_out="$left_out"'\|/infer\.cpp$'
+fi
+
+# The shell that xargs starts picks the standard by the file's name.
+# shellcheck disable=SC2016
+printf '%s\n' "$@" | grep -v "$left_out" | xargs -r -P "$jobs" -I{} sh -c '
+  case $1 in *.cpp) standard=c++17 ;; *) standard=c11 ;; esac
+  exec clang-tidy --quiet "$@" -std=$standard' sh {} -- \
+  -D_GNU_SOURCE -DPy_LIMITED_API=0x030b0000 -Icsrc -Icsrc/include \
+  -isystem "$python_include" -isystem "$numpy_include" -isystem "$(dirname "$ort_header")"

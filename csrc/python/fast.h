@@ -37,7 +37,7 @@ PyObject *handle_from_status(pt_status status, pt_tensor *tensor);
 PyObject *handle_for_export(pt_tensor *tensor);
 bool is_handle(PyObject *object);
 /* Borrowed from the handle. */
-pt_tensor *handle_tensor(PyObject *handle);
+pt_tensor *handle_tensor(PyObject *object);
 bool require_host(const pt_tensor *tensor);
 bool handle_init(PyObject *module);
 
