@@ -21,9 +21,9 @@ def _recognises(source: ModelSource) -> bool:
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
-    from pytensor.services.tensorflow.program import load
+    from pytensor.services.tensorflow.program import Graph
 
-    return load(source, threads, options)
+    return Graph(source, threads, options)
 
 
 SERVICE = Service(

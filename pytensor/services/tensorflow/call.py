@@ -1,0 +1,125 @@
+"""One prepared call of TF_SessionRun."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from pytensor._core import Handle, lib, origins
+from pytensor._core import ffi as core_ffi
+from pytensor._core.calls import CData, address_of, make, root_of, struct
+from pytensor._core.dtypes import DType, code_of
+from pytensor.errors import ServiceError
+from pytensor.programs.service import Call, Obstacle, Request, Transient
+from pytensor.services.tensorflow import api
+from pytensor.services.tensorflow.api import RuntimeFailure, ffi
+from pytensor.services.tensorflow.ports import Port
+from pytensor.services.tensorflow.session import Session
+from pytensor.tensors import roots
+from pytensor.tensors.tensor import Tensor, own
+
+_TYPE_OF = {code_of(name): kind for kind, name in api.DTYPES.items()}
+_RETURN_LOAN = core_ffi.addressof(lib, "tf_return_loan")
+_HELD = Obstacle(
+    "the result's memory is also the model's, or another result's", "Leave it out of outputs=."
+)
+
+
+class Run(Call):
+    def __init__(
+        self,
+        session: Session,
+        inputs: Mapping[str, Port],
+        outputs: Mapping[str, Port],
+        request: Request,
+        endangered: Collection[str],
+    ) -> None:
+        """`endangered` names the inputs that the graph may keep or overwrite."""
+        tf = self._tf = session.tf
+        self._model = session.name
+        fed = {inputs[name].edge: tensor for name, tensor in request.inputs.items()}
+        # TensorFlow refuses to fetch what it is fed.
+        echoes = {
+            inputs[name].edge: Transient(tensor, _HELD) if name in endangered else tensor
+            for name, tensor in request.inputs.items()
+        }
+        self._echoed = {
+            n: echoes[edge] for n in request.outputs if (edge := outputs[n].edge) in fed
+        }
+        self._fetched = [outputs[name] for name in request.outputs if name not in self._echoed]
+        self._lent = [t._view() for name, t in request.inputs.items() if name not in endangered]
+        self._inputs = ffi.new("TF_Tensor *[]", [self._lend(t._view()) for t in fed.values()])
+        self._outputs = ffi.new("TF_Tensor *[]", len(self._fetched))
+        self._status = tf.TF_NewStatus()
+        self._arguments = (self._fetched or request.ops) and (
+            session.pointer,
+            session.run_options,
+            ffi.new("TF_Output[]", [session.output(edge) for edge in fed]),
+            self._inputs,
+            len(fed),
+            ffi.new("TF_Output[]", [session.output(port.edge) for port in self._fetched]),
+            self._outputs,
+            len(self._fetched),
+            ffi.new("TF_Operation *[]", [session.operation(name) for name in request.ops]),
+            len(request.ops),
+            ffi.NULL,
+            self._status,
+        )
+
+    def _lend(self, memory: Handle) -> CData:
+        described = _TYPE_OF[memory.code], memory.shape, memory.ndim
+        if not memory.size:
+            return self._tf.TF_AllocateTensor(*described, 0)
+        data, root = ffi.cast("void *", memory.address), root_of(memory)
+        lib.pt_buffer_retain(root)
+        return self._tf.TF_NewTensor(*described, data, memory.nbytes, _RETURN_LOAN, root)
+
+    def run(self) -> Mapping[str, Tensor | Transient]:
+        results: dict[str, Tensor | Transient] = dict(self._echoed)
+        if not self._arguments:
+            return results
+        tf, outputs = self._tf, self._outputs
+        try:
+            tf.TF_SessionRun(*self._arguments)
+            api.check(self._status)
+            for place, port in enumerate(self._fetched):
+                results[str(port.info.name)] = self._take(place, port.info.dtype)
+        except RuntimeFailure as failure:
+            raise ServiceError(f"TensorFlow failed to run {self._model!r}: {failure}") from None
+        finally:
+            for place, tensor in enumerate(outputs):
+                if tensor:
+                    outputs[place] = ffi.NULL
+                    tf.TF_DeleteTensor(tensor)
+        return results
+
+    def _take(self, place: int, dtype: DType) -> Tensor | Transient:
+        tf, tensor = self._tf, self._outputs[place]
+        shape = tuple([tf.TF_Dim(tensor, axis) for axis in range(tf.TF_NumDims(tensor))])
+        if 0 in shape:
+            return own(roots.allocate(shape, dtype))
+        spec = roots.c_spec(shape, dtype)
+        moved = tf.TF_TensorMaybeMove(tensor)  # only if nothing else holds its memory
+        if moved:
+            tensor = self._outputs[place] = moved
+        data = tf.TF_TensorData(tensor)
+        if not moved:
+            for lent in self._lent:
+                if 0 <= (ahead := address_of(data) - lent.address) < lent.nbytes:
+                    where = root_of(lent), lent.offset + ahead
+                    return own(make(lib.pt_tensor_create, spec, *where, core_ffi.NULL, False))
+        options = struct(
+            "pt_wrap_options",
+            release=core_ffi.cast("pt_release_fn", tf.TF_DeleteTensor),
+            release_context=tensor,
+            name=self._model,
+            origin=origins.here(),
+            allocator_name="tensorflow",
+        )
+        result = own(make(lib.pt_tensor_wrap, spec, data, core_ffi.NULL, False, options))
+        self._outputs[place] = ffi.NULL
+        return result if moved else Transient(result, _HELD)
+
+    def close(self) -> None:
+        for tensor in self._inputs:
+            self._tf.TF_DeleteTensor(tensor)
+        self._tf.TF_DeleteStatus(self._status)

@@ -1,0 +1,119 @@
+"""The two ways that a model is stored: loading each into a session, and taking its snapshot."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytensor.errors import ArgumentError, FormatError, ServiceError
+from pytensor.programs.files import WatchedFiles
+from pytensor.programs.service import ModelSource
+from pytensor.programs.shape import unknown_name
+from pytensor.programs.snapshot import Snapshot
+from pytensor.services.tensorflow import messages
+from pytensor.services.tensorflow.messages import Message
+from pytensor.services.tensorflow.saver import make_saver, variables_of
+from pytensor.services.tensorflow.session import Session
+
+_BINARY, _TEXT = "saved_model.pb", "saved_model.pbtxt"
+# What a snapshot takes from the folder. Not `fingerprint.pb`, which covers the old weights.
+_UNCHANGING = (_BINARY, _TEXT, "keras_metadata.pb", "assets/**/*", "assets.extra/**/*")
+_SERVE = "serve"
+
+
+def open_model(source: ModelSource) -> SavedModel | PlainGraph:
+    path = source.path
+    if path is not None and (path.is_dir() or path.name in (_BINARY, _TEXT)):
+        return SavedModel(path if path.is_dir() else path.parent)
+    return PlainGraph(source)
+
+
+class SavedModel:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._paths = [p for pattern in _UNCHANGING for p in folder.glob(pattern) if p.is_file()]
+        self._files = WatchedFiles(self._paths)
+
+    def load(self, session: Session, tags: Sequence[str] | None) -> Message:
+        """Returns the MetaGraphDef."""
+        meta = session.load_saved_model(self._folder, self._choose_tags(session.name, tags))
+        self._has_variables = bool(variables_of(meta.graph_def))
+        # A copy, since a part of a message keeps all of it alive.
+        self._saver = messages.parse("SaverDef", meta.saver_def.SerializeToString(), session.name)
+        self._has_checkpoint = (self._folder / "variables/variables.index").exists()
+        if self._has_variables and not self._has_checkpoint:  # the runtime would not mind
+            raise FormatError(
+                f"{session.name!r} has variables, but not their values: 'variables/variables.index'"
+                " is missing from the folder"
+            )
+        return meta
+
+    def _choose_tags(self, model: str, tags: Sequence[str] | None) -> Sequence[str]:
+        if not (self._folder / _BINARY).is_file():
+            return [_SERVE] if tags is None else tags
+        saved = messages.parse("SavedModel", self._files.read(self._folder / _BINARY), model)
+        known = [sorted(meta.meta_info_def.tags) for meta in saved.meta_graphs]
+        if not known:
+            raise FormatError(f"{model!r} is damaged: its {_BINARY!r} has no graph")
+        if tags is None:
+            tags = known[0] if len(known) == 1 else [_SERVE]
+        if sorted(set(tags)) not in known:
+            raise unknown_name("tags", ",".join(tags), map(",".join, known))
+        return tags
+
+    def snapshot(self, session: Session) -> Snapshot:
+        files = {p.relative_to(self._folder).as_posix(): self._files.read(p) for p in self._paths}
+        if self._saver.save_tensor_name and self._has_checkpoint:
+            files |= _checkpoint(session, self._saver)
+        elif self._has_variables:
+            raise ServiceError(f"{session.name!r} has no saver, to write its variables with")
+        return Snapshot("saved_model", None, files)
+
+
+class PlainGraph:
+    """A GraphDef. If it is not frozen, it gets a saver and its snapshot is a SavedModel."""
+
+    def __init__(self, source: ModelSource) -> None:
+        self._source = source
+        self._files = WatchedFiles([source.path] if source.path else [])
+        self._added, self._saver = b"", None
+
+    def _read(self) -> bytes:
+        path = self._source.path
+        return self._files.read(path) if path else self._source.data or b""
+
+    def load(self, session: Session, tags: Sequence[str] | None) -> Message:
+        """Returns a MetaGraphDef with only the graph."""
+        if tags is not None:
+            raise ArgumentError(f"{session.name!r} is not a SavedModel, so it has no 'tags'")
+        data, meta = self._read(), messages.new("MetaGraphDef")
+        meta.graph_def.CopyFrom(messages.parse("GraphDef", data, session.name))
+        if not meta.graph_def.node:
+            raise FormatError(
+                f"{session.name!r} is not a TensorFlow GraphDef: it has no operations. For a "
+                "SavedModel, load the folder."
+            )
+        if variables := variables_of(meta.graph_def):
+            self._added, self._saver = make_saver(variables)
+        session.load_graph(data + self._added)
+        return meta
+
+    def snapshot(self, session: Session) -> Snapshot:
+        if self._saver is None:
+            return Snapshot("pb", self._read())
+        meta = {
+            "meta_info_def": {"tags": [_SERVE]},
+            "graph_def": messages.parse("GraphDef", self._read() + self._added, session.name),
+            "saver_def": self._saver,
+        }
+        saved = messages.new("SavedModel", saved_model_schema_version=1, meta_graphs=[meta])
+        files = {_BINARY: saved.SerializeToString(), **_checkpoint(session, self._saver)}
+        return Snapshot("saved_model", None, files)
+
+
+def _checkpoint(session: Session, saver: Message) -> dict[str, bytes]:
+    """The files of the folder `variables`, with the values of this moment."""
+    with tempfile.TemporaryDirectory(prefix="pytensor-") as folder:
+        session.save(saver, Path(folder, "variables"))
+        return {f"variables/{p.name}": p.read_bytes() for p in Path(folder).glob("variables.*")}
