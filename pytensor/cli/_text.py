@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import json
+import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 from rich.cells import cell_len
 
 from pytensor.memory.text import counted, printable, size_text
 
-__all__ = ["counted", "explain", "printable", "say", "say_table", "size_text"]
+__all__ = [
+    "complain",
+    "counted",
+    "explain",
+    "printable",
+    "say",
+    "say_json",
+    "say_table",
+    "size_text",
+]
 
 
 def explain(error: BaseException) -> str:
@@ -22,7 +33,25 @@ def explain(error: BaseException) -> str:
 def say(line: str = "", *, bold: bool = False) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     shown = printable(line).encode(encoding, "backslashreplace").decode(encoding)
-    click.secho(shown, bold=bold or None)
+    print(click.style(shown, bold=True) if bold and sys.stdout.isatty() else shown, flush=True)
+
+
+def say_json(value: object) -> None:
+    """On one line."""
+    print(json.dumps(_strict(value), default=str), flush=True)
+
+
+def _strict(value: object) -> object:
+    """With "nan", "inf" and "-inf" as text, since JSON has no such numbers."""
+    if isinstance(value, Mapping):
+        return {key: _strict(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_strict(each) for each in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def complain(message: str) -> None:
+    print(*map(printable, message.splitlines()), sep="\n", file=sys.stderr, flush=True)
 
 
 def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) -> None:

@@ -1,0 +1,107 @@
+"""Which files, of those on the command line, go to which of a model's inputs."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import pytensor as pt
+from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
+from pytensor.programs.shape import by_name, unknown_name
+
+# What a folder is searched for. Pillow cannot read the last two, but such photos should be
+# reported, and not passed over.
+IMAGE_SUFFIXES = (
+    ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png",
+    ".pnm", ".ppm", ".qoi", ".tga", ".tif", ".tiff", ".webp", ".heic", ".heif",
+)  # fmt: skip
+
+
+def is_image(path: str) -> bool:
+    return not path.lower().endswith(TENSOR_SUFFIXES)
+
+
+def split_name(argument: str, names: Collection[str]) -> tuple[str | None, str]:
+    """`name=value`, where both may hold "=" too; or None and the whole."""
+    fitting = [name for name in names if argument.startswith(f"{name}=")]
+    name = max(fitting, key=len, default=None)
+    return name, argument if name is None else argument[len(name) + 1 :]
+
+
+def assign(shape: pt.ProgramShape, arguments: Iterable[str]) -> dict[str, list[str]]:
+    """The paths for each input that has any, in the model's order."""
+    ports = by_name(shape.parameters)
+    paths: dict[str, list[str]] = {name: [] for name in ports}
+    unnamed = []
+    for argument in arguments:
+        name, path = split_name(argument, ports)
+        if name is None and "=" in path and not os.path.lexists(path):
+            raise unknown_name("input", path.partition("=")[0], ports)
+        if name is not None:
+            paths[name].append(path)
+        elif len(ports) > 1 and (held := _names_in(path)):
+            for each in held:
+                if each not in ports:
+                    raise unknown_name("input", each, ports)
+                paths[each].append(path)
+        else:
+            unnamed.append(path)
+
+    missing = [name for name in ports if not paths[name] and name not in shape.optional]
+    if unnamed:
+        takers = list(ports) if len(ports) == 1 else missing
+        if len(takers) != 1:
+            raise pt.ArgumentError(
+                f"cannot tell which input {unnamed[0]!r} is for. Write NAME=PATH: the model has "
+                f"{', '.join(map(repr, ports)) or 'none'}"
+            )
+        paths[takers[0]] += unnamed
+    elif missing:
+        wanted = ", ".join(f"{name!r} ({ports[name]})" for name in missing)
+        raise pt.ArgumentError(f"no file is given for input {wanted}: add NAME=PATH")
+    return {name: given for name, given in paths.items() if given}
+
+
+def _names_in(path: str) -> list[str]:
+    kind = kind_of(Path(path))
+    return list(kind.describe(Path(path))) if kind.has_names else []
+
+
+def varying(paths: dict[str, list[str]], *, insist: bool) -> str | None:
+    """The input that has a folder or several files. With `insist` one is found, an image first."""
+    names = [name for name, given in paths.items() if len(given) > 1 or Path(given[0]).is_dir()]
+    if len(names) > 1:
+        raise pt.ArgumentError(
+            f"only one input can have a folder or several files, but {names[0]!r} and "
+            f"{names[1]!r} both do"
+        )
+    if insist:
+        names += sorted(paths, key=lambda name: not is_image(paths[name][0]))
+    return names[0] if names else None
+
+
+def expand(paths: Sequence[str]) -> tuple[list[str], int]:
+    """With each folder's images and .npy files in its place; and how many others were in them."""
+    files, others = [], 0
+    for path in paths:
+        if not Path(path).is_dir():
+            files.append(path)
+            continue
+        before = len(files)
+        for folder, folders, names in os.walk(path, onerror=_raise):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in sorted(name for name in names if not name.startswith(".")):
+                if name.lower().endswith((*IMAGE_SUFFIXES, ".npy")):
+                    files.append(str(Path(folder, name)))
+                else:
+                    others += 1
+        if len(files) == before:
+            raise FileNotFoundError(errno.ENOENT, "The folder has no images or .npy files", path)
+    return files, others
+
+
+def _raise(error: OSError) -> NoReturn:
+    raise error
