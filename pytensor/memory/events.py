@@ -2,15 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
-from pytensor._core import check, fast, ffi, lib
+from pytensor._core import check, fast, ffi, lib, origins
 from pytensor._core.calls import CData, py_text
 
 _CAPACITY_BYTES = 32 << 20
 _PERIOD_SECONDS = 0.02
+_BACKLOG_EVENTS = 2000
 _KINDS = {lib.PT_EVENT_ALLOCATE: "allocate", lib.PT_EVENT_FREE: "free", lib.PT_EVENT_COPY: "copy"}
 
 
@@ -48,7 +50,8 @@ def listening(listener: Listener) -> Iterator[None]:
     failures: list[Exception] = []
 
     def deliver() -> None:
-        listener(_read(lib.pt_recorder_take(recorder)), lib.pt_recorder_dropped_count(recorder))
+        with closing(_paced(_read(lib.pt_recorder_take(recorder)))) as events:
+            listener(events, lib.pt_recorder_dropped_count(recorder))
 
     def keep_delivering() -> None:
         try:
@@ -70,6 +73,12 @@ def listening(listener: Listener) -> Iterator[None]:
                     raise failures[0]
                 fast.drain()
                 deliver()
+
+
+def _paced(events: Iterator[Event]) -> Generator[Event, None, None]:
+    yield from islice(events, _BACKLOG_EVENTS)
+    with origins.backlog.held():
+        yield from events
 
 
 def _read(event: CData) -> Iterator[Event]:

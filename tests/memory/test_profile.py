@@ -107,6 +107,16 @@ def test_a_script_that_raises_shows_its_own_traceback_and_no_false_leak(tmp_path
     assert "Leaks: none" in done.stdout
 
 
+def test_a_loop_that_outruns_the_profiler_is_counted_exactly(tmp_path):
+    source = """
+        import numpy as np, pytensor as pt
+        array = np.zeros(1)
+        for _ in range(250_000): pt.as_tensor(array)
+    """
+    done = profile(tmp_path, source)
+    assert row(done.stdout, "job.py:4")[:4] == ["0 B", "8 B", "0", "250000"]
+
+
 def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
     (tmp_path / "job.py").write_text(
         "import time, pytensor\nt = pytensor.empty(250)\nprint(flush=True)\ntime.sleep(100)"
