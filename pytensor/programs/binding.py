@@ -70,8 +70,12 @@ class Binding(Dependent):
         return dict(self._copies)
 
     def __getitem__(self, name: str) -> GraphTensor:
-        inputs = self.inputs
-        return inputs[name] if name in inputs else _find("port", name, {**inputs, **self.outputs})
+        inputs, outputs = self._inputs, self._outputs
+        self._loaded.require()
+        port = inputs.get(name, outputs.get(name))
+        if port is None:
+            raise unknown_name("port", name, [*inputs, *outputs])
+        return port
 
     def __setitem__(self, name: str, tensor: object) -> None:
         self[name].set_tensor(tensor)
@@ -157,6 +161,8 @@ class Binding(Dependent):
                 plan.call.run()
                 self._copies = plan.copies
                 return {name: own(memory.clone()) for name, memory in plan.settled}
+            if program.concurrent and not runs.observers:
+                return self._execute(program, plan, inputs, wish)
             with ExitStack() as stack, loaded.turn:
                 for observer in runs.observers:
                     stack.enter_context(observer(loaded.name))
@@ -173,13 +179,12 @@ class Binding(Dependent):
         if plan is None:
             slot = self._cache.slot
             memory, is_direct = self._read_inputs({} if inputs is None else inputs)
-            wanted = self._outputs if names is None else (*names, *(name for name, _ in carried))
-            ports = [_find("output", name, self._outputs) for name in dict.fromkeys(wanted)]
-            program.check_ops(ops)
+            ports = list(self._outputs.values()) if names is None else self._wanted(names)
+            if ops:
+                program.check_ops(ops)
             if len(memory) < len(self._inputs):
                 self._check_left_out(program, memory, [port.name for port in ports], ops)
             plan = Plan(self._loaded, program, memory, ports, ops, self._copy)
-            is_direct = is_direct and all(output.is_direct for output in plan.destinations)
             # What points at a lazy tensor can change without this binding hearing of it.
             if is_direct and plan.is_reusable and not inputs and not carried:
                 slot[0] = wish, plan
@@ -189,9 +194,13 @@ class Binding(Dependent):
         self._copies = plan.copies
         return results if names is None else {name: results[name] for name in names}
 
+    def _wanted(self, names: tuple[str, ...]) -> list[GraphTensor]:
+        wanted = dict.fromkeys([*names, *(name for name, _ in self._carried)])
+        return [_find("output", name, self._outputs) for name in wanted]
+
     def _read_inputs(self, given: Mapping[str, object]) -> tuple[dict[GraphTensor, Handle], bool]:
         """Each input's view of this moment, and whether all point straight at their memory."""
-        if not isinstance(given, Mapping):
+        if not isinstance(given, (dict, Mapping)):  # the first is much quicker to test
             raise TypeError(
                 f"'inputs' must be a dict by name, with keys from {list(self._inputs)}; "
                 f"got {type(given).__name__}"
@@ -202,8 +211,9 @@ class Binding(Dependent):
         for name, port in self._inputs.items():
             link = port._accept(given[name]) if name in given else port._link
             if link is not None:
-                memory[port] = port._derive(upstream_of(link), link)
-                is_direct = is_direct and isinstance(link.source, Handle)
+                upstream = upstream_of(link)
+                memory[port] = port._derive(upstream, link)
+                is_direct = is_direct and upstream is link.source
         return memory, is_direct
 
     def _check_left_out(

@@ -17,7 +17,7 @@ from pytensor.tensors.tensor import Tensor, shared
 class Plan:
     """Making one refuses what cannot run, and only then stages the inputs."""
 
-    call: Call | None = None
+    _has_close = False  # whether the call holds something of the runtime's
 
     def __init__(
         self,
@@ -34,6 +34,7 @@ class Plan:
         wanted = [destination.name for destination in self.destinations]
 
         ordered, staged = {}, {}
+        self._lent: list[Handle] = []
         for port, given in inputs.items():
             memory = ordered[port.name] = staging.in_port_order(given, port._info)
             obstacle = staging.obstacle_for(program, given, memory)
@@ -42,7 +43,8 @@ class Plan:
             if obstacle is not None:
                 self._allow(port._who, obstacle)
                 staged[port.name] = obstacle
-        self._lent = [memory for name, memory in ordered.items() if name not in staged]
+            else:
+                self._lent.append(memory)
         in_place = self._place_outputs(program, ordered)
 
         for name, obstacle in staged.items():
@@ -57,10 +59,14 @@ class Plan:
             ops,
         )
         self.call = program.prepare(request)
-        loaded.keep(self.call)
+        self._has_close = type(self.call).close is not Call.close
+        if self._has_close:
+            loaded.keep(self.call)
         self._request = request  # the runtime has only addresses
         # Staged memory is stale after one run, and a device has to be waited for each time.
         self.is_reusable = not staged and not on_devices
+        for destination in self.destinations:
+            self.is_reusable &= destination.is_direct
         # Every output is written in place, so a run has nothing to do afterwards.
         self.settled: list[tuple[str, Handle]] | None = None
 
@@ -93,7 +99,6 @@ class Plan:
     def execute(self, carried: Sequence[tuple[str, GraphTensor]]) -> dict[str, Tensor]:
         """Run. No port changes unless everything succeeds."""
         call = self.call
-        assert call is not None
         for destination in self.destinations:
             if destination.obstacle:  # a no_copies block may have opened since the plan was made
                 self._allow(destination.port._who, destination.obstacle)
@@ -104,7 +109,7 @@ class Plan:
             self._count(*inner)
 
         results = self._deliver(made)
-        links = [(port, port._accept(shared(results[name]))) for name, port in carried]
+        links = carried and [(port, port._accept(shared(results[name]))) for name, port in carried]
         for destination in self.destinations:
             if destination.link is None:
                 destination.adopt(results[destination.name])
@@ -137,7 +142,8 @@ class Plan:
             else:
                 assert destination.memory is not None
                 results[name] = destination.memory
-        self._write(pending, results)
+        if pending:
+            self._write(pending, results)
         return results
 
     def _write(
@@ -174,5 +180,5 @@ class Plan:
         self.copies[name] = Copy(before.nbytes + nbytes, "; ".join(reasons))
 
     def __del__(self) -> None:
-        if self.call is not None:
+        if self._has_close:
             self._loaded.discard(self.call)

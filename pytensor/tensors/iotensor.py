@@ -123,8 +123,9 @@ class IOTensor(LazyTensor):
                 f"{self._who} expects {self._info}, but {importing.why_not_shared(given)}. "
                 "Binding never copies or converts: allocate it and use copy_from."
             )
-        matching.check_dtype(self._who, self._info, handle.dtype, handle.shape)
-        self._check(handle.shape, handle.layout, quantization_of(handle))
+        shape = handle.shape
+        matching.check_dtype(self._who, self._info, handle.dtype, shape)
+        self._check(shape, handle.layout, quantization_of(handle))
         return Pointee(views.with_defaults(handle, self._info).clone(), Kind.TENSOR, handle.nbytes)
 
     def _check(

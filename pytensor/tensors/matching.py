@@ -49,14 +49,14 @@ def _mismatch(info: TensorInfo, shape: Dimensions, layout: str | None) -> str | 
         return None
     if len(shape) != len(wanted):
         return f"the rank is {len(shape)}, not {len(wanted)}"
-    names: Sequence[object] = range(len(wanted))
-    if layout and info.layout:
-        if set(layout) != set(info.layout):
+    letters = layout and info.layout
+    if layout and letters and layout != letters:
+        if set(layout) != set(letters):
             return "the axes have other letters"
-        names, shape = info.layout, [shape[layout.index(letter)] for letter in info.layout]
-    for name, size, fixed in zip(names, shape, wanted, strict=True):
-        if size != fixed and isinstance(fixed, int) and isinstance(size, int):
-            return f"axis {name} is {size}, not {fixed}"
+        shape = [shape[layout.index(letter)] for letter in letters]
+    for axis, fixed in enumerate(wanted):
+        if type(fixed) is int and shape[axis] != fixed and type(shape[axis]) is int:
+            return f"axis {letters[axis] if letters else axis} is {shape[axis]}, not {fixed}"
     return None
 
 

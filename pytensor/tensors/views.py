@@ -26,6 +26,8 @@ def labelled(
 
 def with_defaults(handle: Handle, info: TensorInfo) -> Handle:
     """With `info`'s layout and quantization where it has none; read-only if that is constant."""
+    if not (info.layout or info.quantization or info.constant):
+        return handle
     takes_layout = info.layout and handle.layout is None and len(info.layout) == handle.ndim
     quantization = None if handle.is_quantized else info.quantization
     quantization = following(quantization, info.layout, handle.layout)

@@ -16,7 +16,7 @@ from pytensor.programs.staging import ALIASES_INPUT
 from pytensor.services.onnxruntime import describing, devices
 from pytensor.services.onnxruntime.allocator import Allocator
 from pytensor.services.onnxruntime.api import QUIET, RuntimeFailure, encode, library
-from pytensor.services.onnxruntime.call import Run
+from pytensor.services.onnxruntime.call import Run, Runner
 from pytensor.services.onnxruntime.stored import StoredModel
 from pytensor.tensors.tensor import Tensor
 
@@ -34,7 +34,6 @@ class Session(Program):
         if not isinstance(config, Mapping):
             raise ArgumentError(f"the option 'config' must be a dict, got {config!r}")
         self._stored = StoredModel(source)
-        self._name = source.name
         with ExitStack() as stack:
             self._allocator = Allocator(api, source.name)
             stack.callback(self._allocator.close)
@@ -60,10 +59,8 @@ class Session(Program):
             }
             self.targets = devices.targets_of(providers)
             self.optional_inputs = frozenset(by_name(optional))
-            self._inputs, self._outputs = (
-                by_name(self.shape.parameters),
-                by_name(self.shape.results),
-            )
+            self._inputs = by_name(self.shape.parameters)
+            self._runner = Runner(api, self._session, self._allocator, source.name, self.shape)
             self._resources = stack.pop_all()
 
     def _create(self, source: ModelSource, settings: CData) -> CData:
@@ -83,7 +80,7 @@ class Session(Program):
         return ALIASES_INPUT if name in self._inputs else None
 
     def prepare(self, request: Request) -> Call:
-        return Run(self._api, self._session, self._allocator, self._name, self._outputs, request)
+        return Run(self._runner, request)
 
     def snapshot(self) -> Snapshot:
         return self._stored.snapshot()
