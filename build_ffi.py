@@ -20,7 +20,9 @@ def declarations(header: Path, seen: set[Path]) -> str:
         return ""
     seen.add(header)
     text = header.read_text(encoding="utf-8").replace("\\\n", "")
-    paths = [CSRC / name.replace("pytensor/", "include/pytensor/") for name in INCLUDE.findall(text)]
+    paths = [
+        CSRC / name.replace("pytensor/", "include/pytensor/") for name in INCLUDE.findall(text)
+    ]
     included = [declarations(path, seen) for path in paths]
     return "".join(included) + CPLUSPLUS_GUARD_OR_EXPORT.sub("", DIRECTIVE.sub("", text))
 

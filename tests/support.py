@@ -68,3 +68,9 @@ def aligned(shape, dtype="f4", offset=0):
     raw = np.zeros(nbytes + 64 + offset, np.uint8)
     start = -raw.ctypes.data % 64 + offset
     return raw[start : start + nbytes].view(dtype).reshape(shape)
+
+
+def need_onnxruntime_header():
+    prefix = Path(os.environ.get("ONNXRUNTIME_PREFIX", ROOT / "build/onnxruntime"))
+    found = next(prefix.glob("include/**/onnxruntime_c_api.h"), None)
+    return found or lacking("onnxruntime_c_api.h (docs/platforms.md says where it goes)")

@@ -1,7 +1,6 @@
 """The programs in examples/native, built against the installed library and checked with NumPy."""
 
 import importlib.util
-import os
 import re
 import shutil
 import sys
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.native.tools import cmake_build, run, under_valgrind
-from tests.support import ROOT, lacking, need_installed
+from tests.support import ROOT, need_installed, need_onnxruntime_header
 
 EXAMPLES = ROOT / "examples/native"
 WARNINGS = "-Wall -Wextra -Werror"
@@ -37,13 +36,11 @@ def test_c_normalises_a_frame_into_a_batch(prefix, tmp_path):
 def onnxruntime_prefix(tmp_path):
     """The wheel's library, which is the one that the package runs, with the headers it lacks."""
     need_installed("onnxruntime")
-    installed = Path(os.environ.get("ONNXRUNTIME_PREFIX", ROOT / "build/onnxruntime"))
-    if not any(installed.glob("include/**/onnxruntime_c_api.h")):
-        lacking("onnxruntime_c_api.h (docs/platforms.md says where it goes)")
+    headers = need_onnxruntime_header().resolve().parent
     package = Path(importlib.util.find_spec("onnxruntime").origin).parent
     folder = tmp_path / "onnxruntime"
     (folder / "lib").mkdir(parents=True)
-    (folder / "include").symlink_to(installed.resolve() / "include")
+    (folder / "include").symlink_to(headers)
     for name in ["libonnxruntime.so", "libonnxruntime.so.1"]:
         (folder / "lib" / name).symlink_to(next(package.glob("capi/libonnxruntime.so.*")))
     return folder
