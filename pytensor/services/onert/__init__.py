@@ -15,9 +15,9 @@ def _recognises(source: ModelSource) -> bool:
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
-    from pytensor.services.onert.program import Session
+    from pytensor.services.onert.program import OnertModel
 
-    return Session(source, threads)
+    return OnertModel(source, threads)
 
 
 SERVICE = Service("onert", _recognises, _load)

@@ -1,0 +1,111 @@
+"""The few functions that we use of LiteRT's C library."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import metadata
+from typing import Any, NamedTuple
+
+from cffi import FFI
+
+from pytensor._core.calls import CData
+from pytensor.errors import ServiceError
+from pytensor.services._wheels import find_library
+
+SERIES = "2.4."  # the wheel has no headers, and these declarations change between series
+MOST_AXES = 8
+
+ELEMENT_TYPES = {
+    "float32": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7, "complex64": 8,
+    "int8": 9, "float16": 10, "float64": 11, "complex128": 12, "uint64": 13, "uint32": 16,
+    "uint16": 17, "bfloat16": 19,
+}  # fmt: skip
+_STATUSES = {
+    1: "invalid argument", 2: "out of memory", 3: "runtime failure", 5: "unsupported",
+    6: "not found", 500: "cannot read the model", 501: "invalid FlatBuffer",
+    504: "compilation failed",
+}  # fmt: skip
+
+ffi: Any = FFI()
+ffi.cdef(f"""
+    typedef struct {{
+        unsigned rank : 7, has_strides : 1;
+        int32_t dims[{MOST_AXES}];
+        uint32_t strides[{MOST_AXES}];
+    }} Layout;
+    typedef struct {{ int element_type; Layout layout; }} TensorType;
+    typedef struct {{ int tag; struct {{ int type; int64_t integer; }} value; }} Setting;
+""")
+ffi.cdef("""
+    int LiteRtCreateEnvironment(int count, const Setting *settings, void **out);
+    void LiteRtDestroyEnvironment(void *environment);
+    int LiteRtCreateModelFromBuffer(void *environment, void *data, size_t size, void **out);
+    void LiteRtDestroyModel(void *model);
+
+    int LiteRtCreateOptions(void **out);
+    void LiteRtDestroyOptions(void *options);
+    int LiteRtSetOptionsHardwareAccelerators(void *options, int kinds);
+    int LiteRtCreateOpaqueOptions(const char *key, char *toml, void (*destroy)(void *), void **out);
+    int LiteRtAddOpaqueOptions(void *options, void *opaque);
+
+    int LiteRtCreateCompiledModel(void *environment, void *model, void *options, void **out);
+    void LiteRtDestroyCompiledModel(void *compiled);
+    int LiteRtCompiledModelGetErrorMessages(void *compiled, char **out);
+    int LiteRtCompiledModelResizeInputTensorNonStrict(
+        void *compiled, size_t signature, size_t input, const int *dims, size_t rank);
+    int LiteRtGetCompiledModelOutputTensorLayouts(
+        void *compiled, size_t signature, size_t count, Layout *out, _Bool allocate);
+    int LiteRtRunCompiledModel(
+        void *compiled, size_t signature, size_t inputs, void **, size_t outputs, void **);
+
+    int LiteRtCompiledModelGetDelegationMetrics(void *compiled, void **out);
+    int LiteRtGetDelegationMetricsTotalNodeCount(void *metrics, int *out);
+    int LiteRtGetNumDelegationMetricsAccelerators(void *metrics, size_t *out);
+    int LiteRtGetDelegationMetricsAccelerator(void *metrics, size_t index, void **out);
+    int LiteRtGetAcceleratorDelegationMetricsDelegatedNodeCount(void *accelerator, int *out);
+
+    int LiteRtCreateTensorBufferFromHostMemory(
+        const TensorType *type, uintptr_t address, size_t size, void *deallocator, void **out);
+    void LiteRtDestroyTensorBuffer(void *buffer);
+
+    char *strdup(const char *text);
+    void free(void *memory);
+""")
+
+
+class Library(NamedTuple):
+    lib: Any
+    libc: Any
+    version: str
+
+
+@cache
+def library() -> Library:
+    """It stays loaded for good."""
+    path = find_library("ai_edge_litert", "libLiteRt.*", service="litert", extra="litert")
+    version = next((d.version for d in metadata.distributions(name="ai-edge-litert")), "nightly")
+    if not version.startswith(SERIES):
+        raise ServiceError(
+            f'LiteRT {version} is not supported: run `pip install "ai-edge-litert=={SERIES}*"`'
+        )
+    try:
+        lib = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+    except OSError as error:
+        raise ServiceError(f"LiteRT's library does not load: {error}") from None
+    return Library(lib, ffi.dlopen(None), version)
+
+
+def explain(status: int) -> str:
+    return f"status {status}" + (f" ({_STATUSES[status]})" if status in _STATUSES else "")
+
+
+def check(status: int) -> None:
+    if status:
+        raise ServiceError(f"a call to LiteRT gave {explain(status)}")
+
+
+def get(function: Any, *arguments: object, kind: str = "void **") -> CData:
+    """What a function writes to its last parameter."""
+    out = ffi.new(kind)
+    check(function(*arguments, out))
+    return out[0]

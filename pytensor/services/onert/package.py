@@ -1,0 +1,90 @@
+"""A private nnpackage of checked models, in memory, which is all that onert is shown.
+
+onert loads only from paths, and a model with open dimensions is loaded again for each new shape,
+when the user's files may have changed or gone.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import struct
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import BufferedRandom
+from pathlib import Path
+from typing import Any
+
+from pytensor.errors import FormatError
+from pytensor.services._flat.editing import Edit
+from pytensor.services._flat.model import Model, Value
+from pytensor.services.onert import MANIFEST
+from pytensor.tensors.info import Shape
+
+_SHAPE, _SHAPE_SIGNATURE = 0, 7  # a Tensor's slots
+
+
+class Package:
+    def __init__(self, wiring: Mapping[str, Any], threads: int | None) -> None:
+        self._wiring, self._threads = wiring, threads
+        self._models: list[
+            tuple[BufferedRandom, str, int]
+        ] = []  # a file, its format, its prefix's size
+        self._input_dims: list[tuple[BufferedRandom, int]] = []
+
+    def add(self, model: Model) -> None:
+        if model.file_offsets:
+            raise FormatError(
+                f"{model.name!r} keeps its weights after its tables, as models over 2 GB do, and "
+                "onert does not read those"
+            )
+        edit = Edit(model, 0)
+        edit.pin_reshapes()
+        prefix = edit.prefix()
+        file = os.fdopen(os.memfd_create("pytensor-onert"), "w+b")
+        self._models.append((file, model.format, len(prefix)))
+        file.write(prefix)
+        file.write(model.data)
+        file.flush()
+
+    def add_input(self, model: int, value: Value) -> None:
+        file, _, start = self._models[model]
+        at = value.table.vector(_SHAPE_SIGNATURE, 4)[0] or value.table.vector(_SHAPE, 4)[0]
+        self._input_dims.append((file, start + at))
+
+    def declare(self, shapes: Sequence[Shape]) -> None:
+        """Write the inputs' shapes into the models: onert's API refuses a dimension of 0."""
+        for (file, at), shape in zip(self._input_dims, shapes, strict=True):
+            os.pwrite(file.fileno(), struct.pack(f"<{len(shape)}i", *shape), at)
+
+    @property
+    def files(self) -> list[BufferedRandom]:
+        return [file for file, _, _ in self._models]
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        """A path for onert. It also works in a child process that inherits `files`."""
+        kinds = [kind for _, kind, _ in self._models]
+        names = [f"{place}.{kind}" for place, kind in enumerate(kinds)]
+        manifest = {**self._wiring, "models": names, "model-types": kinds, "configs": ["config"]}
+        with tempfile.TemporaryDirectory(prefix="pytensor-") as scratch:
+            folder = Path(scratch)
+            (folder / "metadata").mkdir()
+            (folder / MANIFEST).write_text(json.dumps(manifest))
+            (folder / "metadata/config").write_text(f"NUM_THREADS={self._threads or -1}\n")
+            for name, file in zip(names, self.files, strict=True):
+                (folder / name).symlink_to(f"/proc/self/fd/{file.fileno()}")
+            yield folder
+
+    def fingerprint(self) -> bytes:
+        digest = hashlib.sha256(repr(self._wiring).encode())
+        for file in self.files:
+            file.seek(0)
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.digest()
+
+    def close(self) -> None:
+        while self._models:
+            self._models.pop()[0].close()

@@ -1,0 +1,62 @@
+"""Loading a model in a child process first.
+
+A file can be well formed and still crash onert, with an operation that lacks its options, say. And
+a load that it refuses leaks the file, and gives the reason only on standard error.
+"""
+
+from __future__ import annotations
+
+import signal
+import subprocess
+import sys
+from collections import deque
+
+from pytensor.errors import FormatError, ServiceError
+from pytensor.services.onert.api import library
+from pytensor.services.onert.package import Package
+
+_STARTED = "started"
+_CHILD = f"""
+import ctypes, os, resource, sys
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+onert, session = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+onert.nnfw_create_session(ctypes.byref(session))
+print({_STARTED!r}, flush=True)
+os._exit(
+    onert.nnfw_load_model_from_file(session, os.fsencode(sys.argv[2]))
+    or onert.nnfw_set_available_backends(session, b"cpu")
+    or onert.nnfw_prepare(session)
+)
+"""
+_passed: deque[bytes] = deque(maxlen=64)
+
+
+def try_out(package: Package, name: str) -> None:
+    """Raise unless onert loads and compiles it."""
+    # A frozen program has no interpreter to start, and would start itself.
+    if not sys.executable or getattr(sys, "frozen", False):
+        return
+    fingerprint = package.fingerprint()
+    if fingerprint in _passed:
+        return
+    with package.folder() as folder:
+        child = subprocess.run(
+            [sys.executable, "-I", "-S", "-c", _CHILD, library().path, folder],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            pass_fds=[file.fileno() for file in package.files],
+        )
+    status, reason = child.returncode, child.stderr.strip()
+    if _STARTED not in child.stdout:
+        raise ServiceError(f"a child process could not start onert to try {name!r}: {reason}")
+    if status < 0:
+        raise FormatError(
+            f"{name!r} is damaged, or beyond onert: a child process that tried it ended with "
+            f"{signal.strsignal(-status)!r}. {reason}".rstrip()
+        )
+    if status:
+        kind = ServiceError if "support" in reason.lower() else FormatError
+        raise kind(f"onert cannot load {name!r}: {reason or f'status {status}'}")
+    _passed.append(fingerprint)
