@@ -11,7 +11,7 @@ from pytensor.memory.history import OTHERS, History
 from pytensor.memory.text import printable, short_path
 
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#56b4e9", "#cc79a7")
-_LONGEST_LABEL = 60
+_LONGEST_LABEL = 24
 
 
 def draw(history: History, title: str, path: Path) -> None:
@@ -36,7 +36,7 @@ def _figure(history: History, title: str) -> Figure:
                 for s in samples
             ]
         )
-        labels.append(OTHERS)
+        labels.append(f" {OTHERS}")
 
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
@@ -49,8 +49,8 @@ def _figure(history: History, title: str) -> Figure:
     axes.set(title=printable(title), xlabel="seconds", xlim=(0, None), ylim=(0, None))
     axes.yaxis.set_major_formatter(EngFormatter("B"))
     axes.spines[["top", "right"]].set_visible(False)
-    labels.append("resident memory of the process, above its start")
-    figure.legend([*areas, *lines], labels, loc="outside lower center", frameon=False)
+    labels.append(" resident memory, above its start")
+    figure.legend([*areas, *lines], labels, loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 

@@ -7,7 +7,7 @@ import atexit
 import os
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -16,8 +16,10 @@ from typing import NamedTuple
 
 from pytensor.memory.events import Event, listening, now_ns
 from pytensor.memory.history import History
+from pytensor.memory.holders import live_roots
 from pytensor.memory.leaks import leak_message, survivors
 from pytensor.memory.ledger import Stats, read_stats, stats, track
+from pytensor.memory.reporting import pinned_table
 from pytensor.memory.tracing import trace
 
 _SAVE_EVERY_NS = 1_000_000_000
@@ -29,6 +31,7 @@ class Profile(NamedTuple):
     stats: Stats
     seconds: float
     finished: bool = False
+    pinned: Sequence[str] = ()  # lines of text
     leaks: str | None = None
 
 
@@ -65,7 +68,7 @@ class _Profiler:
         try:
             self._recording.close()
         finally:
-            profile = self._profile(stats())
+            profile = self._profile(stats())._replace(pinned=pinned_table(live_roots(None)))
             # What goes with the script's variables is no leak. Later ones go first, since their
             # finalizers may use the imports.
             for name in reversed(list(vars(script))):

@@ -23,7 +23,7 @@ class _Text(str):
 def report(since: int | None = None) -> str:
     """Who holds what, by name and origin, with the small views that pin large roots."""
     roots = live_roots(since)
-    sections = [_holdings(roots), _pinned(roots), _totals()]
+    sections = [_holdings(roots), pinned_table(roots), _totals()]
     return _Text("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
@@ -51,7 +51,8 @@ def _holdings(roots: list[Root]) -> list[str]:
     return lines
 
 
-def _pinned(roots: list[Root]) -> list[str]:
+def pinned_table(roots: list[Root]) -> list[str]:
+    """No lines if nothing is pinned."""
     groups = grouped(filter(_is_pinned, roots))
     if not groups:
         return []

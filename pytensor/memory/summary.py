@@ -24,7 +24,9 @@ def summary(profile: Profile) -> list[str]:
         lines.append("The script ended abruptly, so its last second or so is missing.")
     if history.dropped:
         lines.append(f"{history.dropped} events came too fast to record, so the tables are rough.")
-    return [*lines, "", *_growth(history), "", *_copies(history), "", *_leaks(profile)]
+    for section in (_growth(history), profile.pinned, _copies(history), _leaks(profile)):
+        lines += ["", *section] if section else []
+    return lines
 
 
 def _growth(history: History) -> list[str]:

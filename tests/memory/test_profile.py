@@ -71,6 +71,11 @@ def test_the_line_that_grows_is_named_and_steady_ones_are_not(leaky):
     assert row(printed, "job.py:6") == ["50.0 kB", "50.0 kB", "1", "1", "job.py:6", "weights"]
 
 
+def test_the_views_that_pin_their_roots_at_the_end_are_named(leaky):
+    pinned = leaky[1].stdout.partition("Small views pin")[2]
+    assert row(pinned, "job.py:9")[:3] == ["160 B", "4.0 MB", "40"]
+
+
 def test_copies_are_summed_by_reason(leaky):
     assert row(leaky[1].stdout, "this list")[:2] == ["640 B", "40"]
 
