@@ -1,8 +1,8 @@
 """Which operations could keep or overwrite the memory of an input.
 
-Most kernels may hand an operand on as their result, and the optimizer turns others, such as `x * 1`,
-into ones that do. So an input's memory is followed through everything that is not known to stop it.
-A false alarm costs one counted copy; a miss would change a user's array, or a model's weights.
+Many kernels may hand an operand on as their result, and the optimizer turns others, such as
+`x * 1`, into ones that do. So an input's memory is followed through everything that is not known to
+stop it. A false alarm costs one counted copy; a miss would change a user's array or the weights.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ BYTECODE_MAGIC = b"ML\xefR"
 def _recognises(source: ModelSource) -> bool:
     if source.data is None:
         return source.suffix in (".mlir", ".mlirbc")
-    return source.data.startswith(BYTECODE_MAGIC) or b"func.func" in source.data
+    return BYTECODE_MAGIC in source.data or b"func.func" in source.data
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
@@ -21,7 +21,7 @@ def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) 
         raise missing("xla", "xla")
     from pytensor.services.xla.program import Compiled
 
-    return Compiled(source)
+    return Compiled(source, options)
 
 
-SERVICE = Service("xla", _recognises, _load, has_threads=False)
+SERVICE = Service("xla", _recognises, _load, options=("platform_index",), has_threads=False)

@@ -1,0 +1,105 @@
+"""What a module says of its ports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func
+
+from pytensor.errors import DTypeError
+from pytensor.programs.shape import ProgramShape
+from pytensor.services.xla.module import Ir, functions_of
+from pytensor.tensors.info import TensorInfo
+
+_DTYPES = {
+    "i1": "bool", "f16": "float16", "f32": "float32", "f64": "float64", "bf16": "bfloat16",
+    "f8E4M3FN": "float8_e4m3fn", "f8E5M2": "float8_e5m2",
+    "complex<f32>": "complex64", "complex<f64>": "complex128",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}  # fmt: skip
+# With open dimensions, jax.export's `main` works them out and then calls this, which has the names.
+_EXPORTED_MAIN = "_wrapped_jax_export_main"
+_SAME_BYTES = ("stablehlo.reshape", "stablehlo.dynamic_reshape")
+
+
+def _text(function: Ir, group: str, position: int, key: str) -> str | None:
+    """An attribute of one of a function's arguments or results."""
+    if group not in function.attributes or key not in function.attributes[group][position]:
+        return None
+    attribute = function.attributes[group][position][key]
+    return str(attribute.value) if isinstance(attribute, ir.StringAttr) else None
+
+
+def takes_platform_index(module: Ir) -> bool:
+    """A module that was exported for several platforms is told which by its first argument."""
+    main = functions_of(module)["main"]
+    first = _text(main, "arg_attrs", 0, "jax.global_constant") if main.type.inputs else None
+    return first == "_platform_index"
+
+
+def read_shape(module: Ir) -> ProgramShape:
+    functions = functions_of(module)
+    main = functions["main"]
+    inputs, outputs = list(main.type.inputs)[takes_platform_index(module) :], main.type.results
+    named = list(functions.get(_EXPORTED_MAIN, main).arguments)
+    if len(named) < len(inputs) or any(_name_of(value) for value in main.arguments):
+        named = list(main.arguments)
+    given = [_name_of(value) for value in named[len(named) - len(inputs) :]]
+    results = [_text(main, "res_attrs", at, "jax.result_info") for at in range(len(outputs))]
+    return ProgramShape(_ports("input", inputs, given), _ports("output", outputs, results))
+
+
+def _name_of(value: Ir) -> str | None:
+    location = value.location
+    return str(location.name_str) if isinstance(location, ir.NameLoc) else None
+
+
+def _ports(side: str, types: Sequence[Ir], given: Sequence[str | None]) -> tuple[TensorInfo, ...]:
+    numbered = [f"{'arg' if side == 'input' else 'result'}{at}" for at in range(len(types))]
+    names = [name or number for name, number in zip(given, numbered, strict=True)]
+    if len(set(names)) < len(names):
+        names = numbered
+    return tuple(_port(side, name, kind) for name, kind in zip(names, types, strict=True))
+
+
+def _port(side: str, name: str, kind: Ir) -> TensorInfo:
+    if not isinstance(kind, ir.RankedTensorType):
+        raise DTypeError(f"{side} {name!r} is {kind}, and ports must be tensors of a known rank")
+    if str(kind.element_type) not in _DTYPES:
+        raise DTypeError(
+            f"{side} {name!r} holds {kind.element_type}, which pytensor has no dtype for"
+        )
+    shape = [None if size < 0 else size for size in kind.shape]
+    return TensorInfo(shape, _DTYPES[str(kind.element_type)], name=name)
+
+
+def passed_through(module: Ir) -> list[bool]:
+    """For each result, whether it is only an input or a constant, which XLA then has to copy."""
+    functions = functions_of(module)
+    return [_source(value, functions, ()) is not None for value in _returned(functions["main"])]
+
+
+def _returned(function: Ir) -> list[Ir]:
+    operations = function.entry_block.operations
+    return list(operations[len(operations) - 1].operands)
+
+
+def _source(value: Ir, functions: Mapping[str, Ir], callers: tuple[str, ...]) -> int | None:
+    """The argument whose bytes a value is, -1 for a constant's, or None if it is computed."""
+    while not isinstance(value, ir.BlockArgument):
+        maker = value.owner.opview
+        if maker.operation.name in _SAME_BYTES:
+            value = maker.operands[0]
+        elif isinstance(maker, func.CallOp) and (name := maker.callee.value) not in callers:
+            returned = [] if functions[name].is_external else _returned(functions[name])
+            if value.result_number >= len(returned):
+                return None
+            source = _source(returned[value.result_number], functions, (*callers, name))
+            if source is None or source < 0:
+                return source
+            value = maker.operands[source]
+        else:
+            return -1 if maker.operation.name == "stablehlo.constant" else None
+    return int(value.arg_number)

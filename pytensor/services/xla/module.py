@@ -1,0 +1,107 @@
+"""Reading a StableHLO module, and fitting it to the shapes of one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+import jax.export
+from jax.extend.mlir import deserialize_portable_artifact, refine_polymorphic_shapes
+from jax.interpreters.mlir import make_ir_context, module_to_bytecode
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func, stablehlo
+
+from pytensor.errors import FormatError
+from pytensor.services.xla import BYTECODE_MAGIC
+from pytensor.tensors.info import Shape
+
+Ir: TypeAlias = Any  # a module, operation, value or type of MLIR's
+
+_INNER_MAIN = "_pytensor_main"
+
+
+class Stored(NamedTuple):
+    """What a file holds."""
+
+    format: str
+    code: bytes  # MLIR text or bytecode
+    platforms: tuple[str, ...] = ()  # those that it was exported for, where the file says
+
+
+def unpack(data: bytes, model: str) -> Stored:
+    if data.startswith(BYTECODE_MAGIC):
+        return Stored("mlirbc", data)
+    if BYTECODE_MAGIC not in data:
+        return Stored("mlir", data.removeprefix(b"\xef\xbb\xbf"))
+    try:
+        exported = jax.export.deserialize(bytearray(data))
+    except Exception as error:  # a flatbuffer is not verified, so damage may raise anything
+        raise FormatError(f"JAX cannot read {model!r} as an Exported: {error!r}") from None
+    return Stored("jax_export", bytes(exported.mlir_module_serialized), exported.platforms)
+
+
+@contextmanager
+def parsed(code: bytes, model: str) -> Iterator[Ir]:
+    """The module, in a context of its own: a context never frees the constants that it has seen."""
+    with make_ir_context() as context, ir.Location.unknown():
+        try:
+            module = ir.Module.parse(code)
+            if any(op.operation.name.startswith("vhlo.") for op in module.body):
+                module = deserialize_portable_artifact(code, context)
+        except (ir.MLIRError, RuntimeError, ValueError) as error:
+            raise FormatError(f"{model!r} is damaged, or not StableHLO: {error}") from None
+        main = functions_of(module).get("main")
+        if main is None or main.is_external:
+            raise FormatError(f"{model!r} is not a StableHLO program: it has no function 'main'")
+        yield module
+
+
+def functions_of(module: Ir) -> dict[str, Ir]:
+    return {op.name.value: op for op in module.body if isinstance(op, func.FuncOp)}
+
+
+def operations_of(module: Ir) -> list[Ir]:
+    found = []
+
+    def note(operation: Ir) -> Any:
+        found.append(operation)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(note)
+    return found
+
+
+def specialise(module: Ir, shapes: Sequence[Shape], platform_index: int | None) -> bytes:
+    """Bytecode whose `main` takes exactly these shapes. It raises what the refinement does.
+
+    The old `main` is called from a new one, which leaves behind what would make the executable
+    overwrite an input or use another layout than row-major.
+    """
+    inner = functions_of(module)["main"]
+    inner.attributes["sym_name"] = ir.StringAttr.get(_INNER_MAIN)
+    inner.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    for name in ("arg_attrs", "res_attrs"):
+        if name in inner.attributes:
+            del inner.attributes[name]
+    declared, results = list(inner.type.inputs), list(inner.type.results)
+    index_type = None if platform_index is None else declared.pop(0)
+    fixed = [
+        ir.RankedTensorType.get(shape, kind.element_type)
+        for shape, kind in zip(shapes, declared, strict=True)
+    ]
+    with ir.InsertionPoint(module.body):
+        main = func.FuncOp("main", (fixed, results), visibility="public")
+    with ir.InsertionPoint(main.add_entry_block()):
+        operands = [
+            value if value.type == kind else stablehlo.convert(kind, value)
+            for value, kind in zip(main.arguments, declared, strict=True)
+        ]
+        if index_type is not None:
+            index = ir.IntegerAttr.get(index_type.element_type, platform_index)
+            operands.insert(
+                0, stablehlo.constant(ir.DenseElementsAttr.get_splat(index_type, index))
+            )
+        func.ReturnOp(func.CallOp(results, _INNER_MAIN, operands).results)
+    refined: bytes = refine_polymorphic_shapes(module_to_bytecode(module), enable_shardy=True)
+    return refined

@@ -1,0 +1,131 @@
+"""A StableHLO module as a Program, with an executable for each set of input shapes."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+from jaxlib import lapack
+
+from pytensor._core.locks import ForkSafeLock
+from pytensor.errors import ArgumentError, FormatError, ServiceError, ShapeError
+from pytensor.programs.files import WatchedFiles
+from pytensor.programs.service import Call, ModelSource, Program, Request
+from pytensor.programs.shape import by_name
+from pytensor.programs.snapshot import Snapshot
+from pytensor.services.xla import describing, runtime
+from pytensor.services.xla.module import Ir, operations_of, parsed, specialise, unpack
+from pytensor.services.xla.runtime import Executable, Execution
+from pytensor.tensors.info import Shape, fixed_shape
+
+MOST_EXECUTABLES = 1024
+_SHAPE_ASSERTION = "Input shapes do not match the polymorphic shapes specification"
+
+
+class Compiled(Program):
+    alignment = 64  # the runtime silently copies anything else
+
+    def __init__(self, source: ModelSource, options: Mapping[str, Any]) -> None:
+        if source.path is not None and source.path.is_dir():
+            raise FormatError(f"{source.name!r} is a folder, and a StableHLO module is a file")
+        self._source = source
+        self._files = WatchedFiles([source.path] if source.path else [])
+        self._format, self._code, platforms = unpack(self._read(), source.name)
+        with parsed(self._code, source.name) as module:
+            self.shape = describing.read_shape(module)
+            self._passed_through = describing.passed_through(module)
+            self._platform_index = self._choose_platform(module, platforms, options)
+            self._check_calls(module)
+            attributes = module.operation.attributes
+            self.metadata = {
+                "module": attributes["sym_name"].value if "sym_name" in attributes else None,
+                "device": "cpu",
+                "runtime_version": jax.__version__,
+            }
+        self._inputs = list(by_name(self.shape.parameters))
+        self._executables: OrderedDict[tuple[Shape, ...], Executable] = OrderedDict()
+        self._compiling = ForkSafeLock()
+        shapes = [shape for p in self.shape.parameters if (shape := fixed_shape(p)) is not None]
+        if len(shapes) == len(self._inputs):
+            self._executable_for(tuple(shapes))
+            self._code = b""  # it is never compiled again
+
+    def _read(self) -> bytes:
+        path = self._source.path
+        return self._files.read(path) if path else self._source.data or b""
+
+    def _choose_platform(
+        self, module: Ir, platforms: tuple[str, ...], options: Mapping[str, Any]
+    ) -> int | None:
+        index, name = options.get("platform_index"), self._source.name
+        if platforms and "cpu" not in platforms:
+            raise ServiceError(f"{name!r} was exported for {', '.join(platforms)}, and not 'cpu'")
+        if not describing.takes_platform_index(module):
+            return None
+        if platforms:
+            return platforms.index("cpu")
+        if not isinstance(index, int) or not 0 <= index < 128:
+            raise ArgumentError(
+                f"{name!r} was exported for several platforms, and does not say which: set the "
+                f"option 'platform_index' to the place of \"cpu\" in that list, not {index!r}"
+            )
+        return index
+
+    def _check_calls(self, module: Ir) -> None:
+        attributes, name = module.operation.attributes, self._source.name
+        for count in ("mhlo.num_partitions", "mhlo.num_replicas"):
+            if count in attributes and attributes[count].value > 1:
+                raise ServiceError(f"{name!r} needs {attributes[count].value} devices, not one")
+        calls = (op for op in operations_of(module) if op.name == "stablehlo.custom_call")
+        for target in {op.attributes["call_target_name"].value for op in calls}:
+            if "python" in target and "callback" in target:
+                raise ServiceError(
+                    f"{name!r} calls back into the Python program that made it, as "
+                    "jax.debug.print and jax.pure_callback do: lower it without them"
+                )
+            if target.startswith("lapack_"):
+                lapack._lapack.initialize()  # until then, its kernels are null pointers
+
+    def _executable_for(self, shapes: tuple[Shape, ...]) -> Executable:
+        executable = self._executables.get(shapes)
+        if executable is not None:
+            return executable
+        with self._compiling:
+            if shapes not in self._executables:
+                self._executables[shapes] = self._compile(shapes)
+                if len(self._executables) > MOST_EXECUTABLES:
+                    self._executables.popitem(last=False)
+            return self._executables[shapes]
+
+    def _compile(self, shapes: tuple[Shape, ...]) -> Executable:
+        name = self._source.name
+        inputs = [replace(p, shape=s) for p, s in zip(self.shape.parameters, shapes, strict=True)]
+        try:
+            with parsed(self._code, name) as module:
+                code = specialise(module, shapes, self._platform_index)
+            with parsed(code, name) as module:
+                refined = describing.read_shape(module).results
+            outputs = zip(self.shape.results, refined, strict=True)
+            results = tuple(replace(port, shape=found.shape) for port, found in outputs)
+            return runtime.client().compile(code, inputs, results, self._passed_through)
+        except (RuntimeError, ValueError) as error:
+            kind = ShapeError if _SHAPE_ASSERTION in str(error) else ServiceError
+            given = ", ".join(f"{port.name}: {port}" for port in inputs)
+            raise kind(f"XLA cannot compile {name!r} for ({given}): {error}") from None
+
+    def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
+        results = self._executable_for(tuple(inputs[name] for name in self._inputs)).results
+        return {str(port.name): fixed_shape(port) or () for port in results}
+
+    def prepare(self, request: Request) -> Call:
+        shapes = tuple([request.inputs[name].shape for name in self._inputs])
+        return Execution(self._executable_for(shapes), self._inputs, request, self._source.name)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._format, self._read())
+
+    def close(self) -> None:
+        self._executables.clear()
