@@ -1,0 +1,57 @@
+"""One picture, saved in each of the ways that people's files are."""
+
+import numpy as np
+from PIL import ExifTags, Image
+
+GREY = np.random.default_rng(0).integers(0, 256, (6, 8), "u1")
+PALETTE = np.random.default_rng(1).integers(0, 256, (256, 3), "u1")
+RGB = PALETTE[GREY]
+GREY_AS_RGB = np.dstack([GREY] * 3)
+OPAQUE = np.full_like(GREY, 255)
+
+
+def _palette():
+    image = Image.fromarray(GREY)
+    image.putpalette(PALETTE.tobytes())
+    return image
+
+
+def _turned(path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # turn it clockwise to see it upright
+    Image.fromarray(np.rot90(RGB)).save(path, exif=exif, lossless=True)
+
+
+def _cmyk(path):
+    inks = np.dstack([255 - RGB, np.zeros_like(GREY)])
+    Image.frombytes("CMYK", (8, 6), inks.tobytes()).save(path)
+
+
+def _saving(array):
+    return Image.fromarray(array).save
+
+
+_DEEP = GREY.astype("u2") * 257
+_ALPHAS = np.arange(256, dtype="u1")
+# A file's name: how to write it, what `load` gives, and what it is in 8-bit RGB.
+KINDS = {
+    "été 画像.PNG": (_saving(RGB), RGB, RGB),
+    "grey.png": (_saving(GREY), GREY, GREY_AS_RGB),
+    "bilevel.png": (_saving(GREY > 99), (GREY > 99) * OPAQUE, (GREY_AS_RGB > 99) * np.uint8(255)),
+    "palette.png": (_palette().save, RGB, RGB),
+    "palette.gif": (_palette().save, RGB, RGB),
+    "palette-alpha.png": (
+        lambda path: _palette().save(path, transparency=_ALPHAS.tobytes()),
+        np.dstack([RGB, GREY]),
+        RGB,
+    ),
+    "alpha.png": (_saving(np.dstack([RGB, OPAQUE])), np.dstack([RGB, OPAQUE]), RGB),
+    "grey-alpha.png": (_saving(np.dstack([GREY, OPAQUE])), np.dstack([GREY, OPAQUE]), GREY_AS_RGB),
+    "cmyk.tiff": (_cmyk, RGB, RGB),
+    "16-bit.png": (_saving(_DEEP), _DEEP, GREY_AS_RGB),
+    "16-bit-big-endian.tiff": (_saving((_DEEP | 1).astype(">u2")), _DEEP | 1, GREY_AS_RGB),
+    "turned.png": (_turned, RGB, RGB),
+    "turned.tiff": (_turned, RGB, RGB),
+    "turned.webp": (_turned, RGB, RGB),
+    "really-a-png.jpg": (lambda path: Image.fromarray(RGB).save(path, "PNG"), RGB, RGB),
+}

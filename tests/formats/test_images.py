@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+import pytensor as pt
+from tests.formats.pictures import GREY, KINDS, RGB
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_ordinary_images_load_upright_as_hwc(tmp_path, name):
+    write, expected, _ = KINDS[name]
+    write(tmp_path / name)
+    tensor = pt.load(tmp_path / name)
+    np.testing.assert_array_equal(tensor.numpy(), np.atleast_3d(expected), strict=True)
+    assert (tensor.layout, tensor.readonly) == ("HWC", False)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_a_turned_jpeg_loads_upright(tmp_path, mode):
+    upright = np.zeros((32, 64, 3), "u1")
+    upright[:, :32] = (200, 30, 90)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 8
+    sideways = Image.fromarray(np.rot90(upright, -1)).convert(mode)
+    sideways.save(tmp_path / "a.JPG", exif=exif, quality=100, subsampling=0)
+    np.testing.assert_allclose(pt.load(tmp_path / "a.JPG").numpy().astype(int), upright, atol=2)
+
+
+def test_mapping_an_image_is_a_copy_that_can_be_forbidden(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.png")
+    assert pt.load(tmp_path / "a.png", mmap=True).readonly
+    with pt.memory.no_copies(), pytest.raises(pt.CopyRequiredError, match="decoded"):
+        pt.load(tmp_path / "a.png", mmap=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "layout", "expected"),
+    [
+        ("a.png", RGB, None, RGB),
+        ("a.BMP", RGB[::-1, ::2], "HWC", RGB[::-1, ::2]),
+        ("a.png", RGB.transpose(2, 0, 1)[None], "NCHW", RGB),
+        ("a.png", RGB[:1, :1], "HWC", RGB[:1, :1]),
+        ("a.png", GREY[..., None], None, GREY),
+        ("a.png", GREY.T[None], "CWH", GREY),
+        ("a.png", GREY.astype("u2") * 200, None, GREY.astype("u2") * 200),
+        ("a.tif", GREY / np.float32(7), "HW", GREY / np.float32(7)),
+    ],
+)
+def test_a_picture_is_saved_by_its_layout(tmp_path, name, array, layout, expected):
+    pt.save(tmp_path / name, pt.as_tensor(array, layout=layout))
+    with Image.open(tmp_path / name) as image:
+        np.testing.assert_array_equal(np.asarray(image), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "layout", "error", "words"),
+    [
+        ("a.png", RGB.astype("f4"), None, pt.DTypeError, "colour pixels of float32"),
+        ("a.webp", GREY.astype("u2"), None, pt.DTypeError, "grey pixels of uint16"),
+        ("a.png", RGB.transpose(2, 0, 1), None, pt.ShapeError, "no layout"),
+        ("a.png", np.stack([GREY] * 3, -1), "HWN", pt.ShapeError, "one picture"),
+        ("a.png", RGB[:0], None, pt.ShapeError, "one picture"),
+        ("a.jpg", np.dstack([RGB, GREY]), None, pt.FormatError, "RGBA"),
+    ],
+)
+def test_what_an_image_cannot_hold_is_refused(tmp_path, name, array, layout, error, words):
+    with pytest.raises(error, match=words):
+        pt.save(tmp_path / name, pt.as_tensor(array, layout=layout))
+    assert not list(tmp_path.iterdir())
