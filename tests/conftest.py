@@ -14,10 +14,10 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--download", action="store_true", help="run the tests that fetch pretrained models"
+        "--download", action="store_true", help="run the tests that fetch models or packages"
     )
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("download") and not item.config.getoption("--download"):
-        pytest.skip("it fetches a pretrained model: pass --download")
+        pytest.skip("it needs the network: pass --download")

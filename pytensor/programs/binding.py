@@ -48,7 +48,7 @@ class Binding(Dependent):
     def _ports(self, infos: Iterable[TensorInfo], *, is_input: bool) -> dict[str, GraphTensor]:
         return {str(info.name): GraphTensor(info, is_input, self._cache) for info in infos}
 
-    def let_go(self) -> None:
+    def _let_go(self) -> None:
         self._cache.clear()
         self._inputs, self._outputs, self._carried = {}, {}, []
 

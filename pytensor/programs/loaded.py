@@ -86,7 +86,7 @@ class Loaded:
                 return
             program = self._unclosed.pop()
             for dependent in list(self.dependents):
-                dependent.let_go()
+                dependent._let_go()
             while self._calls:
                 self._calls.pop().close()
             program.close()
@@ -110,7 +110,7 @@ class Loaded:
 class Dependent:
     __slots__ = ("__weakref__",)
 
-    def let_go(self) -> None:
+    def _let_go(self) -> None:
         raise NotImplementedError
 
 
