@@ -109,7 +109,7 @@ class Plan:
             self._count(*inner)
 
         results = self._deliver(made)
-        links = carried and [(port, port._accept(shared(results[name]))) for name, port in carried]
+        links = [(port, port._accept(shared(results[name]))) for name, port in carried]
         for destination in self.destinations:
             if destination.link is None:
                 destination.adopt(results[destination.name])

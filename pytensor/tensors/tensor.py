@@ -226,6 +226,9 @@ class TensorBase(Values):
     def __repr__(self) -> str:
         return printing.show(type(self).__name__, self._view)
 
+    def _repr_html_(self) -> str | None:
+        return printing.show_html(type(self).__name__, self._view)
+
 
 class Tensor(TensorBase):
     """An immutable description of memory in one reference-counted root buffer."""

@@ -146,3 +146,10 @@ def test_a_tensor_prints_its_facts_and_abridged_values():
     assert repr(pt.as_tensor(b"ab")[::-1]) == "<Tensor u8[2] strides=(-1,) read-only> [98, 97]"
     assert len(repr(pt.zeros((1000, 1000)))) < 400
     assert "null" in repr(pt.SubTensor())
+
+
+def test_a_notebook_shows_the_root_too_and_its_name_stays_text():
+    page = pt.zeros((4, 300), name="<script>")[1, :2]._repr_html_()
+    assert "f32[2]" in page and "[0., 0.]" in page and "8 bytes at offset 1,200" in page
+    assert "&lt;script&gt;" in page and "<script>" not in page
+    assert pt.SubTensor()._repr_html_() is None

@@ -68,7 +68,7 @@ class Run(Call):
             ports.append(runner.ports[name] + lent)
         self._ports, self._scratch = ffi.new(_PORTS, ports), ffi.new(_SCRATCH, 2 * len(ports))
         fields = len(inputs), len(ports) - len(inputs), self._ports, self._scratch
-        self._call = fields[1] and ffi.new(_CALL, runner.call + fields)
+        self._call: CData = fields[1] and ffi.new(_CALL, runner.call + fields)
 
     def run(self) -> Mapping[str, Tensor | Transient]:
         if not self._call:
