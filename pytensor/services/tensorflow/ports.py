@@ -16,6 +16,8 @@ from pytensor.tensors.info import TensorInfo
 
 WITH_DEFAULT = "PlaceholderWithDefault"
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", WITH_DEFAULT)
+# Building a graph leaves some of these unread.
+_NOT_RESULTS = ("Const", "ReadVariableOp", "VarIsInitializedOp", *_PLACEHOLDERS)
 _SAVER = re.compile(r"save(_\d+|_pytensor)?/")  # the scope of a saver's operations
 _NOT_NUMBERS = {api.STRING: "strings", api.RESOURCE: "a resource", api.VARIANT: "a variant"}
 _MOST_LISTED = 20
@@ -95,7 +97,7 @@ def _ends(session: Session, wiring: Wiring) -> list[Edge]:
     edges = [
         Edge(node, slot)
         for node in wiring.ends()
-        if wiring.kinds[node] not in ("Const", *_PLACEHOLDERS) and not _SAVER.match(node)
+        if wiring.kinds[node] not in _NOT_RESULTS and not _SAVER.match(node)
         for slot in range(session.count_outputs(node))
     ]
     types = {edge: session.type_of(edge) for edge in edges}

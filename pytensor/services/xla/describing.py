@@ -43,7 +43,7 @@ def read_shape(module: Ir) -> ProgramShape:
     functions = functions_of(module)
     main = functions["main"]
     inputs, outputs = list(main.type.inputs)[takes_platform_index(module) :], main.type.results
-    named = list(functions.get(_EXPORTED_MAIN, main).arguments)
+    named = list((functions.get(_EXPORTED_MAIN) or main).arguments)
     if len(named) < len(inputs) or any(_name_of(value) for value in main.arguments):
         named = list(main.arguments)
     given = [_name_of(value) for value in named[len(named) - len(inputs) :]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
@@ -41,6 +42,11 @@ def unpack(data: bytes, model: str) -> Stored:
     return Stored("jax_export", bytes(exported.mlir_module_serialized), exported.platforms)
 
 
+def brief(error: Exception) -> str:
+    """MLIR's message, less its notes: the stack that traced an operation, and all its constants."""
+    return re.split(r"\n[^\n]*\bnote: ", str(error))[0].strip()
+
+
 @contextmanager
 def parsed(code: bytes, model: str) -> Iterator[Ir]:
     """The module, in a context of its own: a context never frees the constants that it has seen."""
@@ -50,7 +56,7 @@ def parsed(code: bytes, model: str) -> Iterator[Ir]:
             if any(op.operation.name.startswith("vhlo.") for op in module.body):
                 module = deserialize_portable_artifact(code, context)
         except (ir.MLIRError, RuntimeError, ValueError) as error:
-            raise FormatError(f"{model!r} is damaged, or not StableHLO: {error}") from None
+            raise FormatError(f"{model!r} is damaged, or not StableHLO: {brief(error)}") from None
         main = functions_of(module).get("main")
         if main is None or main.is_external:
             raise FormatError(f"{model!r} is not a StableHLO program: it has no function 'main'")

@@ -17,7 +17,7 @@ from pytensor.programs.service import Call, ModelSource, Program, Request
 from pytensor.programs.shape import by_name
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services.xla import describing, runtime
-from pytensor.services.xla.module import Ir, operations_of, parsed, specialise, unpack
+from pytensor.services.xla.module import Ir, brief, operations_of, parsed, specialise, unpack
 from pytensor.services.xla.runtime import Executable, Execution
 from pytensor.tensors.info import Shape, fixed_shape
 
@@ -114,7 +114,7 @@ class Compiled(Program):
         except (RuntimeError, ValueError) as error:
             kind = ShapeError if _SHAPE_ASSERTION in str(error) else ServiceError
             given = ", ".join(f"{port.name}: {port}" for port in inputs)
-            raise kind(f"XLA cannot compile {name!r} for ({given}): {error}") from None
+            raise kind(f"XLA cannot compile {name!r} for ({given}): {brief(error)}") from None
 
     def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
         results = self._executable_for(tuple(inputs[name] for name in self._inputs)).results

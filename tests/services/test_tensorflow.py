@@ -1,0 +1,403 @@
+"""What is special to TensorFlow: graphs, signatures, ops, variables, and who holds which memory."""
+
+import os
+import pickle
+import runpy
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pytensor as pt
+from tests.support import ROOT, lacking, need, need_tool, run_python
+
+X = np.array([1, -2, 3, -4], "f4")
+KEPT = (16, "the graph may keep the input's memory")
+
+
+@pytest.fixture(scope="module")
+def tf():
+    return need("tensorflow")
+
+
+@contextmanager
+def building(tf):
+    """A TensorFlow 1 graph, and its input `x`."""
+    with tf.Graph().as_default() as graph:
+        yield graph, tf.compat.v1.placeholder("float32", [4], name="x")
+
+
+def bytes_of(graph):
+    return graph.as_graph_def().SerializeToString()
+
+
+def load(graph, threads=None, **options):
+    return pt.Computation.load(bytes_of(graph), threads=threads, options=options)
+
+
+def bound(model, name="x:0", **settings):
+    io = model.bind(**settings)
+    io[name] = values = pt.as_tensor(X, copy=True)
+    return io, values
+
+
+@pytest.fixture(scope="module")
+def saved(tf, tmp_path_factory):
+    """A TensorFlow 2 model with a variable, an asset and several signatures."""
+    folder = tmp_path_factory.mktemp("saved")
+    (folder / "table.txt").write_text("7")
+    module = tf.Module()
+    module.state = state = tf.Variable(np.zeros(4, "f4"))
+    module.table = table = tf.saved_model.Asset(folder / "table.txt")
+    inner = tf.function(lambda a, b: (tf.reshape(a, [4]), b), autograph=False)
+
+    def loop(x, times):
+        carried = 0, state * 2, x
+        return tf.while_loop(lambda at, a, b: at < times, lambda at, a, b: (at + 1, b, a), carried)
+
+    functions = {
+        "serving_default": lambda x: {"y": x + state},
+        "assign": lambda x: state.assign(x) * 2,
+        "assign_through_call": lambda x: state.assign(inner(x, state * 2)[0]) * 2,
+        "assign_other_result": lambda x: state.assign(inner(x, state * 2)[1]) + x,
+        "assign_in_branch": lambda x: tf.cond(x[0] > 0, lambda: state.assign(x) * 2, lambda: x * 2),
+        "assign_after_loop": lambda x: state.assign(loop(x, tf.cast(x[0], "int32"))[1]) * 2,
+        "add": lambda x: state.assign_add(x) * 2,
+        "sum": lambda x: state.assign(state + x) * 2,
+        "asset": lambda x: x * tf.strings.to_number(tf.io.read_file(table.asset_path)),
+        "labelled": lambda x: {"score": x * 2, "label": tf.strings.as_string(x)},
+    }
+    spec = [tf.TensorSpec([4], name="x")]
+    signatures = {k: tf.function(f, spec, autograph=False) for k, f in functions.items()}
+    tf.saved_model.save(module, str(folder / "model"), signatures=signatures)
+    return folder / "model"
+
+
+def signature(source, name, **options):
+    return pt.Computation.load(source, options={"signature": name, **options})
+
+
+def state_in(source):
+    return signature(source, "serving_default").run({"x": np.zeros(4, "f4")})["y"].numpy()
+
+
+def test_our_declarations_agree_with_the_real_headers(tf, tmp_path):
+    from pytensor.services.tensorflow import api
+
+    facts = {
+        f"sizeof({kind})": api.ffi.sizeof(kind)
+        for kind in ("TF_Output", "TF_Buffer", "TF_Code", "TF_DataType")
+    }
+    for kind, field in [("TF_Output", "index"), ("TF_Buffer", "data"), ("TF_Buffer", "length")]:
+        facts[f"offsetof({kind}, {field})"] = api.ffi.offsetof(kind, field)
+    facts |= {"sizeof(TF_TString)": api.STRING_BYTES, "TF_STRING": api.STRING}
+    facts |= {"TF_RESOURCE": api.RESOURCE, "TF_VARIANT": api.VARIANT}
+    checks = "".join(f'_Static_assert({c} == {ours}, "{c}");\n' for c, ours in facts.items())
+    source = tmp_path / "check.c"
+    source.write_text(f'#include "tensorflow/c/c_api.h"\n{api.FUNCTIONS}\n{checks}')
+    command = [need_tool("cc"), "-fsyntax-only", "-I", tf.sysconfig.get_include(), source]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for code, name in api.DTYPES.items():
+        assert np.dtype(tf.as_dtype(code).as_numpy_dtype).name == name
+
+
+def test_our_schema_agrees_with_the_real_messages(tf):
+    from tensorflow.core.protobuf import config_pb2, saved_model_pb2
+
+    from pytensor.services.tensorflow import messages
+
+    seen = set()
+
+    def compare(ours, real):
+        seen.add(ours.name)
+        for field in ours.fields:
+            theirs = real.fields_by_name[field.name]
+            assert (field.number, field.is_repeated) == (theirs.number, theirs.is_repeated)
+            same_on_the_wire = {theirs.TYPE_ENUM: theirs.TYPE_INT32}
+            if not field.message_type:
+                same_on_the_wire[theirs.TYPE_MESSAGE] = theirs.TYPE_BYTES
+            assert field.type == same_on_the_wire.get(theirs.type, theirs.type), field.full_name
+            if field.message_type:
+                compare(field.message_type, theirs.message_type)
+
+    for real in (saved_model_pb2.SavedModel, config_pb2.ConfigProto, config_pb2.RunOptions):
+        compare(messages.new(real.__name__).DESCRIPTOR, real.DESCRIPTOR)
+    assert seen == set(messages.SCHEMA)
+
+
+def test_it_runs_quietly_from_a_named_library_without_the_python_package(tf, saved):
+    library = next(Path(tf.__file__).parent.glob("libtensorflow_cc.*"))
+    code = f"""
+        import os, sys
+        os.dup2(1, 2)
+        os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)
+        sys.modules["tensorflow"] = None  # as if it were not installed
+        import numpy as np, pytensor as pt
+
+        def attempt():
+            try:
+                return pt.Computation.load({str(saved)!r}).run({{"x": np.ones(4, "f4")}})["y"]
+            except pt.ServiceError as error:
+                return error
+
+        print(attempt())
+        for library in (os.devnull, {str(library)!r}):
+            os.environ["PYTENSOR_LIBTENSORFLOW"] = library
+            kept_until_exit = attempt()
+            print(getattr(kept_until_exit, "tolist", lambda: kept_until_exit)())
+    """
+    absent, wrong, right = run_python(code).splitlines()
+    assert "pip install" in absent
+    assert "does not load as TensorFlow" in wrong
+    assert right == "[1.0, 1.0, 1.0, 1.0]"
+
+
+def test_a_frozen_graph_has_its_placeholders_and_ends_as_ports(tf, tmp_path):
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    weight = tf.Variable(X)
+    function = tf.function(lambda x: x * weight, [tf.TensorSpec([None, 4])], autograph=False)
+    frozen = bytes_of(convert_variables_to_constants_v2(function.get_concrete_function()).graph)
+    (path := tmp_path / "frozen.pb").write_bytes(frozen)
+    model = pt.Computation.load(path)
+    assert str(model.program_shape) == "(x:0: f32[?,4]) -> (Identity:0: f32[?,4])"
+    assert_array_equal(model.run({"x:0": X[None]})["Identity:0"], [X * X])
+    model.snapshot().save(tmp_path / "again.pb")
+    assert (tmp_path / "again.pb").read_bytes() == frozen
+    for keep in range(len(frozen) // 10, len(frozen) // 2, 7):
+        with pytest.raises(pt.FormatError):
+            pt.Computation.load(frozen[:keep] + b"\xff", "tensorflow")
+
+
+def test_options_name_any_tensor_as_a_port(tf):
+    with building(tf) as (graph, x):
+        halves = tf.split(tf.nn.relu(x, name="positive"), 2, name="halves")
+        tf.add(*halves, name="sum")
+    model = load(graph, inputs="positive:0", outputs=["halves:1", "sum", "positive:0"])
+    results = model.run({"positive:0": X})
+    assert [result.tolist() for result in results.values()] == [[3, -4], [4, -6], X.tolist()]
+    for wrong in ("halves:2", "halves:one", "^sum", "nothing", "sum\0"):
+        with pytest.raises(pt.UnknownNameError, match="'halves:1'"):
+            load(graph, outputs=[wrong])
+    with pytest.raises(pt.ArgumentError, match="list of names"):
+        load(graph, outputs=[3])
+    with pytest.raises(pt.ArgumentError, match="no 'tags'"):
+        load(graph, tags=["serve"])
+
+
+def test_a_run_needs_only_the_inputs_that_it_reads(tf):
+    with building(tf) as (graph, x):
+        other = tf.compat.v1.placeholder("float32", None, name="other")
+        gain = tf.compat.v1.placeholder_with_default(2.0, [], name="gain")
+        tf.multiply(x, gain, name="scaled")
+        tf.negative(other, name="negated")
+    model = load(graph)
+    assert model.program_shape.optional == {"gain:0"}
+    assert model.program_shape.parameters[1].shape is None
+    assert_array_equal(model.run({"x:0": X}, ["scaled:0"])["scaled:0"], 2 * X)
+    assert_array_equal(model.run({"x:0": X, "gain:0": X[2]}, ["scaled:0"])["scaled:0"], 3 * X)
+    assert model.run({}, []) == {}
+    with pytest.raises(pt.StateError, match="input 'other:0' has no memory"):
+        model.run({"x:0": X})
+
+
+def test_every_dtype_goes_in_and_out(tf):
+    from pytensor.services.tensorflow.api import DTYPES
+
+    with tf.Graph().as_default() as graph:
+        for code, name in DTYPES.items():
+            tf.identity(tf.compat.v1.placeholder(tf.as_dtype(code), [2], name), f"same_{name}")
+    inputs = {name: np.array([0, 1], tf.as_dtype(c).as_numpy_dtype) for c, name in DTYPES.items()}
+    results = load(graph).run({f"{name}:0": array for name, array in inputs.items()})
+    for name, array in inputs.items():
+        assert_array_equal(results[f"same_{name}:0"].numpy(), array, strict=True)
+
+
+def test_signatures_and_tags_are_chosen_by_name(saved):
+    model = pt.Computation.load(saved / "saved_model.pb", options={"tags": "serve"})
+    assert str(model.program_shape) == "(x: f32[4]) -> (y: f32[4])"
+    assert (model.metadata["signature"], model.metadata["tags"]) == ("serving_default", ["serve"])
+    assert "assign" in model.metadata["signatures"]
+    with pytest.raises(pt.UnknownNameError, match=r"no signature 'predict'.*'serving_default'"):
+        signature(saved, "predict")
+    with pytest.raises(pt.UnknownNameError, match="no tags 'train'; it has 'serve'"):
+        pt.Computation.load(saved, options={"tags": ["train"]})
+
+
+def test_a_string_output_can_be_left_out(saved):
+    with pytest.raises(pt.DTypeError, match=r"output 'label' holds strings.*'outputs'"):
+        signature(saved, "labelled")
+    assert_array_equal(
+        signature(saved, "labelled", outputs=["score"]).run({"x": X})["score"], 2 * X
+    )
+
+
+def test_a_model_with_no_signature_or_a_sparse_port_is_refused(tf, tmp_path):
+    tf.saved_model.save(tf.Module(), str(tmp_path))
+    with pytest.raises(pt.FormatError, match="signatures="):
+        pt.Computation.load(tmp_path)
+    v1 = tf.compat.v1
+    with building(tf) as (_, x), v1.Session() as session:
+        outputs = {"y": tf.sparse.from_dense(x)}
+        v1.saved_model.simple_save(session, str(tmp_path / "sparse"), {"x": x}, outputs)
+    with pytest.raises(pt.DTypeError, match="output 'y' is sparse"):
+        pt.Computation.load(tmp_path / "sparse")
+
+
+@pytest.mark.parametrize("file", ["variables.index", "variables.data-00000-of-00001"])
+@pytest.mark.parametrize("keep", [None, 8])
+def test_missing_or_truncated_weights_are_refused(saved, tmp_path, file, keep):
+    path = shutil.copytree(saved, tmp_path / "model") / "variables" / file
+    path.unlink() if keep is None else os.truncate(path, keep)
+    with pt.memory.leak_check(), pytest.raises(pt.FormatError, match="'model'"):
+        pt.Computation.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "name", ["assign", "assign_through_call", "assign_in_branch", "assign_after_loop"]
+)
+def test_an_input_that_a_variable_would_keep_is_staged(saved, name):
+    with pt.memory.leak_check(), signature(saved, name) as model:
+        io, values = bound(model, "x")
+        io.run()
+        assert io.copies == {"x": KEPT}
+        values.fill(99)
+        values.release()
+        assert_array_equal(state_in(model.snapshot()), X)
+        with pytest.raises(pt.CopyRequiredError, match="may keep"):
+            bound(model, "x", copy=False)[0].run()
+
+
+@pytest.mark.parametrize("name, state", [("add", X), ("sum", X), ("assign_other_result", 0 * X)])
+def test_an_input_that_only_updates_a_variable_is_shared(saved, name, state):
+    model = signature(saved, name)
+    io, values = bound(model, "x", copy=False)
+    io.run()
+    values.fill(99)
+    assert_array_equal(state_in(model.snapshot()), state)
+
+
+def test_only_the_runs_that_keep_an_input_stage_it(tf):
+    with building(tf) as (graph, x):
+        state = tf.Variable(X)
+        state.assign(x * 1, name="assign")  # the optimizer removes the product
+        queue = tf.queue.FIFOQueue(2, "float32", [4])
+        queue.enqueue(x, name="enqueue")
+        tf.negative(x, name="y"), tf.identity(state, name="state"), queue.dequeue(name="next")
+    io, values = bound(load(graph, outputs=["y", "state", "next", "x"]))
+    io.run(outputs=["y"])
+    assert io.copies == {}
+    for op, output in (("assign", "state"), ("enqueue", "next")):
+        values[...] = X
+        io.run(outputs=[], ops=[op])
+        assert io.copies == {"x:0": KEPT}
+        io.run(outputs=["x"], ops=[op])["x"].fill(99)
+        values.fill(99)
+        assert_array_equal(io.run(outputs=[output])[output], X)
+
+
+def test_an_input_that_the_graph_would_overwrite_is_staged(tf):
+    with building(tf) as (graph, x):
+        tf.raw_ops.InplaceAdd(x=tf.reshape(x, [2, 2]), i=[1], v=[[10.0, 10.0]], name="y")
+    io, values = bound(load(graph))
+    for _ in range(2):
+        assert io.run()["y:0"].tolist() == [[1, -2], [13, 6]]
+        assert io.copies["x:0"] == (16, "the graph may overwrite the input")
+    assert_array_equal(values, X)
+
+
+def test_results_that_share_memory_with_anything_are_copied(tf):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder("float32", [2, 16], name="x")
+        state = tf.Variable(X, name="w")
+        fresh = tf.negative(x)
+        ends = {"row": x[1], "weight": state, "constant": X, "one": fresh, "twin": fresh}
+        for name, value in {**ends, "own": tf.abs(x)}.items():
+            tf.identity(value, name=name)
+    model = load(graph, outputs=[*ends, "own"])
+    model.run({}, [], ops=[state.initializer.name])
+    io = model.bind()
+    values = io.allocate("x:0")
+    values[1] = 5
+    for _ in range(2):
+        results = io.run()
+        assert set(io.copies) == set(ends)
+        assert io.copies["row"] == (64, "the result is an input's own memory")
+        assert results["own"].describe().allocator_name == "tensorflow"
+        expected = {"row": [5] * 16, "weight": X, "constant": X, "twin": -values.numpy()}
+        for name, result in results.items():
+            if name in expected:
+                assert_array_equal(result, expected[name])
+            result.fill(99)
+
+
+def test_a_snapshot_has_the_values_of_its_moment_and_the_assets(tf, saved, tmp_path):
+    model = signature(shutil.copytree(saved, tmp_path / "model"), "add")
+    model.run({"x": X})
+    snapshot = pickle.loads(pickle.dumps(model.snapshot()))
+    model.run({"x": X})
+    assert_array_equal(state_in(model.snapshot()), 2 * X)
+    assert_array_equal(state_in(tmp_path / "model"), 0 * X)
+    snapshot.save(tmp_path / "model")
+    assert_array_equal(tf.saved_model.load(str(tmp_path / "model")).state, X)
+    shutil.rmtree(tmp_path / "model")
+    assert_array_equal(signature(snapshot, "asset").run({"x": X})["output_0"], 7 * X)
+
+
+@pytest.mark.parametrize("use_resource", [True, False])
+def test_a_graph_with_variables_becomes_a_saved_model(tf, tmp_path, use_resource):
+    v1 = tf.compat.v1
+    with building(tf) as (graph, x):
+        total = v1.Variable(0 * X, name="total", use_resource=use_resource)
+        tf.group(total.assign_add(x), name="add")
+        tf.identity(total * 2, name="y")
+        v1.variables_initializer([total], name="init")
+        v1.train.Saver()
+    model = load(graph)
+    assert str(model.program_shape) == "(x:0: f32[4]) -> (y:0: f32[4])"
+    assert {"add", "init"} <= set(model.metadata["ops"])
+    with pytest.raises(pt.UnknownNameError, match=r"'inti'.*'init'"):
+        model.run({}, ops=["inti"])
+    with pytest.raises(pt.ServiceError, match=r"cannot save.*total"):
+        model.snapshot()
+    model.run({}, [], ops=["init"])
+    bound(model, copy=False)[0].run(outputs=[], ops=["add"])
+    again = pt.Computation.load(model.snapshot())
+    assert again.program_shape == model.program_shape
+    again.run({"x:0": X}, [], ops=["add"])
+    again.snapshot().save(tmp_path / "trained")
+    with v1.Session(graph=tf.Graph()) as session:
+        v1.saved_model.load(session, ["serve"], str(tmp_path / "trained"))
+        assert_array_equal(session.run("y:0"), 4 * X)
+
+
+def test_each_model_has_the_threads_that_it_asked_for_until_it_is_reset(tf):
+    def running():
+        return set(map(str, Path("/proc/self/task").iterdir()))
+
+    if not Path("/proc/self/task").exists():
+        lacking("/proc")
+    with building(tf) as (graph, x):
+        tf.while_loop(lambda at, y: at < 20_000, lambda at, y: (at + 1, -y), (0, x), name="loop")
+    started = {}
+    for threads in (1, 5):
+        before = running()
+        with load(graph, threads) as model:
+            started[threads] = running() - before
+            assert_array_equal([*model.run({"x:0": X}).values()][-1], X)
+    assert len(started[5]) - len(started[1]) == 4
+    assert len(started[5] & running()) <= 1  # one that has been joined may still be listed
+
+
+def test_the_training_example_finds_the_line(tf, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["train_tensorflow.py", str(tmp_path / "trained")])
+    runpy.run_path(str(ROOT / "examples/train_tensorflow.py"), run_name="__main__")
+    assert "reloaded: w = 0.500, b = -1.000" in capsys.readouterr().out
+    trained = pt.Computation.load(tmp_path / "trained", options={"outputs": ["y:0"]})
+    assert_allclose(trained.run({"x:0": X})["y:0"], 0.5 * X - 1, atol=1e-3)
