@@ -1,25 +1,25 @@
 #!/bin/sh
-# Builds the C library and its tests for other compilers and platforms, with warnings as errors, and
+# Builds the C library and its tests for each compiler and platform, with warnings as errors, and
 # runs the tests there. docs/platforms.md lists the packages that each one needs.
 #
-#   scripts/check-portability.sh [clang] [musl] [32-bit] [windows]      (default: all)
+#   scripts/check-portability.sh [gcc] [clang] [musl] [32-bit] [windows]      (default: all)
 set -eu
 cd "$(dirname "$0")/.."
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
-[ $# -gt 0 ] || set -- clang musl 32-bit windows
+[ $# -gt 0 ] || set -- gcc clang musl 32-bit windows
 
 check() {
   build=build/portability/$platform
   cmake -S . -B "$build" --log-level=WARNING -DPYTENSOR_BUILD_TESTS=ON -DPYTENSOR_WERROR=ON \
     -DCMAKE_C_FLAGS_RELEASE=-O2 "$@"
-  cmake --build "$build" --parallel "$jobs"
+  cmake --build "$build" --parallel "$jobs" >/dev/null
   ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress
 }
 
 for platform; do
   echo "== $platform"
   case $platform in
-  clang) check -DCMAKE_C_COMPILER=clang ;;
+  gcc | clang) check -DCMAKE_C_COMPILER="$platform" ;;
   musl) check -DCMAKE_C_COMPILER=musl-gcc ;;
   32-bit)
     # The kernel's headers serve both sizes. The package that links them into place, gcc-multilib,
@@ -39,7 +39,7 @@ for platform; do
       -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
     ;;
   *)
-    echo "unknown platform '$platform': choose from clang, musl, 32-bit and windows" >&2
+    echo "unknown platform '$platform': choose from gcc, clang, musl, 32-bit and windows" >&2
     exit 2
     ;;
   esac
