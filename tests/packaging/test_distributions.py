@@ -1,0 +1,143 @@
+"""The wheel, the sdist and a git URL, each installed in a new environment outside the checkout."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.native.tools import run
+from tests.support import ROOT, lacking, need_installed, need_tool
+
+pytestmark = pytest.mark.download
+
+# Only the Pythons that are already here, and nothing of the environment that runs the tests.
+APART = {"UV_PYTHON_DOWNLOADS": "never", "PYTHONPATH": ""}
+
+
+def find_python(version):
+    program = shutil.which(f"python{version}")
+    if not program:
+        return None
+    # pyenv puts every version's name on the path, and runs only the one that is selected.
+    asked = subprocess.run(
+        [program, "-c", "import sys; print(end=sys.executable)"],
+        env={**os.environ, "PYENV_VERSION": version},
+        capture_output=True,
+        text=True,
+    )
+    return asked.stdout if asked.returncode == 0 else None
+
+
+@pytest.fixture(scope="module")
+def pythons():
+    found = list(filter(None, (find_python(f"3.{minor}") for minor in range(11, 20))))
+    if len(found) < 2:
+        lacking("a second Python of 3.11 or later")
+    return {"oldest": found[0], "newest": found[-1]}
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """`build` makes the sdist, and then the wheel from that."""
+    need_installed("uv")
+    need_installed("build")
+    folder = tmp_path_factory.mktemp("dist")
+    build = [sys.executable, "-m", "build", "--installer=uv"]
+    run(*build, "--outdir", folder, ROOT, cwd=folder, env=APART)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(dist):
+    (only,) = dist.glob("*.whl")
+    return only
+
+
+def install(python, folder, *requirements):
+    """A new environment with these in it. Returns the folder of its programs."""
+    need_installed("uv")
+    uv = [sys.executable, "-m", "uv", "--no-config"]
+    run(*uv, "venv", "--python", python, folder / "env", env=APART)
+    run(*uv, "pip", "install", "--python", folder / "env", *requirements, cwd=folder, env=APART)
+    return folder / "env/bin"
+
+
+def check_demo(programs, folder):
+    run(programs / "pytensor", "demo", cwd=folder, env=APART)
+    assert (folder / "pytensor-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_wheel_has_the_library_its_headers_types_and_licence(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    headers = [f"pytensor/include/pytensor/{h.name}" for h in ROOT.glob("csrc/include/pytensor/*")]
+    assert {*headers, "pytensor/py.typed"} <= set(names)
+    assert [name for name in names if "libpytensor" in name] == ["pytensor/lib/libpytensor.so.0"]
+    assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
+    folders = {name.split("/")[0].split("-")[0] for name in names}
+    assert folders == {"pytensor", "pytest_pytensor", "pytensor_core"}
+
+
+def test_the_wheel_keeps_to_the_stable_abi(wheel):
+    need_installed("abi3audit")
+    assert "-cp311-abi3-" in wheel.name
+    report = json.loads(run(sys.executable, "-m", "abi3audit", "--strict", "--report", wheel))
+    results = [module["result"] for module in report["specs"][str(wheel)]["wheel"]]
+    assert len(results) >= 2
+    assert all(each["is_abi3"] and each["is_abi3_baseline_compatible"] for each in results)
+
+
+def test_the_wheel_is_manylinux_with_nothing_to_bundle(wheel, tmp_path):
+    need_installed("auditwheel")
+    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path, wheel)
+    (repaired,) = tmp_path.glob("*manylinux*.whl")
+    files = [
+        {name for name in zipfile.ZipFile(each).namelist() if ".so" in name}
+        for each in (wheel, repaired)
+    ]
+    assert files[0] == files[1]
+
+
+@pytest.mark.parametrize(("python", "numpy"), [("oldest", "1.26"), ("newest", "2")])
+def test_one_wheel_works_across_pythons_and_numpys(wheel, pythons, tmp_path, python, numpy):
+    # A space in the path is what most often breaks a compiler's flags.
+    folder = tmp_path / "my project"
+    folder.mkdir()
+    wanted = [f"{wheel}[onnx]", f"numpy=={numpy}.*", "pytest", "hypothesis"]
+    programs = install(pythons[python], folder, *wanted)
+    check_demo(programs, folder)
+
+    flags = shlex.split(run(programs / "pytensor", "config", "--cflags", "--libs"))
+    run("cc", ROOT / "examples/native/c/normalise.c", *flags, "-o", folder / "normalise")
+    assert "0 in use" in run(folder / "normalise")
+
+    # Without CI set, the tests that need another framework skip.
+    shutil.copytree(ROOT / "tests", folder / "tests")
+    shutil.copy(ROOT / "pyproject.toml", folder)
+    run(programs / "pytest", "-q", "tests/tensors", cwd=folder, env={**APART, "CI": ""})
+
+
+def test_pip_builds_the_sdist_with_only_a_c_compiler(dist, wheel, pythons, tmp_path):
+    (sdist,) = dist.glob("*.tar.gz")
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for name in ["gcc", "as", "ld", "ar", "ranlib", "uname"]:
+        (tools / name).symlink_to(need_tool(name))
+    bare = {**APART, "PATH": tools}
+    # uv is much faster for the dependencies. The package itself is then replaced by pip's build.
+    programs = install(pythons["newest"], tmp_path, f"{wheel}[onnx]", "pip")
+    run(programs / "pip", "uninstall", "--yes", "pytensor-core", env=APART)
+    run(programs / "pip", "install", "--no-cache-dir", f"{sdist}[onnx]", cwd=tmp_path, env=bare)
+    check_demo(programs, tmp_path)
+
+
+def test_a_git_url_installs(pythons, tmp_path):
+    if not (ROOT / ".git").exists():
+        lacking("the git history")
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    requirement = f"pytensor-core[onnx] @ git+{ROOT.as_uri()}@{commit}"
+    check_demo(install(pythons["oldest"], tmp_path, requirement), tmp_path)
