@@ -35,6 +35,8 @@ from pytensor.tensors.tensor import Tensor, TensorBase
 from pytensor.tensors.tiling import Tile, split, tiles
 
 if TYPE_CHECKING:
+    from pytensor import opencl as opencl
+    from pytensor import ray as ray
     from pytensor._config import get_include
     from pytensor.formats import load, save
     from pytensor.memory import Arena
@@ -60,6 +62,7 @@ _LAZY = {
     "load": "formats",
     "save": "formats",
 }
+_LAZY_MODULES = ("opencl", "ray")
 
 __all__ = [
     "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CapacityError",
@@ -75,6 +78,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name in _LAZY_MODULES:
+            return _import_module(f"pytensor.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module 'pytensor' has no attribute {name!r}")
         globals()[name] = getattr(_import_module(f"pytensor.{_LAZY[name]}"), name)

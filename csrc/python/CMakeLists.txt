@@ -16,7 +16,7 @@ Python_add_library(_cffi MODULE USE_SABI 3.11 WITH_SOABI _cffi.c ${service_sourc
 target_include_directories(_cffi PRIVATE ..)
 
 Python_add_library(_fast MODULE USE_SABI 3.11 WITH_SOABI
-  arrays.c buffers.c capsules.c convert.c copy.c handle.c module.c owners.c views.c)
+  arrays.c buffers.c capsules.c convert.c copy.c devices.c handle.c module.c owners.c views.c)
 target_include_directories(_fast SYSTEM PRIVATE ${numpy_include})
 pytensor_set_warnings(_fast)
 

@@ -48,7 +48,19 @@ static PyObject *run_copy(const pt_tensor *dst, const pt_tensor *src,
   return status == PT_OK ? Py_NewRef(Py_None) : raise_status(status);
 }
 
-static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+static PyObject *run_checks(const pt_tensor *dst, const pt_tensor *src,
+                            const pt_copy_options *options) {
+  int32_t channel_axis;
+  pt_tensor *resolved;
+  const pt_status status = pt_copy_resolve(dst, src, options, &channel_axis, &resolved);
+  if (status != PT_OK) return raise_status(status);
+  return Py_BuildValue("Ni", handle_adopt(resolved), (int)channel_axis);
+}
+
+typedef PyObject *copy_action(const pt_tensor *dst, const pt_tensor *src,
+                              const pt_copy_options *options);
+
+static PyObject *with_arguments(copy_action *action, PyObject *const *args, Py_ssize_t count) {
   if (!expect_arguments(count, 6)) return NULL;
   const pt_tensor *dst = handle_tensor(args[0]);
   const pt_tensor *src = dst ? handle_tensor(args[1]) : NULL;
@@ -70,7 +82,7 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
         .mean_count = mean.count,
         .std_count = std.count,
     };
-    result = run_copy(dst, src, &options);
+    result = action(dst, src, &options);
   }
   Py_XDECREF(scale.array);
   Py_XDECREF(mean.array);
@@ -78,7 +90,17 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
   return result;
 }
 
+static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+  return with_arguments(run_copy, args, count);
+}
+
+static PyObject *resolve_copy(PyObject *Py_UNUSED(module), PyObject *const *args,
+                              Py_ssize_t count) {
+  return with_arguments(run_checks, args, count);
+}
+
 bool copy_init(PyObject *module) {
-  static PyMethodDef functions[] = {{"copy", FASTCALL(copy), NULL}, {0}};
+  static PyMethodDef functions[] = {
+      {"copy", FASTCALL(copy), NULL}, {"resolve_copy", FASTCALL(resolve_copy), NULL}, {0}};
   return PyModule_AddFunctions(module, functions) == 0;
 }

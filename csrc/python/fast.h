@@ -81,4 +81,7 @@ bool capsules_init(PyObject *module);
 /* copy.c */
 bool copy_init(PyObject *module);
 
+/* devices.c */
+bool devices_init(PyObject *module);
+
 #endif

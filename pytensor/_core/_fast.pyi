@@ -84,6 +84,16 @@ def import_capsule(capsule: object, origin: str | None, /) -> tuple[Handle, bool
 def copy(
     dst: Handle, src: Handle, src_layout: str | None, scale: object, mean: object, std: object, /
 ) -> None: ...
+def resolve_copy(
+    dst: Handle, src: Handle, src_layout: str | None, scale: object, mean: object, std: object, /
+) -> tuple[Handle, int]:
+    """The checks of `copy` alone, and the results of pt_copy_resolve."""
+
+def device_allocator(
+    name: str, device: tuple[int, int], allocate: Callable[[int], tuple[int, object] | None], /
+) -> int:
+    """A pt_allocator that is never released. `allocate` gives a handle and its owner, or None."""
+
 def live_handles() -> list[tuple[int, int, bool]]:
     """(allocation id, the view's nbytes, is an array's or memoryview's) of each with a root."""
 

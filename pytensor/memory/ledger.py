@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from operator import index
 from typing import NamedTuple
 
-from pytensor._core import check, copies, fast, ffi, lib, origins
+from pytensor._core import check, copies, fast, ffi, lib, origins, pending
 from pytensor._core.calls import CData, struct
 from pytensor._core.descriptions import AllocationDescription, read_description
 from pytensor._core.devices import parse_target
@@ -30,6 +30,7 @@ class Stats(NamedTuple):
 def stats(*, target: str | None = None) -> Stats:
     """The totals of every device, or of one."""
     device = ffi.NULL if target is None else ffi.new("pt_device *", parse_target(target))
+    pending.collect()
     fast.drain()
     return read_stats(device)
 
@@ -92,6 +93,7 @@ def live(since: int | None = None) -> list[AllocationDescription]:
 def census(since: int | None) -> Iterator[CData]:
     """The pt_allocation_description of each, good until the iterator ends."""
     start = 0 if since is None else _count(since, "'since' must come from memory.mark()")
+    pending.collect()
     fast.drain()
     out = ffi.new("pt_census **")
     check(lib.pt_census_take(start, out))

@@ -8,7 +8,7 @@ import numpy as np
 
 from pytensor._core import Handle, fast, origins
 from pytensor.errors import DTypeError, ShapeError
-from pytensor.tensors import dlpack
+from pytensor.tensors import backends, dlpack
 
 
 def share(source: Any) -> Handle | None:
@@ -28,6 +28,8 @@ def share(source: Any) -> Handle | None:
             return dlpack.consume(source, copy=False)
         except BufferError:
             return None
+    if on_device := backends.borrow(source):
+        return on_device
     array = _shared_array(source)
     return None if array is None else share(array)
 

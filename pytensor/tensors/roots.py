@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pytensor._core import Handle, check, dtypes, fast, ffi, lib, origins
+from pytensor._core import Handle, check, dtypes, fast, ffi, lib, origins, pending
 from pytensor._core.allocators import AllocatorLike, find_allocator
 from pytensor._core.calls import CData, address_of, make, root_of, struct
 from pytensor._core.devices import HOST, Device, target_name
-from pytensor.errors import ShapeError, TargetError
+from pytensor.errors import OutOfMemoryError, ShapeError, TargetError
 from pytensor.tensors import backends
 from pytensor.tensors.info import Shape, ShapeLike, axis_order, per_axis
 from pytensor.tensors.quantization import Quantization, c_quantization
@@ -65,7 +65,14 @@ def allocate(
         padding=None if padding is None else _c_padding(padding, len(dims)),
         zeroed=zeroed and device == HOST,
     )
-    handle = make(lib.pt_tensor_allocate, c_spec(dims, dtype, layout, quantization), options)
+    spec = c_spec(dims, dtype, layout, quantization)
+    try:
+        handle = make(lib.pt_tensor_allocate, spec, options)
+    except OutOfMemoryError:
+        if device == HOST:
+            raise
+        pending.collect(wait=True)  # work in flight may be all that holds the room
+        handle = make(lib.pt_tensor_allocate, spec, options)
     if zeroed and device != HOST:
         backends.zero(handle)
     if allocator == "shared":

@@ -1,0 +1,68 @@
+"""A copy that has passed the host engine's checks, for another engine to run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pytensor._core import Handle, fast
+from pytensor.tensors.quantization import quantization_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Step(NamedTuple):
+    """One stage of the arithmetic: a pair of numbers for each entry of `axis`, or one if it is -1."""
+
+    axis: int
+    factors: NDArray[Any]
+    offsets: NDArray[Any]
+
+
+class Job(NamedTuple):
+    """`src` is seen with the shape and the axes of `dst`."""
+
+    dst: Handle
+    src: Handle
+    dequantize: Step | None = None
+    normalize: Step | None = None
+    quantize: Step | None = None
+
+    @property
+    def steps(self) -> tuple[Step | None, Step | None, Step | None]:
+        return self.dequantize, self.normalize, self.quantize
+
+    @property
+    def copies_bits(self) -> bool:
+        return self.dst.code == self.src.code and not any(self.steps)
+
+
+def checked(
+    dst: Handle, src: Handle, src_layout: str | None, scale: object, mean: object, std: object
+) -> Job:
+    src, channel_axis = fast.resolve_copy(dst, src, src_layout, scale, mean, std)
+    dequantize, quantize = _quantization(src), _quantization(dst)
+    if scale is None and mean is None and std is None:
+        alike = dequantize and quantize and all(map(np.array_equal, dequantize, quantize))
+        if alike and dst.code == src.code:
+            return Job(dst, src)
+        return Job(dst, src, dequantize, None, quantize)
+    divisors = _numbers(std, 1)
+    with np.errstate(over="ignore"):
+        folded = np.broadcast_arrays(_numbers(scale, 1) / divisors, -_numbers(mean, 0) / divisors)
+    return Job(dst, src, dequantize, Step(channel_axis, *folded), quantize)
+
+
+def _numbers(given: object, default: float) -> NDArray[np.float64]:
+    return np.asarray(default if given is None else given, np.float64).ravel()
+
+
+def _quantization(memory: Handle) -> Step | None:
+    found = quantization_of(memory)
+    if found is None:
+        return None
+    scales = np.array(found.scale, np.float32, ndmin=1)
+    axis = found.axis if found.axis is not None and scales.size > 1 else -1
+    return Step(axis, scales, np.array(found.zero_point, np.int64, ndmin=1))

@@ -1,0 +1,137 @@
+"""One command queue, and the buffers that its work in flight holds."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pytensor._core import Handle, fast, lib
+from pytensor._core.calls import address_of, root_of
+from pytensor._core.devices import Device, target_name
+from pytensor.errors import TargetError
+from pytensor.targets.opencl.library import cl, translated_errors
+from pytensor.tensors.reference import ReferenceSet
+from pytensor.tensors.tensor import shared
+
+# Past this many commands the caller waits for the oldest, so that a fast loop cannot pile up memory.
+_MOST_IN_FLIGHT = 16
+_WATCHER_IDLE_SECONDS = 1.0
+
+
+class _Work(NamedTuple):
+    event: Any
+    references: ReferenceSet
+
+
+class Queue:
+    """Commands run in the order of `submit`, even if the user's queue is out of order."""
+
+    def __init__(self, device: Device, raw: Any) -> None:
+        self.device, self.raw, self.context = device, raw, raw.context
+        self.target = target_name(device)
+        self.kernels: dict[object, tuple[Any, int]] = {}
+        unordered = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self._needs_barriers = bool(raw.properties & unordered)
+        self._in_flight: deque[_Work] = deque()
+        # It also covers each launch, since a kernel's arguments are state that threads share.
+        self._changed = threading.Condition()
+        self._is_watched = False
+        self._failure: int | None = None
+
+    def buffer_of(self, memory: Handle) -> Any:
+        """A new pyopencl object for the root's cl_mem."""
+        buffer = cl.Buffer.from_int_ptr(address_of(lib.pt_buffer_data(root_of(memory))))
+        if buffer.context != self.context:  # it came through DLPack or the C API
+            raise TargetError(
+                f"this tensor's memory is in another context than that of {self.target!r}: "
+                "give pytensor.opencl.use_queue a queue of its context first"
+            )
+        return buffer
+
+    def submit(self, start: Callable[..., Any], *used: Handle, wait: bool = False) -> Any:
+        """Enqueue a command with `start(wait_for=events)`, and hold `used` until its event is over.
+
+        A pyopencl array orders work across queues by its list of events, so the command waits for
+        those of any array that lent the memory, and joins them.
+        """
+        lenders = [held for held in map(fast.held_by, used) if isinstance(held, cl.array.Array)]
+        with translated_errors(self.target):
+            with self._changed:
+                self._separate()
+                event = start(wait_for=[event for array in lenders for event in array.events])
+                self._separate()
+                self._hold(event, used)
+            self.raw.flush()
+            for array in lenders:
+                array.add_event(event)
+            if wait:
+                event.wait()
+        with self._changed:
+            oldest = self._in_flight[0] if len(self._in_flight) > _MOST_IN_FLIGHT else None
+        _wait_for(oldest)
+        self.collect(False)
+        self._raise_failure()
+        return event
+
+    def finish(self) -> None:
+        """Wait for all of the queue's work, the user's too."""
+        with translated_errors(self.target):
+            self.raw.finish()
+        self.collect(True)
+        self._raise_failure()
+
+    def collect(self, wait: bool) -> None:
+        """Let go of what finished work holds."""
+        if wait:
+            with self._changed:
+                started = list(self._in_flight)
+            for work in started:
+                _wait_for(work)
+        with self._changed:
+            while self._in_flight and self._in_flight[0].event.command_execution_status <= 0:
+                event, references = self._in_flight.popleft()
+                self._failure = self._failure or event.command_execution_status
+                references.unref()
+
+    def _separate(self) -> None:
+        if self._needs_barriers:
+            cl.enqueue_barrier(self.raw)
+
+    def _hold(self, event: Any, used: tuple[Handle, ...]) -> None:
+        references = ReferenceSet()
+        for memory in used:
+            references.add(shared(memory))
+        self._in_flight.append(_Work(event, references))
+        self._changed.notify()
+        if not self._is_watched:
+            with suppress(RuntimeError):  # no thread can start while the interpreter exits
+                threading.Thread(target=self._watch, name="pytensor-opencl", daemon=True).start()
+                self._is_watched = True
+
+    def _watch(self) -> None:
+        """Frees memory as work ends, even if the program makes no further call."""
+        while True:
+            with self._changed:
+                if not self._changed.wait_for(lambda: self._in_flight, _WATCHER_IDLE_SECONDS):
+                    self._is_watched = False
+                    return
+                oldest = self._in_flight[0]
+            _wait_for(oldest)
+            self.collect(False)
+
+    def _raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise TargetError(
+                f"earlier work on {self.target!r} failed with OpenCL status {failure}, so what it "
+                "was to write is unspecified"
+            )
+
+
+def _wait_for(work: _Work | None) -> None:
+    if work is not None:
+        with suppress(cl.Error):  # `collect` reads the status
+            work.event.wait()
