@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Step(NamedTuple):
-    """One stage of the arithmetic: a pair of numbers for each entry of `axis`, or one if it is -1."""
+    """One stage of the arithmetic: a pair of numbers per entry of `axis`, or one if it is -1."""
 
     axis: int
     factors: NDArray[Any]
@@ -45,14 +45,18 @@ def checked(
     src, channel_axis = fast.resolve_copy(dst, src, src_layout, scale, mean, std)
     dequantize, quantize = _quantization(src), _quantization(dst)
     if scale is None and mean is None and std is None:
-        alike = dequantize and quantize and all(map(np.array_equal, dequantize, quantize))
-        if alike and dst.code == src.code:
+        if dst.code == src.code and dequantize and quantize and _alike(dequantize, quantize):
             return Job(dst, src)
         return Job(dst, src, dequantize, None, quantize)
     divisors = _numbers(std, 1)
     with np.errstate(over="ignore"):
         folded = np.broadcast_arrays(_numbers(scale, 1) / divisors, -_numbers(mean, 0) / divisors)
     return Job(dst, src, dequantize, Step(channel_axis, *folded), quantize)
+
+
+def _alike(a: Step, b: Step) -> bool:
+    same_numbers = np.array_equal(a.factors, b.factors) and np.array_equal(a.offsets, b.offsets)
+    return a.axis == b.axis and same_numbers
 
 
 def _numbers(given: object, default: float) -> NDArray[np.float64]:

@@ -104,7 +104,7 @@ def _twin(like: Handle, device: Device, strides: Shape, name: str = "transfer") 
 
 
 def _span(memory: Handle, strides: Shape) -> tuple[int, int]:
-    """With these strides: the lowest byte, counted from the first element, and the bytes spanned."""
+    """With these strides: the lowest byte, from the first element, and the bytes spanned."""
     if memory.size == 0:
         return 0, 0
     reaches = [(size - 1) * stride for size, stride in zip(memory.shape, strides, strict=True)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,15 @@ def share(source: Any) -> Handle | None:
 
 
 def _shared_array(source: Any) -> Any:
-    try:
+    with suppress(TypeError):
         return np.asarray(memoryview(source))
-    except TypeError:
-        pass
     if hasattr(type(source), "__array__"):
         try:
             return source.__array__(copy=False)
         except (TypeError, ValueError):
             return None
-    # Pillow's interface is a property that copies the pixels into bytes, and has no address.
+    if hasattr(source, "getbands"):  # merely reading a Pillow image's interface copies its pixels
+        return None
     interface = getattr(source, "__array_interface__", None)
     return np.asarray(source) if interface and isinstance(interface["data"], tuple) else None
 
@@ -59,6 +59,8 @@ def convert(source: Any) -> Handle:
         raise ShapeError(f"this {type(source).__name__} is not an array: {error}") from None
     if array.dtype.kind in "OSU":
         raise DTypeError(f"this {type(source).__name__} is not an array of numbers")
+    if array.dtype == bool:  # Pillow stores True as 255, which other readers get wrong
+        array = np.asarray(array.view(np.uint8) != 0)
     handle = share(array.astype(array.dtype.newbyteorder("="), copy=False))
     assert handle is not None
     return handle
@@ -67,4 +69,9 @@ def convert(source: Any) -> Handle:
 def why_not_shared(source: object) -> str:
     if isinstance(source, np.ndarray):
         return f"the array's dtype {source.dtype.str!r} is not in this machine's byte order"
+    if hasattr(source, "__dlpack__"):
+        try:
+            dlpack.consume(source, copy=False)
+        except BufferError as refusal:
+            return f"this {type(source).__name__} does not share its memory ({refusal})"
     return f"this {type(source).__name__} has no memory that can be shared"

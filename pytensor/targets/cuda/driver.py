@@ -47,7 +47,7 @@ class Driver:
         self._ffi: Any = FFI()
         self._ffi.cdef(TYPES + FUNCTIONS)
         try:
-            self._library = self._ffi.dlopen(path)
+            self._library: Any = self._ffi.dlopen(path)
         except OSError:
             raise TargetError(
                 f"this needs NVIDIA's driver, and {path!r} does not load: install the driver"

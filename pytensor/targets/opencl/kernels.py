@@ -1,6 +1,6 @@
 """Planning a Job for copy.cl, and launching it.
 
-Building a kernel takes up to a second. So small jobs share one general kernel, which reads its
+Building a kernel takes a second or so. So small jobs share one general kernel, which reads its
 Form at run time, and only a large job gets a kernel with its Form compiled in.
 """
 

@@ -16,7 +16,7 @@ from pytensor.targets.opencl.library import cl, translated_errors
 from pytensor.tensors.reference import ReferenceSet
 from pytensor.tensors.tensor import shared
 
-# Past this many commands the caller waits for the oldest, so that a fast loop cannot pile up memory.
+# Past this many commands the caller waits for the oldest, so that a loop cannot pile up memory.
 _MOST_IN_FLIGHT = 16
 _WATCHER_IDLE_SECONDS = 1.0
 
