@@ -150,8 +150,7 @@ class Feed:
         elif port.quantization:
             converts = not is_whole
         elif port.dtype.kind in "biu":
-            values = source.numpy()
-            converts = is_whole and np.array_equal(values.astype(port.dtype), values)
+            converts = is_whole and np.array_equal(source.to(port.dtype), source)
         else:
             converts = True
         if not converts:

@@ -40,6 +40,8 @@ def assign(shape: pt.ProgramShape, arguments: Iterable[str]) -> dict[str, list[s
         name, path = split_name(argument, ports)
         if name is None and "=" in path and not os.path.lexists(path):
             raise unknown_name("input", path.partition("=")[0], ports)
+        if not path:
+            raise pt.ArgumentError(f"no path follows {argument!r}" if name else "a path is empty")
         if name is not None:
             paths[name].append(path)
         elif len(ports) > 1 and (held := _names_in(path)):
@@ -94,8 +96,10 @@ def expand(paths: Sequence[str]) -> tuple[list[str], int]:
         for folder, folders, names in os.walk(path, onerror=_raise):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for name in sorted(name for name in names if not name.startswith(".")):
-                if name.lower().endswith((*IMAGE_SUFFIXES, ".npy")):
-                    files.append(str(Path(folder, name)))
+                file = Path(folder, name)
+                # Opening a pipe would wait for ever. A broken link is kept, to be reported.
+                if name.lower().endswith((*IMAGE_SUFFIXES, ".npy")) and not file.is_fifo():
+                    files.append(str(file))
                 else:
                     others += 1
         if len(files) == before:

@@ -1,0 +1,152 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
+NAMES = [f"in/{i}.png" for i in range(7)]
+
+
+@pytest.fixture(autouse=True)
+def _folder(command):
+    Path("in").mkdir()
+    for name, pixels in zip(NAMES, PIXELS, strict=True):
+        Image.fromarray(pixels).save(name)
+
+
+def maxima(lines):
+    return [line["outputs"]["y"]["max"] for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("port", "batch"),
+    [
+        ("float[n,6,8,3]", ""),
+        ("float[n,6,8,3]", "--batch 3"),
+        ("float[n,6,8,3]", "--batch 100"),
+        ("float[n,h,w,3]", "--batch 3"),
+        ("float[4,6,8,3]", ""),
+        ("float[1,6,8,3]", "--batch 3"),
+        ("float[6,8,3]", "--batch 3"),
+    ],
+)
+def test_each_file_gets_its_own_line_and_row(command, port, batch):
+    command.echo(port)
+    lines = command.lines(f"run m.onnx in {batch} --scale 2 --out r.npz")
+    assert [(line["file"], line["row"]) for line in lines] == list(
+        zip(NAMES, range(7), strict=True)
+    )
+    means = [line["outputs"]["y"]["mean"] for line in lines]
+    assert means == pytest.approx(2 * PIXELS.mean(axis=(1, 2, 3)))
+    with np.load("r.npz") as saved:
+        np.testing.assert_array_equal(saved["y"], PIXELS * np.float32(2), strict=True)
+
+
+BATCH_SIZES = """(float[n,h,w,3] x) => (int64[n] y) {
+    count = Shape <end = 1> (x) y = Expand(count, count) }"""
+
+
+def test_files_run_together_and_a_change_of_size_starts_a_new_batch(command):
+    command.model(BATCH_SIZES)
+    assert maxima(command.lines("run m.onnx in --batch 3")) == [3, 3, 3, 3, 3, 3, 1]
+    Image.new("RGB", (5, 5)).save(NAMES[2])
+    assert maxima(command.lines("run m.onnx in --batch 3")) == [2, 2, 1, 3, 3, 3, 1]
+    assert maxima(command.lines("run m.onnx in --batch 4 --size 5")) == [4, 4, 4, 4, 3, 3, 3]
+
+
+@pytest.mark.parametrize("port", ["float[n,6,8,3]", "float[n,h,w,3]", "float[2,6,8,3]"])
+def test_unreadable_files_are_reported_and_the_rest_are_kept(command, port):
+    command.echo(port)
+    os.truncate(NAMES[0], 100)
+    Path(NAMES[1]).write_text("<html>")
+    Path(NAMES[4]).unlink()
+    Path(NAMES[4]).symlink_to("gone")
+    lines = command.lines("run m.onnx in --batch 2 --out r.npy", status=1)
+    assert [line["file"] for line in lines] == NAMES
+    assert [line.get("row") for line in lines] == [None, None, 0, 1, None, 2, 3]
+    assert [i for i, line in enumerate(lines) if NAMES[i] in line.get("error", "")] == [0, 1, 4]
+    np.testing.assert_array_equal(np.load("r.npy"), PIXELS[[2, 3, 5, 6]])
+
+    done = command("run m.onnx in --batch 2", status=1)
+    assert [line.split()[:2] for line in done.stderr.splitlines()] == [
+        ["Skipped:", f"'{NAMES[i]}'{':' * (i == 4)}"] for i in (0, 1, 4)
+    ]
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert {"4 files done, 3 skipped", "hidden copies none", "leaks none"} <= set(lines)
+
+
+def test_with_no_result_at_all_the_status_is_2_and_the_old_file_stays(command):
+    command.echo("float[n,6,8,3]")
+    Path("r.npz").write_text("old")
+    assert "no file gave a result" in command("run m.onnx a.png b.png --out r.npz", 2).stderr
+    assert Path("r.npz").read_text() == "old"
+
+
+def test_a_folder_is_searched_in_order_and_in_depth_for_what_is_not_hidden(command):
+    command.echo("uint8[n,6,8,3]")
+    for name in ["in/sub/É.JPG", "in/._0.png", "in/.cache/a.png", "in/\udcff.png"]:
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (3, 3)).save(name)
+    np.save("in/7.npy", PIXELS[0])
+    Path("in/notes.txt").touch()
+    os.mkfifo("in/pipe.png")
+    found = [line["file"] for line in command.lines(f"run m.onnx in {NAMES[0]} --batch 4")]
+    assert found == [*NAMES, "in/7.npy", "in/\udcff.png", "in/sub/É.JPG", NAMES[0]]
+    assert "10 files done, 2 of other kinds left out" in command("run m.onnx in").stdout
+
+
+def test_arrays_are_batched_too_and_one_that_is_a_batch_runs_alone(command):
+    command.model("(float[n,2] x) => (int64[n] y) { c = Shape <end = 1> (x) y = Expand(c, c) }")
+    for i, shape in enumerate([(2,), (1, 2), (3,), (5, 2), (5, 2), (2,)]):
+        np.save(f"{i}.npy", np.zeros(shape))
+    lines = command.lines("run m.onnx 0.npy 1.npy 2.npy 3.npy 4.npy 5.npy --batch 4", status=1)
+    assert "holds f64[3]" in lines.pop(2)["error"]
+    assert [line["outputs"]["y"]["values"] for line in lines] == [[2], [2], [5] * 5, [5] * 5, [1]]
+
+
+def test_other_inputs_serve_every_file(command):
+    graph = """(float[n,1,1,1] k, float[n,6,8,3] x, float[1] bias) => (float[n,6,8,3] y,
+        float[n,1,1,1] j) { scaled = Mul(x, k) y = Add(scaled, bias) j = Neg(k) }"""
+    command.model(graph)
+    np.save("k.npy", np.full((1, 1, 1), 3, "f4"))
+    np.save("bias.npy", np.ones(1, "f4"))
+    command("run m.onnx x=in k=k.npy bias=bias.npy --batch 4 --out r.npz")
+    with np.load("r.npz") as saved:
+        np.testing.assert_array_equal(saved["y"], PIXELS * 3.0 + 1)
+        assert saved["j"].ravel().tolist() == [-3] * 7
+
+
+def test_an_output_with_no_batch_axis_is_never_shared_out(command):
+    graph = "(float[n,6,8,3] x) => (float[3] y) { y = ReduceMax <keepdims = 0> (x, axes) }"
+    command.model(graph, axes=np.array([0, 1, 2]))
+    assert "use --batch 1" in command.refusal("run m.onnx in --batch 3")
+    command("run m.onnx in --out r.npy")
+    np.testing.assert_array_equal(np.load("r.npy"), PIXELS.max(axis=(1, 2)))
+
+
+def test_a_result_of_another_shape_is_left_out_of_the_saved_rows(command):
+    command.echo("uint8[n,h,w,3]")
+    Image.new("RGB", (5, 5)).save(NAMES[6])
+    assert "has shape (1, 5, 5, 3)" in command("run m.onnx in --out r.npy", status=1).stderr
+    np.testing.assert_array_equal(np.load("r.npy"), PIXELS[:6])
+
+
+def test_a_file_that_the_model_fails_on_is_skipped(command):
+    graph = "(float[n,h,w,3] x) => (float[1,144] y) { y = Reshape(x, to) }"
+    command.model(graph, to=np.array([1, 144]))
+    Image.new("RGB", (5, 5)).save(NAMES[3])
+    lines = command.lines("run m.onnx in", status=1)
+    assert "Reshape" in lines.pop(3)["error"]
+    assert maxima(lines) == np.delete(PIXELS, 3, 0).max(axis=(1, 2, 3)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [("empty", "no images or .npy files"), ("in --mean 1,2", "--mean has 2 values")],
+)
+def test_what_is_wrong_for_every_file_is_said_once(command, arguments, words):
+    command.echo("float[n,6,8,3]")
+    Path("empty").mkdir()
+    assert words in command.refusal(f"run m.onnx {arguments}")

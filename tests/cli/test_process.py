@@ -1,0 +1,94 @@
+"""The command as a process of its own: pipes, terminals, signals and memory."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+from PIL import Image
+
+from tests.support import need, run_python
+
+PYTENSOR = [sys.executable, "-m", "pytensor"]
+
+
+@pytest.fixture(autouse=True)
+def _model(command):
+    command.echo("float[n,3,100,100]")
+    Image.new("RGB", (100, 100), (1, 2, 3)).save("a.bmp")
+
+
+def start(*arguments, **streams):
+    streams = {"stdout": PIPE, "stderr": PIPE, "text": True} | streams
+    return subprocess.Popen([*PYTENSOR, "run", "m.onnx", *arguments], **streams)
+
+
+def test_bad_input_is_one_line_and_status_2():
+    with start("gone.jpg") as process:
+        assert process.communicate() == ("", "Error: 'gone.jpg': No such file or directory\n")
+    assert process.returncode == 2
+
+
+def test_a_line_comes_before_later_files_have_been_read():
+    os.mkfifo("late.bmp")
+    with start("a.bmp", "late.bmp", "--json") as process:
+        assert json.loads(process.stdout.readline())["file"] == "a.bmp"
+        Path("late.bmp").write_bytes(Path("a.bmp").read_bytes())
+        rest, _ = process.communicate()
+    assert (json.loads(rest)["outputs"]["y"]["mean"], process.returncode) == (2, 0)
+
+
+@pytest.mark.parametrize("status", [130, 141], ids=["interrupt", "closed pipe"])
+def test_stopping_it_is_quiet_and_leaves_no_file(status):
+    with start(*["a.bmp"] * 3000, "--json", "--out", "r.npz") as process:
+        process.stdout.readline()
+        if status == 130:
+            process.send_signal(signal.SIGINT)
+            process.stdout.read()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", status)
+    assert sorted(path.name for path in Path().iterdir()) == ["a.bmp", "m.onnx"]
+
+
+def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_json():
+    ours, theirs = need("pty").openpty()
+    terminal = {"stderr": theirs, "env": os.environ | {"TERM": "xterm", "COLUMNS": "80"}}
+    with start("a.bmp", "a.bmp", "a.bmp", "--json", **terminal) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while more := os.read(ours, 4096):
+                shown += more
+        os.close(ours)
+        assert [json.loads(line)["file"] for line in process.stdout] == ["a.bmp"] * 3
+    assert b"3/3" in shown
+
+
+def test_names_survive_a_terminal_that_has_only_ascii():
+    Path("a.bmp").rename("é.bmp")
+    with start("é.bmp", env=os.environ | {"PYTHONIOENCODING": "ascii"}) as process:
+        assert r"from \xe9.bmp" in process.communicate()[0]
+
+
+def test_memory_does_not_grow_with_the_number_of_files(tmp_path):
+    code = """
+        import contextlib, os, resource
+        import pytensor as pt
+        from pytensor.cli import main
+
+        for count in (100, 1000):
+            with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+                arguments = ["run", "m.onnx", *["a.bmp"] * count, "--batch", "4", "--json"]
+                main(arguments, standalone_mode=False)
+            resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+            print(pt.memory.stats().peak_bytes_in_use, resident)
+    """
+    few_peak, few_resident, peak, resident = map(int, run_python(code, cwd=tmp_path).split())
+    one_batch = 4 * 3 * 100 * 100 * 4  # 900 more results would be 225 of these
+    assert peak <= few_peak + one_batch
+    assert resident < few_resident + 10 * one_batch
