@@ -135,8 +135,8 @@ def _say_report(report: Json, figures: Json, out: Path | None) -> None:
 
 
 def _origin(given: Json) -> str:
-    is_converted = given["file_dtype"] != given["dtype"]
-    return f"from {given['file']}" + f", converted from {given['file_dtype']}" * is_converted
+    conversion = "" if given["file_dtype"] == given["dtype"] else f" ({given['file_dtype']})"
+    return f"from {given['file']}{conversion}"
 
 
 def _say_ending(figures: Json, saved: Path | None) -> None:

@@ -177,7 +177,7 @@ def test_the_results_are_followed_by_the_account(command):
     np.save("x.npy", np.arange(1, 251.0))
     lines = [" ".join(s.split()) for s in command("run m.onnx x.npy --top 2").stdout.splitlines()]
     assert lines[:9] == [
-        "m.onnx, in onnxruntime", "x f32[1,250] from x.npy, converted from float64", "",
+        "m.onnx, in onnxruntime", "x f32[1,250] from x.npy (float64)", "",
         "Output y: f32[1,250]", "min -250, mean -125.5, max -1", "index value", "0 -1", "1 -2", "",
     ]  # fmt: skip
     assert [line.split()[0] for line in lines[9:15]] == [
