@@ -1,0 +1,63 @@
+"""`pytensor run` over a folder of JPEGs with ResNet-18, from the command's start to its exit.
+
+The peer is the usual loop of Pillow, NumPy and ONNX Runtime, at the better of two batch sizes. Both
+use every core, print a line for each photo and save all the logits, which must agree.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import Row
+from examples.classify import MEAN, SAMPLE_PHOTO, STD, export_resnet18
+
+_USUAL_LOOP = Path(__file__).with_name("_usual_loop.py")
+
+
+def _write_photos(folder: Path, count: int, size: tuple[int, int]) -> None:
+    """Each is another part of the sample photograph."""
+    folder.mkdir()
+    corners = np.random.default_rng(0).integers(0, (112, 300), (count, 2))
+    with Image.open(SAMPLE_PHOTO) as photo:
+        for number, (left, top) in enumerate(corners):
+            part = photo.resize(size, box=(left, top, left + 400, top + 300))
+            part.save(folder / f"{number:03}.jpg", quality=90)
+
+
+def _seconds(*arguments: object) -> float:
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def _row(count: int, size: tuple[int, int], rounds: int) -> Row:
+    model = export_resnet18()
+    mean, std = (",".join(map(str, values)) for values in (MEAN, STD))
+    ours, usual = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        photos, our_out, usual_out = (Path(scratch, n) for n in ("in", "ours.npy", "usual.npy"))
+        _write_photos(photos, count, size)
+        command = ["-m", "pytensor", "run", model, photos, "--batch", 8, "--top", 1]
+        command += ["--scale", "1/255", "--mean", mean, "--std", std, "--out", our_out]
+        for _ in range(rounds):
+            ours.append(_seconds(*command))
+            for batch in (1, 8):
+                usual.append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out))
+                np.testing.assert_allclose(np.load(our_out), np.load(usual_out), atol=1e-4)
+    name = f"{count} JPEGs of {size[0]}x{size[1]}"
+    return Row(name, min(ours), {"the usual loop": min(usual)}, speedup=1)
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    if quick:
+        yield _row(9, (500, 375), rounds=1)
+        return
+    yield _row(500, (500, 375), rounds=3)  # the commonest size in ImageNet
+    yield _row(500, (1600, 1200), rounds=1)
