@@ -18,9 +18,10 @@ int64_t pt_machine_memory_bytes(void) {
   return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPhys : INT64_MAX;
 }
 
-/* Windows does not overcommit, so it refuses by itself. */
+/* Windows does not overcommit, and its page file can grow: only the address space is certain. */
 int64_t pt_machine_ceiling_bytes(void) {
-  return INT64_MAX;
+  MEMORYSTATUSEX status = {.dwLength = sizeof status};
+  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalVirtual : INT64_MAX;
 }
 
 #else
