@@ -37,6 +37,10 @@ for platform; do
     wineboot --init >/dev/null 2>&1
     check -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_SYSTEM_PROCESSOR=AMD64 \
       -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
+    # The tests link the static library, and a DLL has its own ways to fail.
+    x86_64-w64-mingw32-gcc -Icsrc/include examples/native/c/normalise.c -L"$build" -lpytensor.dll \
+      -o "$build/normalise.exe"
+    wine "$build/normalise.exe"
     ;;
   *)
     echo "unknown platform '$platform': choose from gcc, clang, musl, 32-bit and windows" >&2
