@@ -118,7 +118,8 @@ def test_one_wheel_works_across_pythons_and_numpys(wheel, pythons, tmp_path, pyt
     # Without CI set, the tests that need another framework skip.
     shutil.copytree(ROOT / "tests", folder / "tests")
     shutil.copy(ROOT / "pyproject.toml", folder)
-    run(programs / "pytest", "-q", "tests/tensors", cwd=folder, env={**APART, "CI": ""})
+    suites = ["tests/tensors", "tests/programs", "tests/formats"]
+    run(programs / "pytest", "-q", *suites, cwd=folder, env={**APART, "CI": ""})
 
 
 def test_pip_builds_the_sdist_with_only_a_c_compiler(dist, wheel, pythons, tmp_path):
