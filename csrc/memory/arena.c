@@ -169,6 +169,7 @@ static pt_status find_aligned_part(char *data, int64_t size_bytes, span *out_spa
     return PT_FAIL(PT_ERROR_CAPACITY, "no machine has an arena of %" PRId64 " bytes at %p",
                    size_bytes, (void *)data);
   }
+  PT_REQUIRE(data);
   *out_span =
       (span){.start = data + skipped, .size_bytes = (size_bytes - skipped) & -PT_ALIGNMENT_BYTES};
   return PT_OK;
@@ -186,7 +187,6 @@ pt_status pt_arena_create(void *data, int64_t size_bytes, const pt_arena_options
   }
   span usable;
   PT_TRY(find_aligned_part(data, size_bytes, &usable));
-  PT_REQUIRE(data);
 
   const char *name = given.name ? given.name : "arena";
   const size_t name_size = strlen(name) + 1;
