@@ -93,6 +93,7 @@ class Loaded:
             self._clean_up()
         fast.drain()
         lib.pt_memory_trim()
+        lib.heap_trim()
 
     def _inherit(self) -> None:
         """In the child of a fork, where the runtime's threads are missing."""
