@@ -13,7 +13,7 @@ from pytensor.programs.service import Call, Obstacle, Request, Transient
 from pytensor.services.tensorflow import api
 from pytensor.services.tensorflow.api import RuntimeFailure, ffi
 from pytensor.services.tensorflow.ports import Port
-from pytensor.services.tensorflow.session import Session
+from pytensor.services.tensorflow.session import RUN_OPTIONS, Session
 from pytensor.tensors import roots
 from pytensor.tensors.tensor import Tensor, own
 
@@ -52,7 +52,7 @@ class Run(Call):
         self._status = tf.TF_NewStatus()
         self._arguments = (self._fetched or request.ops) and (
             session.pointer,
-            session.run_options,
+            RUN_OPTIONS,
             ffi.new("TF_Output[]", [session.output(edge) for edge in fed]),
             self._inputs,
             len(fed),

@@ -16,7 +16,12 @@ from pytensor.services.tensorflow.messages import Message
 
 # The TF_Codes that blame the runtime and not the file: exhausted, not implemented.
 _RUNTIME_FAULTS = (8, 12)
-_ON_CALLING_THREAD = messages.new("RunOptions", inter_op_thread_pool=-1).SerializeToString()
+# Operations run in turn on the calling thread, and only their kernels use others. A second pool
+# would exceed `threads`, and would spread results over malloc's arenas, which then fault in new
+# pages at most runs.
+RUN_OPTIONS = api.buffer_over(
+    messages.new("RunOptions", inter_op_thread_pool=-1).SerializeToString()
+)
 
 
 class Session:
@@ -27,8 +32,6 @@ class Session:
         self.name, self._threads = name, threads
         self.graph = self.tf.TF_NewGraph()
         self.pointer = ffi.NULL
-        # A second pool, for operations side by side, would exceed the count that was asked for.
-        self.run_options = api.buffer_over(_ON_CALLING_THREAD) if threads else ffi.NULL
 
     def load_graph(self, data: bytes) -> None:
         tf = self.tf
@@ -57,7 +60,7 @@ class Session:
             allow_soft_placement=True,
             use_per_session_threads=True,
             intra_op_parallelism_threads=self._threads or 0,
-            inter_op_parallelism_threads=1 if self._threads else 0,
+            inter_op_parallelism_threads=1,
         ).SerializeToString()
         with (
             ffi.gc(tf.TF_NewSessionOptions(), tf.TF_DeleteSessionOptions) as settings,
