@@ -33,7 +33,7 @@ def decode(path: Path) -> Image.Image:
             if image.format == "EPS":
                 raise ValueError("it is a PostScript program")  # which Pillow would run
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            _turn_upright(image)
             if image.mode in _PLAIN_MODES:
                 return image
             if image.mode == "1":
@@ -48,6 +48,16 @@ def decode(path: Path) -> Image.Image:
             raise
         except Exception as error:  # each of Pillow's decoders has its own
             raise FormatError(f"{who} cannot be decoded: {error}") from None
+
+
+def _turn_upright(image: Image.Image) -> None:
+    try:
+        image.getexif()
+    except SyntaxError as error:
+        raise ValueError(f"its EXIF data is damaged: {error}") from None
+    # Pillow would write the tags back there, and fails on one that a camera gave the wrong type.
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def describe(path: Path) -> dict[str, TensorInfo]:

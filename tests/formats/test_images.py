@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -24,6 +26,20 @@ def test_a_turned_jpeg_loads_upright(tmp_path, mode):
     sideways = Image.fromarray(np.rot90(upright, -1)).convert(mode)
     sideways.save(tmp_path / "a.JPG", exif=exif, quality=100, subsampling=0)
     np.testing.assert_allclose(pt.load(tmp_path / "a.JPG").numpy().astype(int), upright, atol=2)
+
+
+def test_a_tag_of_the_wrong_type_does_not_stop_the_turn(tmp_path):
+    tags = struct.pack(
+        "<HHHIIHHI4sI", 2, 0x112, 3, 1, 6, 0x11A, 2, 3, b"72", 0
+    )  # a text resolution
+    Image.new("RGB", (4, 2)).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + tags)
+    assert pt.load(tmp_path / "a.jpg").shape == (4, 2, 3)
+
+
+def test_unreadable_exif_data_is_named_as_the_cause(tmp_path):
+    Image.new("RGB", (4, 2)).save(tmp_path / "a.png", exif=b"not exif data")
+    with pytest.raises(pt.FormatError, match="EXIF data is damaged"):
+        pt.load(tmp_path / "a.png")
 
 
 def test_mapping_an_image_is_a_copy_that_can_be_forbidden(tmp_path):
