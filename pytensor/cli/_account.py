@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import pytensor as pt
-from pytensor.cli._text import counted, say, say_table, size_text
+from pytensor.cli._text import say, say_table
 from pytensor.memory.leaks import survivors
+from pytensor.memory.text import counted, size_text
 
 Results = dict[str, pt.Tensor]
 

@@ -43,7 +43,10 @@ def _key_and_value(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise ValueError(f"{text!r} is not KEY=VALUE")
-    return key, json.loads(value) if value.startswith(("[", "{")) else value
+    try:
+        return key, json.loads(value) if re.match(r"[\[{]|\d+$", value) else value
+    except ValueError as error:
+        raise ValueError(f"{value!r} is not JSON: {error}") from None
 
 
 def model_options(command: _Command) -> _Command:
@@ -56,6 +59,6 @@ def model_options(command: _Command) -> _Command:
         type=_key_and_value,
         multiple=True,
         metavar="KEY=VALUE",
-        help="An option of the service, such as signature=predict. A list or a dict is JSON.",
+        help="An option of the service, such as signature=predict. A list or dict is JSON.",
     )
     return service(option(command))

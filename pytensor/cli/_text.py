@@ -5,23 +5,14 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import click
 from rich.cells import cell_len
 
-from pytensor.memory.text import counted, printable, size_text
-
-__all__ = [
-    "complain",
-    "counted",
-    "explain",
-    "printable",
-    "say",
-    "say_json",
-    "say_table",
-    "size_text",
-]
+from pytensor.memory.text import printable
 
 
 def explain(error: BaseException) -> str:
@@ -52,6 +43,14 @@ def _strict(value: object) -> object:
 
 def complain(message: str) -> None:
     print(*map(printable, message.splitlines()), sep="\n", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """A library's warning about a file is one line, without the library's source."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}".strip())
+        yield
 
 
 def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) -> None:

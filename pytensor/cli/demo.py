@@ -12,8 +12,9 @@ import pytensor as pt
 from pytensor.cli import _edges
 from pytensor.cli._account import Account, say_account
 from pytensor.cli._pictures import read_picture
-from pytensor.cli._text import counted, say, say_table, size_text
+from pytensor.cli._text import plain_warnings, say, say_table
 from pytensor.formats.atomic import check_replaceable
+from pytensor.memory.text import counted, size_text
 
 _TILE = 128
 _MOST_PIXELS_UNTILED = 4_000_000  # the check takes about 70 bytes for each
@@ -29,6 +30,7 @@ _LAYOUTS = {"image": "NCHW", "edges": "NCHW"}
     show_default=True,
     help="The picture to write.",
 )
+@plain_warnings()
 def demo(image: Path | None, out: Path) -> None:
     """Find a photograph's edges with a small model, tile by tile.
 

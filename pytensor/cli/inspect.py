@@ -12,8 +12,9 @@ import pytensor as pt
 from pytensor.cli._describing import Json, facts, labels, spelled
 from pytensor.cli._inputs import IMAGE_SUFFIXES
 from pytensor.cli._options import model_options
-from pytensor.cli._text import counted, say, say_json, say_table, size_text
+from pytensor.cli._text import plain_warnings, say, say_json, say_table
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
+from pytensor.memory.text import counted, size_text
 
 _LONGEST_VALUE = 100  # some models keep all their class names in one entry of the metadata
 
@@ -22,6 +23,7 @@ _LONGEST_VALUE = 100  # some models keep all their class names in one entry of t
 @click.argument("path", metavar="MODEL|FILE", type=click.Path(path_type=Path))
 @model_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@plain_warnings()
 def inspect(
     path: Path, service: str | None, options: tuple[tuple[str, Any], ...], as_json: bool
 ) -> None:

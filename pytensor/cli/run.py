@@ -17,7 +17,8 @@ from pytensor.cli._feeds import Feed, Preprocessing, make_feeds
 from pytensor.cli._options import model_options, numbers, width_by_height
 from pytensor.cli._runs import Runner
 from pytensor.cli._saving import check_out
-from pytensor.cli._text import complain, counted, say, say_json, say_table
+from pytensor.cli._text import complain, plain_warnings, say, say_json, say_table
+from pytensor.memory.text import counted
 
 _LARGEST_BATCH = 65536
 _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
@@ -61,6 +62,7 @@ _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a line for each file.")
 @click.option("--threads", type=int, metavar="N", help="How many threads the runtime may use.")
 @model_options
+@plain_warnings()
 def run(
     model_path: Path,
     inputs: tuple[str, ...],

@@ -115,3 +115,10 @@ def test_an_image_with_no_known_white_is_refused(command):
     command.echo("float[1,3,6,8]")
     Image.new("F", (4, 4), 0.5).save("a.tiff")
     assert "which value is white" in command.refusal("run m.onnx a.tiff")
+
+
+def test_a_warning_of_pillows_is_one_line(command):
+    command.echo("float[1,3,6,8]")
+    PHOTO.save("a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x05\0cut")
+    [line] = command("run m.onnx a.jpg").stderr.splitlines()
+    assert line.startswith("Warning: Corrupt EXIF data")
