@@ -23,7 +23,8 @@ enum {
   CLOSE_ON_EXEC_AND_ALLOW_SEALS = 1 | 2,
   ADD_SEALS = 1033,
   GET_SEALS = 1034,
-  SIZE_SEALS = 1 | 2 | 4
+  SIZE_SEALS = 1 | 2 | 4,
+  POPULATE_WRITE = 23
 };
 
 #define SYSTEM_CALL(call) (pt_heap_fault_is_due() ? -1 : (call))
@@ -105,6 +106,8 @@ pt_status pt_memfd_create(int64_t size_bytes, pt_memfd *out_file) {
   if (set_pages_aside(descriptor, size_bytes) &&
       SYSTEM_CALL(fcntl(descriptor, ADD_SEALS, SIZE_SEALS)) == 0 &&
       pt_memfd_inspect(descriptor, out_file) == PT_OK && map(out_file)) {
+    /* Cheaper than a fault for each page. Kernels before 5.14 refuse, which costs only time. */
+    (void)madvise(out_file->data, (size_t)size_bytes, POPULATE_WRITE);
     return PT_OK;
   }
   return refuse_and_close(descriptor, size_bytes);
