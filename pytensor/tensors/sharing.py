@@ -8,12 +8,15 @@ from __future__ import annotations
 
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
+from threading import current_thread
 from typing import Any
 
 from pytensor._core import check, ffi, handover, lib, origins
 from pytensor._core.calls import make, root_of, struct
 from pytensor._core.descriptions import describe
+from pytensor.errors import StateError
 from pytensor.tensors import pickling
+from pytensor.tensors.creation import empty
 from pytensor.tensors.info import Shape
 from pytensor.tensors.roots import c_spec
 from pytensor.tensors.tensor import Tensor, TensorBase, own
@@ -46,6 +49,12 @@ def receive(
         with handover.redeem(handover.Ticket(*ticket)) as descriptor:
             check(lib.pt_shared_map(descriptor, options, root))
         return own(make(lib.pt_tensor_create, spec, root[0], offset, strides, readonly))
+    except StateError:
+        # A Pool that is terminated kills its workers, and reads their last results to discard them.
+        if getattr(current_thread(), "_state", None) == "TERMINATE":
+            with empty(0) as released:
+                return released
+        raise
     finally:
         lib.pt_buffer_release(root[0])
 

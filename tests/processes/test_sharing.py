@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import pickle
@@ -92,6 +93,16 @@ def test_a_pool_that_replaces_its_workers_loses_no_result():
     with fork.Pool(2, maxtasksperchild=1) as pool:
         results = pool.map_async(numbered, range(20), chunksize=1).get(PATIENCE)
     assert [tensor[0].item() for tensor in results] == list(range(20))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_leaving_a_pool_early_is_quiet_and_keeps_nothing():
+    before = shared_files()
+    with fork.Pool(2) as pool:
+        assert next(pool.imap(workers.numbered_and_slow, range(20)))[0][0].item() == 0
+    del pool
+    gc.collect()
+    assert shared_files() <= before
 
 
 def test_a_view_keeps_its_whole_description():

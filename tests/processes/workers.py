@@ -31,6 +31,16 @@ def numbered(number):
     return tensor
 
 
+class SlowToLoad:
+    def __reduce__(self):
+        return time.sleep, (0.1,)
+
+
+def numbered_and_slow(number):
+    """Results that queue up behind the pool's reader."""
+    return numbered(number), SlowToLoad()
+
+
 def fill(tensor, value):
     tensor.fill(value)
 
