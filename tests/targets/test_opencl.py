@@ -92,6 +92,13 @@ def test_an_array_that_claims_more_than_its_buffer_is_refused(cl):
         pt.as_tensor(cl.array.Array(queue, 9, "uint8", data=buffer))
 
 
+def test_shared_virtual_memory_is_refused(cl):
+    queue = pt.opencl.queue()
+    array = cl.array.empty(queue, 4, "int8", allocator=cl.tools.SVMAllocator(queue.context))
+    with pytest.raises(pt.TargetError, match="needs a cl_mem"):
+        pt.as_tensor(array)
+
+
 def test_work_in_flight_holds_its_buffers_until_its_event_completes(cl):
     dst = pt.empty(3, target="opencl")
     mark, queue = pt.memory.mark(), pt.opencl.queue()
@@ -225,7 +232,7 @@ def test_wrong_arguments_say_what_is_wrong(cl):
         pt.opencl.use_queue(pt.opencl.queue().context)
 
 
-def test_a_first_array_gives_its_queue_a_fork_is_refused_and_exit_waits(cl):
+def test_a_first_array_brings_its_queue_and_a_forked_child_is_refused(cl):
     printed = run_python("""
         import os, pyopencl as cl, pyopencl.array, pytensor as pt
         queue = cl.CommandQueue(cl.Context(pt.opencl.devices()[:1]))
@@ -238,10 +245,21 @@ def test_a_first_array_gives_its_queue_a_fork_is_refused_and_exit_waits(cl):
                 print(error, flush=True)
             os._exit(0)
         os.wait()
-        t.fill(2)
     """)
     assert printed.startswith("opencl True\n")
     assert '"spawn"' in printed
+
+
+def test_a_process_exits_cleanly_with_work_in_flight(cl):
+    printed = run_python("""
+        import atexit
+        atexit.register(lambda: print(t.to("int8")[0].to(target="cpu").item()))
+        import pytensor as pt
+        t = pt.empty(250_000, target="opencl")
+        for value in range(10):
+            t.fill(value)
+    """)
+    assert printed == "9\n"
 
 
 ATTEMPT = """

@@ -38,7 +38,8 @@ class Queue:
         self._in_flight: deque[_Work] = deque()
         # It also covers each launch, since a kernel's arguments are state that threads share.
         self._changed = threading.Condition()
-        self._is_watched = False
+        self._watcher: threading.Thread | None = None
+        self._is_closed = False
         self._failure: int | None = None
 
     def buffer_of(self, memory: Handle) -> Any:
@@ -60,10 +61,13 @@ class Queue:
         lenders = [held for held in map(fast.held_by, used) if isinstance(held, cl.array.Array)]
         with translated_errors(self.target):
             with self._changed:
+                wait = wait or self._is_closed
                 self._separate()
                 event = start(wait_for=[event for array in lenders for event in array.events])
                 self._separate()
-                self._hold(event, used)
+                self._in_flight.append(_Work(event, _references(used)))
+                if not wait:
+                    self._wake_watcher()
             self.raw.flush()
             for array in lenders:
                 array.add_event(event)
@@ -96,27 +100,36 @@ class Queue:
                 self._failure = self._failure or event.command_execution_status
                 references.unref()
 
+    def close(self) -> None:
+        """Finish our work and stop the watcher. Any later command is waited for at once."""
+        with self._changed:
+            self._is_closed, watcher = True, self._watcher
+            self._changed.notify()
+        self.collect(True)
+        if watcher is not None:
+            watcher.join()
+
     def _separate(self) -> None:
         if self._needs_barriers:
             cl.enqueue_barrier(self.raw)
 
-    def _hold(self, event: Any, used: tuple[Handle, ...]) -> None:
-        references = ReferenceSet()
-        for memory in used:
-            references.add(shared(memory))
-        self._in_flight.append(_Work(event, references))
+    def _wake_watcher(self) -> None:
         self._changed.notify()
-        if not self._is_watched:
+        if self._watcher is None:
+            watcher = threading.Thread(target=self._watch, name="pytensor-opencl", daemon=True)
             with suppress(RuntimeError):  # no thread can start while the interpreter exits
-                threading.Thread(target=self._watch, name="pytensor-opencl", daemon=True).start()
-                self._is_watched = True
+                watcher.start()
+                self._watcher = watcher
 
     def _watch(self) -> None:
         """Frees memory as work ends, even if the program makes no further call."""
         while True:
             with self._changed:
-                if not self._changed.wait_for(lambda: self._in_flight, _WATCHER_IDLE_SECONDS):
-                    self._is_watched = False
+                self._changed.wait_for(
+                    lambda: self._in_flight or self._is_closed, _WATCHER_IDLE_SECONDS
+                )
+                if not self._in_flight:
+                    self._watcher = None
                     return
                 oldest = self._in_flight[0]
             _wait_for(oldest)
@@ -129,6 +142,13 @@ class Queue:
                 f"earlier work on {self.target!r} failed with OpenCL status {failure}, so what it "
                 "was to write is unspecified"
             )
+
+
+def _references(used: tuple[Handle, ...]) -> ReferenceSet:
+    references = ReferenceSet()
+    for memory in used:
+        references.add(shared(memory))
+    return references
 
 
 def _wait_for(work: _Work | None) -> None:

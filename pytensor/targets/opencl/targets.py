@@ -61,6 +61,8 @@ def use_queue(device: Device, raw: Any) -> None:
                 "its tensors first, or give this queue a target of its own"
             )
         _queues[device[1]] = Queue(device, raw)
+    if before:
+        before.close()
 
 
 def queue_for(context: Any, raw: Any) -> Queue:
@@ -115,8 +117,13 @@ def _collect(wait: bool) -> None:
         queue.collect(wait)
 
 
+@atexit.register
+def _close() -> None:
+    """A driver that is still at work, or a thread still inside pyopencl, would abort the exit."""
+    for queue in list(_queues.values()):
+        queue.close()
+
+
 pending.collectors.append(_collect)
-# A driver that is still compiling or running a kernel may crash as the process takes it down.
-atexit.register(_collect, True)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
