@@ -33,10 +33,10 @@ def need_gpu():
 def compile_with_cuda_header(*arguments):
     need_installed("nvidia")
     folders = importlib.util.find_spec("nvidia").submodule_search_locations
-    headers = [header for folder in folders for header in Path(folder).glob("*/include/cuda.h")]
-    if not headers:
+    found = [path for folder in folders for path in Path(folder).glob("cuda_runtime/include")]
+    if not found:
         lacking("the package 'nvidia-cuda-runtime-cu12'")
-    command = [need_tool("cc"), "-Wall", "-Werror", "-isystem", headers[0].parent, *arguments]
+    command = [need_tool("cc"), "-Wall", "-Werror", "-isystem", found[0], *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -94,7 +94,9 @@ def test_an_array_that_claims_more_than_its_buffer_is_refused(cl):
 
 def test_shared_virtual_memory_is_refused(cl):
     queue = pt.opencl.queue()
-    array = cl.array.empty(queue, 4, "int8", allocator=cl.tools.SVMAllocator(queue.context))
+    array = cl.array.empty(
+        queue, 4, "int8", allocator=cl.tools.SVMAllocator(queue.context, queue=queue)
+    )
     with pytest.raises(pt.TargetError, match="needs a cl_mem"):
         pt.as_tensor(array)
 
@@ -195,9 +197,8 @@ def test_a_cl_mem_of_another_context_is_refused_at_use(cl):
         values(t)
 
 
-def test_a_frame_goes_up_as_uint8(cl):
+def test_a_frame_goes_up_as_uint8(cl, settled):
     t = pt.empty((3, 40, 50), layout="CHW", target="opencl")
-    pt.opencl.finish()
     pt.memory.reset_peak()
     before = pt.memory.stats()
     t.copy_from(noise((40, 50, 3)), src_layout="HWC", scale=1 / 255)
