@@ -134,17 +134,16 @@ def test_work_is_ordered_both_ways_with_an_array_on_another_queue(cl):
     theirs = cl.CommandQueue(ours.context)
     array = cl.array.to_device(theirs, np.zeros(4, "int32"))
     t, seen = pt.as_tensor(array), pt.empty(4, "int32", target="opencl")
-    with held_up(cl, theirs):
-        array.set(np.ones(4, "int32"), async_=True)
+    seen.copy_from(t)  # builds the kernel, so that only the wait can hold the next one up
+    pt.opencl.finish()
+    with held_up(cl, theirs) as still_writing:
+        array.add_event(still_writing)
         seen.copy_from(t)
-        time.sleep(0.05)
-    assert values(seen).tolist() == [1] * 4
-    with held_up(cl, ours):
-        t.fill(2)
-        result, done = array.get_async()
-        time.sleep(0.05)
-    done.wait()
-    assert result.tolist() == [2] * 4
+        time.sleep(0.2)
+        assert array.events[-1].command_queue == ours
+        assert array.events[-1].command_execution_status != cl.command_execution_status.COMPLETE
+    t.fill(2)
+    assert array.get().tolist() == [2] * 4
 
 
 def test_an_out_of_order_queue_keeps_the_order_of_our_calls(cl):
