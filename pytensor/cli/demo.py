@@ -116,8 +116,6 @@ def _trace_edges(
         account.run(io)
         with account.stage("convert"):
             picture[place] = edges[0].transpose("HWC")[keep]
-    image.release()
-    edges.release()
     return picture, len(tiles)
 
 

@@ -29,9 +29,8 @@ def test_a_turned_jpeg_loads_upright(tmp_path, mode):
 
 
 def test_a_tag_of_the_wrong_type_does_not_stop_the_turn(tmp_path):
-    tags = struct.pack(
-        "<HHHIIHHI4sI", 2, 0x112, 3, 1, 6, 0x11A, 2, 3, b"72", 0
-    )  # a text resolution
+    # Orientation 6, and a resolution that is text.
+    tags = struct.pack("<HHHIIHHI4sI", 2, 0x112, 3, 1, 6, 0x11A, 2, 3, b"72", 0)
     Image.new("RGB", (4, 2)).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + tags)
     assert pt.load(tmp_path / "a.jpg").shape == (4, 2, 3)
 
