@@ -57,6 +57,13 @@ static pt_coefficients random_coefficients(size_t count, bool are_double, size_t
   return (pt_coefficients){factors, offsets, vary, spacing};
 }
 
+/* Valgrind converts a 64-bit integer to float through a double, which spoils the scalar kernel. */
+static bool rounds_twice(pt_dtype from, pt_dtype to) {
+  static const volatile int64_t past_halfway = (1LL << 60) + (1LL << 36) + 1;
+  return (from == PT_INT64 || from == PT_UINT64) && to == PT_FLOAT32 &&
+         (float)past_halfway == 0x1p60F;
+}
+
 static void compare(const pt_kernels *set, pt_convert_fn kernel, pt_convert_fn reference,
                     pt_dtype from, pt_dtype to, size_t spacing) {
   if (!kernel) return;
@@ -72,7 +79,7 @@ static void compare(const pt_kernels *set, pt_convert_fn kernel, pt_convert_fn r
     char expected[MAX_COUNT * sizeof(double)];
     reference(expected, src, count, &with);
     kernel(dst, src, count, &with);
-    if (memcmp(dst, expected, dst_bytes) == 0) continue;
+    if (memcmp(dst, expected, dst_bytes) == 0 || rounds_twice(from, to)) continue;
     fprintf(stderr, "%s: dtype %d to %d, %d elements\n", set->name, from, to, (int)count);
     CHECK(!"the bits are those of the scalar kernel");
   }
