@@ -1,10 +1,8 @@
 """The programs in examples/native, built against the installed library and checked with NumPy."""
 
-import importlib.util
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,24 +30,11 @@ def test_c_normalises_a_frame_into_a_batch(prefix, tmp_path):
     check_output(under_valgrind(tmp_path / "normalise"), SLOT[10, 20], BATCH_BYTES)
 
 
-@pytest.fixture
-def onnxruntime_prefix(tmp_path):
-    """The wheel's library, which is the one that the package runs, with the headers it lacks."""
-    need_installed("onnxruntime")
-    headers = need_onnxruntime_header().resolve().parent
-    package = Path(importlib.util.find_spec("onnxruntime").origin).parent
-    folder = tmp_path / "onnxruntime"
-    (folder / "lib").mkdir(parents=True)
-    (folder / "include").symlink_to(headers)
-    for name in ["libonnxruntime.so", "libonnxruntime.so.1"]:
-        (folder / "lib" / name).symlink_to(next(package.glob("capi/libonnxruntime.so.*")))
-    return folder
-
-
-def test_cpp_runs_a_model_in_place(prefix, onnxruntime_prefix, tmp_path):
+def test_cpp_runs_a_model_in_place(prefix, tmp_path):
+    include = next(p for p in need_onnxruntime_header().resolve().parents if p.name == "include")
     need_installed("onnx")
     run(sys.executable, EXAMPLES / "cpp/make_model.py", tmp_path / "model.onnx")
-    paths = f"-DCMAKE_PREFIX_PATH={prefix};{onnxruntime_prefix}"
+    paths = f"-DCMAKE_PREFIX_PATH={prefix};{include.parent}"
     build = cmake_build(
         EXAMPLES / "cpp", tmp_path / "build", paths, f"-DCMAKE_CXX_FLAGS={WARNINGS}"
     )

@@ -10,4 +10,7 @@ find_library(ORT_LIBRARY onnxruntime REQUIRED)
 add_executable(infer infer.cpp)
 target_compile_features(infer PRIVATE cxx_std_17)
 target_include_directories(infer SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+# conda-forge's runtime needs the newer libstdc++ that lies beside it.
+cmake_path(GET ORT_LIBRARY PARENT_PATH ort_library_dir)
+target_link_directories(infer PRIVATE ${ort_library_dir})
 target_link_libraries(infer PRIVATE pytensor::pytensor ${ORT_LIBRARY})
