@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from pytensor._core._cffi import ffi, lib
+from pytensor._core.locks import no_fork
 from pytensor.errors import DTypeError
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ _seen: dict[object, int] = dict(_CODES.items())
 
 def from_code(code: int) -> DType:
     if code in _OF_ML_DTYPES:
-        import ml_dtypes
+        with no_fork:
+            import ml_dtypes
 
         scalar: type[np.generic] = getattr(ml_dtypes, _NAMES[code])
         return np.dtype(scalar)

@@ -1,4 +1,4 @@
-"""A lock that the child of a fork finds open."""
+"""Locks that the child of a fork finds open."""
 
 import os
 import threading
@@ -32,5 +32,12 @@ def _reopen() -> None:
             lock._lock = threading.RLock()
 
 
+# Held around an import at first use. A child that was forked in the middle of another thread's
+# import would wait for that module for ever.
+no_fork = threading.RLock()
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reopen)
+    os.register_at_fork(
+        before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
+    )

@@ -9,6 +9,7 @@ from pytensor._core import Handle, check, dtypes, fast, ffi, lib, origins, pendi
 from pytensor._core.allocators import AllocatorLike, find_allocator
 from pytensor._core.calls import CData, address_of, make, root_of, struct
 from pytensor._core.devices import HOST, Device, target_name
+from pytensor._core.locks import no_fork
 from pytensor.errors import OutOfMemoryError, ShapeError, TargetError
 from pytensor.tensors import backends
 from pytensor.tensors.info import Shape, ShapeLike, axis_order, per_axis
@@ -83,7 +84,8 @@ def allocate(
 def enable_sharing(handle: Handle) -> None:
     """From the first shared root on, multiprocessing sends such roots by handle."""
     if lib.pt_shared_descriptor(root_of(handle)) >= 0:
-        from pytensor.tensors import sharing  # noqa: F401
+        with no_fork:
+            from pytensor.tensors import sharing  # noqa: F401
 
 
 def _c_padding(padding: Sequence[Sequence[int]], rank: int) -> CData:

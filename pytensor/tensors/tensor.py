@@ -10,6 +10,7 @@ from pytensor._core import Handle, dtypes, fast, ffi, lib
 from pytensor._core.calls import derive, root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.devices import Device, parse_target, target_name
+from pytensor._core.locks import no_fork
 from pytensor.errors import StateError
 from pytensor.tensors import copying, dlpack, printing, views
 from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, axis_order, offset_at
@@ -219,7 +220,8 @@ class TensorBase(Values):
         return self._view().device
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        from pytensor.tensors import pickling
+        with no_fork:
+            from pytensor.tensors import pickling
 
         return pickling.reduce(self._view(), int(protocol))
 

@@ -6,13 +6,14 @@ import textwrap
 import pytest
 
 from tests.onnx_models import model
-from tests.support import ROOT, run_python
+from tests.support import run_python
 
 RACE = """
-import copy, ctypes, faulthandler, os, random, sys, threading, time
+import ctypes, faulthandler, os, random, sys, threading, time
 import numpy as np
 import pytensor as pt
 
+faulthandler.enable()
 faulthandler.dump_traceback_later(100, exit=True)
 sys.setswitchinterval(1e-5)
 
@@ -50,7 +51,7 @@ def detached(tensor):
 
 
 def run(code):
-    return run_python(RACE + textwrap.dedent(code), cwd=ROOT)
+    return run_python(RACE + textwrap.dedent(code))
 
 
 @pytest.fixture
@@ -93,13 +94,11 @@ def test_readers_see_live_memory_while_others_release_and_repoint_it():
 
 def test_of_many_threads_that_give_up_one_reference_only_one_does():
     run("""
-        tensor, given_up, made = pt.empty(4), [], [1]
+        tensor = pt.empty(4)
         current = [pt.TensorReference(tensor)]
 
         def unref():
             current[0].unref()
-            given_up.append(1)
-            made.append(1)
             current[0] = pt.TensorReference(tensor)
 
         race([unref, unref, unref, lambda: current[0].describe()], 100)
@@ -189,7 +188,7 @@ def test_the_interpreter_exits_while_threads_are_at_work(model_path):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_the_child_of_a_fork_works_whatever_other_threads_were_doing():
     run("""
-        import signal
+        import signal, traceback
         pt.set_num_threads(2)
         deleted, big = [], pt.zeros((1500, 1000))
         port, other = (pt.IOTensor(pt.TensorInfo(None, "float32")) for _ in range(2))
@@ -207,16 +206,48 @@ def test_the_child_of_a_fork_works_whatever_other_threads_were_doing():
             child = os.fork()
             if child == 0:
                 try:
-                    signal.alarm(60)
+                    faulthandler.register(signal.SIGALRM, chain=True)
+                    signal.alarm(30)
                     for job in jobs:
                         job()
                     assert inherited.to("int8").tolist() == [[7] * 8] * 8
                     inherited.release()
-                    os._exit(mine != [1])
+                    assert mine == [1]
+                    os._exit(0)
                 finally:
-                    os._exit(2)
-            assert os.waitpid(child, 0)[1] == 0
+                    traceback.print_exc()
+                    os._exit(1)
+            assert (status := os.waitpid(child, 0)[1]) == 0, status
             assert inherited[0, 0].item() == 7 and mine == []
 
         race([fork, *jobs], 15)
+    """)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_fork_waits_for_what_another_thread_is_importing_at_first_use():
+    run("""
+        import pickle, signal
+        importing = threading.Event()
+
+        def pause(event, arguments):
+            if event == "exec" and getattr(arguments[0], "co_filename", "").endswith(slow):
+                importing.set()
+                time.sleep(0.2)
+
+        slow = "ml_dtypes/__init__.py", "tensors/pickling.py", "tensors/sharing.py"
+        sys.addaudithook(pause)
+        for first_use in (
+            lambda: pt.empty(1, "bfloat16").dtype,
+            lambda: pickle.dumps(pt.zeros(1)),
+            lambda: pt.empty(1, allocator="shared"),
+        ):
+            importing.clear()
+            threading.Thread(target=first_use).start()
+            assert importing.wait(30)
+            if os.fork() == 0:
+                signal.alarm(10)
+                first_use()
+                os._exit(0)
+            assert os.wait()[1] == 0
     """)
