@@ -30,6 +30,9 @@ def profile(script: str, args: tuple[str, ...], plot: Path | None, trace: Path |
     crash. Options go before the script. The exit status is the script's.
     """
     _check_outputs(Path(script), plot, trace)
+    for option, given in (("--plot", plot), ("--trace", trace)):
+        if given is None and any(arg.partition("=")[0] == option for arg in args):
+            click.echo(f"{option} follows the script, so it is passed to the script.", err=True)
     with tempfile.TemporaryDirectory(prefix="pytensor-") as folder:
         result = Path(folder, "profile")
         status = _run([sys.executable, "-P", "-c", _START, result, trace or "", script, *args])
