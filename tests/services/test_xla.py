@@ -241,11 +241,23 @@ def test_what_cannot_run_is_refused_with_the_reason(jax):
             load(text)
 
 
-def test_a_new_process_runs_linear_algebra_and_starts_no_backend_of_jaxs(jax, export, tmp_path):
+def test_damage_that_would_crash_the_reader_is_refused(export):
+    exported = export(lambda x: -x, "4")
+    whole, bytecode = bytes(exported.serialize()), exported.mlir_module_serialized
+    for data in (whole, bytecode):
+        with pytest.raises(pt.FormatError, match="trial process"):
+            pt.Computation.load(data.replace(b"negate_v1", b"negat\xff_v1"))
+    with pytest.raises(pt.FormatError, match="is damaged"):
+        pt.Computation.load(bytecode.replace(b"result\0", b"resul\xff\0"))
+    with pytest.raises(pt.FormatError, match="UTF-8"):
+        pt.Computation.load(exported.mlir_module().encode("utf-16"), "xla")
+
+
+def test_a_new_process_runs_lapack_refuses_a_fork_and_leaves_jax_unstarted(jax, export, tmp_path):
     path = tmp_path / "inverse.mlirbc"
     path.write_bytes(export(jax.numpy.linalg.inv, "2, 2").mlir_module_serialized)
     printed = run_python(f"""
-        import sys
+        import os, signal, sys
         import numpy as np, pytensor as pt
 
         sys.modules["jaxlib"] = None  # as if it were not installed
@@ -257,6 +269,15 @@ def test_a_new_process_runs_linear_algebra_and_starts_no_backend_of_jaxs(jax, ex
         model = pt.Computation.load({str(path)!r})
         kept_until_exit = model.run({{"a": np.array([[2, 0], [0, 4]], "f4")}})["result"]
         print(*kept_until_exit.numpy().ravel())
+
+        if os.fork() == 0:
+            signal.alarm(60)
+            try:
+                pt.Computation.load({str(path)!r})
+            except pt.StateError as error:
+                os._exit("spawn" not in str(error))
+            os._exit(2)
+        assert os.wait()[1] == 0
 
         import jax
         jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started

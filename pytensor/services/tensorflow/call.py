@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from pytensor._core import Handle, lib, origins
+from pytensor._core import Handle, lib
 from pytensor._core import ffi as core_ffi
-from pytensor._core.calls import CData, address_of, make, root_of, struct
+from pytensor._core.calls import CData, address_of, make, root_of
 from pytensor._core.dtypes import DType, code_of
 from pytensor.errors import ServiceError
 from pytensor.programs.service import Call, Obstacle, Request, Transient
@@ -35,7 +35,7 @@ class Run(Call):
     ) -> None:
         """`endangered` names the inputs that the graph may keep or overwrite."""
         tf = self._tf = session.tf
-        self._model = session.name
+        self._model, self._adopter = session.name, session.adopter
         fed = {inputs[name].edge: tensor for name, tensor in request.inputs.items()}
         # TensorFlow refuses to fetch what it is fed.
         echoes = {
@@ -97,7 +97,6 @@ class Run(Call):
         shape = tuple([tf.TF_Dim(tensor, axis) for axis in range(tf.TF_NumDims(tensor))])
         if 0 in shape:
             return own(roots.allocate(shape, dtype))
-        spec = roots.c_spec(shape, dtype)
         moved = tf.TF_TensorMaybeMove(tensor)  # only if nothing else holds its memory
         if moved:
             tensor = self._outputs[place] = moved
@@ -105,17 +104,9 @@ class Run(Call):
         if not moved:
             for lent in self._lent:
                 if 0 <= (ahead := address_of(data) - lent.address) < lent.nbytes:
-                    where = root_of(lent), lent.offset + ahead
-                    return own(make(lib.pt_tensor_create, spec, *where, core_ffi.NULL, False))
-        options = struct(
-            "pt_wrap_options",
-            release=core_ffi.cast("pt_release_fn", tf.TF_DeleteTensor),
-            release_context=tensor,
-            name=self._model,
-            origin=origins.here(),
-            allocator_name="tensorflow",
-        )
-        result = own(make(lib.pt_tensor_wrap, spec, data, core_ffi.NULL, False, options))
+                    where = roots.c_spec(shape, dtype), root_of(lent), lent.offset + ahead
+                    return own(make(lib.pt_tensor_create, *where, core_ffi.NULL, False))
+        result = own(self._adopter.adopt(data, shape, dtype, tensor))
         self._outputs[place] = ffi.NULL
         return result if moved else Transient(result, _HELD)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError, ServiceError
+from pytensor.services._adopting import Adopter
 from pytensor.services.tensorflow import api, messages
 from pytensor.services.tensorflow.api import RuntimeFailure, call, ffi
 from pytensor.services.tensorflow.flow import Edge, edge_of
@@ -32,6 +33,7 @@ class Session:
         self.name, self._threads = name, threads
         self.graph = self.tf.TF_NewGraph()
         self.pointer = ffi.NULL
+        self.adopter = Adopter(name, "tensorflow", self.tf.TF_DeleteTensor)
 
     def load_graph(self, data: bytes) -> None:
         tf = self.tf

@@ -13,8 +13,9 @@ from jax.interpreters.mlir import make_ir_context, module_to_bytecode
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
-from pytensor.errors import FormatError
+from pytensor.errors import Error, FormatError
 from pytensor.services.xla import BYTECODE_MAGIC
+from pytensor.services.xla.trial import try_reading
 from pytensor.tensors.info import Shape
 
 Ir: TypeAlias = Any  # a module, operation, value or type of MLIR's
@@ -31,15 +32,35 @@ class Stored(NamedTuple):
 
 
 def unpack(data: bytes, model: str) -> Stored:
-    if data.startswith(BYTECODE_MAGIC):
-        return Stored("mlirbc", data)
+    """The code that it returns is safe to parse."""
     if BYTECODE_MAGIC not in data:
-        return Stored("mlir", data.removeprefix(b"\xef\xbb\xbf"))
+        try:  # jaxlib aborts on a message that is not UTF-8, and messages quote the text
+            return Stored("mlir", data.decode("utf-8-sig").encode())
+        except UnicodeDecodeError as error:
+            raise FormatError(f"{model!r} is neither MLIR bytecode nor UTF-8: {error}") from None
+    is_bare = data.startswith(BYTECODE_MAGIC)
+    stored = Stored("mlirbc", data) if is_bare else _unpack_exported(data, model)
+    try_reading(stored.code, model)
+    return stored
+
+
+def _unpack_exported(data: bytes, model: str) -> Stored:
     try:
         exported = jax.export.deserialize(bytearray(data))
     except Exception as error:  # a flatbuffer is not verified, so damage may raise anything
         raise FormatError(f"JAX cannot read {model!r} as an Exported: {error!r}") from None
     return Stored("jax_export", bytes(exported.mlir_module_serialized), exported.platforms)
+
+
+@contextmanager
+def blaming_the_file(model: str) -> Iterator[None]:
+    """Damage may show only when a name or an attribute is read."""
+    try:
+        yield
+    except Error:
+        raise
+    except (ir.MLIRError, RuntimeError, ValueError, AttributeError, TypeError) as error:
+        raise FormatError(f"{model!r} is damaged, or not StableHLO: {brief(error)}") from None
 
 
 def brief(error: Exception) -> str:
@@ -51,12 +72,9 @@ def brief(error: Exception) -> str:
 def parsed(code: bytes, model: str) -> Iterator[Ir]:
     """The module, in a context of its own: a context never frees the constants that it has seen."""
     with make_ir_context() as context, ir.Location.unknown():
-        try:
-            module = ir.Module.parse(code)
-            if any(op.operation.name.startswith("vhlo.") for op in module.body):
-                module = deserialize_portable_artifact(code, context)
-        except (ir.MLIRError, RuntimeError, ValueError) as error:
-            raise FormatError(f"{model!r} is damaged, or not StableHLO: {brief(error)}") from None
+        module = ir.Module.parse(code)
+        if any(op.operation.name.startswith("vhlo.") for op in module.body):
+            module = deserialize_portable_artifact(code, context)
         main = functions_of(module).get("main")
         if main is None or main.is_external:
             raise FormatError(f"{model!r} is not a StableHLO program: it has no function 'main'")

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 from jaxlib import lapack
+from jaxlib.mlir import ir
 
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ArgumentError, FormatError, ServiceError, ShapeError
@@ -17,7 +18,15 @@ from pytensor.programs.service import Call, ModelSource, Program, Request
 from pytensor.programs.shape import by_name
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services.xla import describing, runtime
-from pytensor.services.xla.module import Ir, brief, operations_of, parsed, specialise, unpack
+from pytensor.services.xla.module import (
+    Ir,
+    blaming_the_file,
+    brief,
+    operations_of,
+    parsed,
+    specialise,
+    unpack,
+)
 from pytensor.services.xla.runtime import Executable, Execution
 from pytensor.tensors.info import Shape, fixed_shape
 
@@ -31,10 +40,10 @@ class Compiled(Program):
     def __init__(self, source: ModelSource, options: Mapping[str, Any]) -> None:
         if source.path is not None and source.path.is_dir():
             raise FormatError(f"{source.name!r} is a folder, and a StableHLO module is a file")
-        self._source = source
+        self._source, self._client = source, runtime.client()
         self._files = WatchedFiles([source.path] if source.path else [])
         self._format, self._code, platforms = unpack(self._read(), source.name)
-        with parsed(self._code, source.name) as module:
+        with blaming_the_file(source.name), parsed(self._code, source.name) as module:
             self.shape = describing.read_shape(module)
             self._passed_through = describing.passed_through(module)
             self._platform_index = self._choose_platform(module, platforms, options)
@@ -106,12 +115,13 @@ class Compiled(Program):
         try:
             with parsed(self._code, name) as module:
                 code = specialise(module, shapes, self._platform_index)
-            with parsed(code, name) as module:
-                refined = describing.read_shape(module).results
-            outputs = zip(self.shape.results, refined, strict=True)
-            results = tuple(replace(port, shape=found.shape) for port, found in outputs)
-            return runtime.client().compile(code, inputs, results, self._passed_through)
-        except (RuntimeError, ValueError) as error:
+            results = self.shape.results
+            if None in map(fixed_shape, results):
+                with parsed(code, name) as module:
+                    refined = zip(results, describing.read_shape(module).results, strict=True)
+                results = tuple(replace(port, shape=found.shape) for port, found in refined)
+            return self._client.compile(code, inputs, results, self._passed_through)
+        except (ir.MLIRError, RuntimeError, ValueError) as error:
             kind = ShapeError if _SHAPE_ASSERTION in str(error) else ServiceError
             given = ", ".join(f"{port.name}: {port}" for port in inputs)
             raise kind(f"XLA cannot compile {name!r} for ({given}): {brief(error)}") from None

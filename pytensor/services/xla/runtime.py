@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import jax
 from jaxlib import _jax, xla_client
 
 from pytensor._core import Handle, fast
-from pytensor.errors import ServiceError
+from pytensor.errors import Error, ServiceError, StateError
 from pytensor.programs.service import Call, InnerCopy, Obstacle, Request
-from pytensor.tensors import roots
+from pytensor.services._adopting import Adopter
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor, own
 
@@ -32,6 +33,7 @@ class Client:
     """It is apart from JAX's backends, so it claims no GPU and fixes none of JAX's settings."""
 
     def __init__(self) -> None:
+        self.pid = os.getpid()
         self._client = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
         self._devices = self._client.devices()
         self._sharding = jax.sharding.SingleDeviceSharding(self._devices[0])
@@ -66,7 +68,22 @@ class Client:
         return array
 
 
-client = cache(Client)
+_client = cache(Client)
+
+
+def client() -> Client:
+    found = _client()
+    if found.pid != os.getpid():  # compiling would wait for ever on threads that were left behind
+        raise StateError(
+            "XLA was running before this process was made by fork, and cannot run in it: use the "
+            'start method "spawn" or "forkserver", or load no XLA model until after the fork'
+        )
+    return found
+
+
+@lru_cache(64)
+def _adopter(model: str) -> Adopter:
+    return Adopter(model, "xla", fast.RELEASE_HELD)
 
 
 class Execution(Call):
@@ -75,13 +92,13 @@ class Execution(Call):
     ) -> None:
         """`names` are the inputs', in the module's order."""
         self._model, self._execute = model, executable.loaded.execute
-        self.copies = executable.copies
+        self.copies, self._adopter = executable.copies, _adopter(model)
         self._wanted = [
             (place, port)
             for place, port in enumerate(executable.results)
             if port.name in request.outputs
         ]
-        lend = client().lend
+        lend = _client().lend
         self._inputs = [
             lend(request.inputs[name]._view(), described)
             for name, described in zip(names, executable.parameters, strict=True)
@@ -96,14 +113,12 @@ class Execution(Call):
         return {str(port.name): own(self._adopt(arrays[at], port)) for at, port in self._wanted}
 
     def _adopt(self, array: Any, port: TensorInfo) -> Handle:
-        return roots.wrap(
-            array.unsafe_buffer_pointer(),
-            array.shape,
-            port.dtype,
-            owner=array,
-            name=self._model,
-            allocator_name="xla",
-        )
+        data, shape, held = array.unsafe_buffer_pointer(), array.shape, fast.hold(array, None)
+        try:
+            return self._adopter.adopt(data, shape, port.dtype, held)
+        except Error:
+            fast.abandon(held)
+            raise
 
     def close(self) -> None:
         self._inputs.clear()
