@@ -10,16 +10,15 @@ import numpy as np
 
 from tests.support import need
 
-_TYPE_NAMES = {"float8_e4m3fn": "FLOAT8_E4M3FN", "float8_e5m2": "FLOAT8_E5M2"}
 _OPTIONS = {
     "CONCATENATION": "Concatenation", "CONV_2D": "Conv2D", "FULLY_CONNECTED": "FullyConnected",
     "MEAN": "Reducer", "SUM": "Reducer", "ADD": "Add", "SUB": "Sub", "MUL": "Mul",
-    "GATHER": "Gather", "STRIDED_SLICE": "StridedSlice", "SQUEEZE": "Squeeze",
+    "GATHER": "Gather", "RNN": "RNN", "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
 }  # fmt: skip
 
 
 class Graph:
-    """Tensors are numbers. A dimension of -1 is open. `signature=None` leaves the signature out."""
+    """Tensors are numbers. A dimension of -1 is open. An operator in lower case is a custom one."""
 
     def __init__(self, signature="serving_default"):
         self.signature = signature
@@ -72,7 +71,7 @@ def _write(find, identifier, graphs, description):
     codes = sorted({op[0] for graph in graphs for op in graph.ops})
 
     def tensor(name, shape, dtype, quantization, data, fields):
-        kind = getattr(find("TensorType"), _TYPE_NAMES.get(dtype, dtype.upper()))
+        kind = getattr(find("TensorType"), dtype.upper())
         made = make("Tensor", name=name, type=kind, hasRank=True)
         made.shape = [1 if size < 0 else size for size in shape]
         made.shapeSignature = list(shape) if -1 in shape else None
@@ -89,7 +88,7 @@ def _write(find, identifier, graphs, description):
 
     def operator(code, inputs, result, options):
         made = make("Operator", opcodeIndex=codes.index(code), inputs=inputs, outputs=[result])
-        if code in _OPTIONS:
+        if code in _OPTIONS and not options.get("bare"):
             made.builtinOptionsType = getattr(find("BuiltinOptions"), f"{_OPTIONS[code]}Options")
             made.builtinOptions = make(f"{_OPTIONS[code]}Options", **options)
         return made

@@ -38,6 +38,7 @@ class Value(NamedTuple):
     # Older converters wrote any shape at all where they did not know it.
     is_shape_reliable: bool
     is_constant: bool
+    state_flag: int  # the byte that says that it keeps its values between runs; else 0
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
     axis: int
@@ -136,7 +137,8 @@ class Model:
             axis = quantization.number(6, "i")
         is_reliable = bool(signature or table.number(8, "B"))
         dims = signature or shape
-        return Value(table, name, kind, dims, is_reliable, nbytes > 0, scales, points, axis)
+        flag = table.position(5) if table.number(5, "B") else 0
+        return Value(table, name, kind, dims, is_reliable, nbytes > 0, flag, scales, points, axis)
 
     def _operation(self, table: Table, values: Sequence[Value]) -> Operation:
         code, inputs, outputs = table.number(0, "I"), table.numbers(1, "i"), table.numbers(2, "i")

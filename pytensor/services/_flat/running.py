@@ -7,12 +7,15 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from pytensor._core import Handle
+from pytensor._core import Handle, lib, origins
+from pytensor._core.calls import CData, make, struct
+from pytensor._core.dtypes import DType
 from pytensor.errors import OutOfMemoryError, ServiceError, ShapeError
 from pytensor.programs.service import Call, InnerCopy, Obstacle, Program, Request, Transient
 from pytensor.programs.staging import SHAPE_UNKNOWN
@@ -39,6 +42,10 @@ class Region(NamedTuple):
     owner: object
 
 
+def has_empty(inputs: Shapes) -> bool:
+    return any(0 in shape for shape in inputs)
+
+
 def region_of(memory: Handle) -> Region:
     return Region(memory.address, memory.nbytes, memory.shape, memory)
 
@@ -55,6 +62,12 @@ def _reserve() -> Region:
             return Region(pages.ctypes.data, nbytes - 256, None, pages)  # kernels read past an end
         nbytes //= 4
     raise OutOfMemoryError("there is no address space left for an output of unknown size")
+
+
+@lru_cache(maxsize=256)
+def _recipe(shape: Shape, dtype: DType, name: str) -> tuple[CData, CData]:
+    """Making these takes far longer than the allocation that they ask for."""
+    return roots.c_spec(shape, dtype), struct("pt_tensor_options", name=name)
 
 
 class FlatProgram(Program):
@@ -152,7 +165,10 @@ class FlatCall(Call):
         """An output's shape in the run that has just ended."""
 
     def _allocate(self, place: int, shape: Shape) -> Handle:
-        return roots.allocate(shape, self._results[place].dtype, name=self._name)
+        dtype = self._results[place].dtype
+        if origins.tracking.holders:
+            return roots.allocate(shape, dtype, name=self._name)
+        return make(lib.pt_tensor_allocate, *_recipe(shape, dtype, self._name))
 
     def run(self) -> Mapping[str, Tensor | Transient]:
         results: dict[str, Tensor | Transient] = {}
@@ -166,6 +182,11 @@ class FlatCall(Call):
             for place, name in self._late:
                 region, shape = self.outputs[place], self.produced_shape(place)
                 dtype = self._results[place].dtype
+                if min(shape, default=0) < 0 or prod(shape) * dtype.itemsize > region.nbytes:
+                    raise ServiceError(
+                        f"the runtime gave output {name!r} of {self._name!r} the impossible shape "
+                        f"{shape}"
+                    )
                 memory = roots.wrap(region.address, shape, dtype, owner=region, name=self._name)
                 results[name] = Transient(own(memory), LATE)
                 if name in self._relayed:
@@ -173,10 +194,10 @@ class FlatCall(Call):
         return results
 
     def check_shapes(self, fresh: Mapping[int, Region]) -> None:
-        """For a graph in which only the model's word says that an output's shape is fixed."""
+        """For a runtime that may find, as it runs, other shapes than were foretold."""
         for place, region in (*self.outputs.items(), *fresh.items()):
             if region.shape is not None and (shape := self.produced_shape(place)) != region.shape:
                 raise ServiceError(
-                    f"{self._name!r} declares the shape {region.shape} for output "
-                    f"{self._results[place].name!r}, but the run gave {shape}"
+                    f"output {self._results[place].name!r} of {self._name!r} was to have the shape "
+                    f"{region.shape}, but the run gave {shape}"
                 )

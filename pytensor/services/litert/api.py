@@ -14,11 +14,12 @@ from pytensor.services._wheels import find_library
 
 SERIES = "2.4."  # the wheel has no headers, and these declarations change between series
 MOST_AXES = 8
+CPU = 1  # in a set of accelerators
 
 ELEMENT_TYPES = {
     "float32": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7, "complex64": 8,
-    "int8": 9, "float16": 10, "float64": 11, "complex128": 12, "uint64": 13, "uint32": 16,
-    "uint16": 17, "bfloat16": 19,
+    "int8": 9, "float16": 10, "float64": 11, "uint64": 13, "uint32": 16,
+    "uint16": 17, "bfloat16": 19, "float8_e4m3fn": 22, "float8_e5m2": 23,
 }  # fmt: skip
 _STATUSES = {
     1: "invalid argument", 2: "out of memory", 3: "runtime failure", 5: "unsupported",

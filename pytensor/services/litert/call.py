@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pytensor._core import lib as core
 from pytensor._core.calls import CData, root_of
 from pytensor.programs.service import Request
-from pytensor.services._flat.running import FlatCall, FlatProgram, Region, region_of
+from pytensor.services._flat.running import FlatCall, FlatProgram, Region, Shapes, region_of
 from pytensor.services.litert.api import ffi, get
 from pytensor.services.litert.compiled import Compiled
 from pytensor.tensors.info import Shape
@@ -21,12 +21,13 @@ class Run(FlatCall):
         self,
         program: FlatProgram,
         request: Request,
-        compiled: Compiled,
+        compiled_for: Callable[[Shapes], Compiled],
         element_types: tuple[Sequence[int], Sequence[int]],
         may_allocate: bool,
     ) -> None:
         super().__init__(program, request)
-        self._compiled, self._lib, self._may_allocate = compiled, compiled.lib, may_allocate
+        self._compiled = compiled_for(self.input_shapes)
+        self._lib, self._may_allocate = self._compiled.lib, may_allocate
         input_types, self._output_types = element_types
         self._input_buffers = ffi.new("void *[]", len(input_types))
         self._output_buffers = ffi.new("void *[]", len(self._output_types))

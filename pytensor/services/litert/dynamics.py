@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pytensor.services._flat.model import Graph, Operation
+from pytensor.services._flat.model import Graph, Model, Operation
 
 # An operator's number, and the inputs that decide its output's shape unless they are constants.
 SHAPE_INPUTS = {
@@ -34,7 +34,7 @@ ALLOCATING = {
     "UNSORTED_SEGMENT_MIN": 157,
 }  # fmt: skip
 LAST_CLASSIC = 161
-_CUSTOM, _TOPK_V2, _SLICE, _SHAPE, _RANK = 32, 48, 65, 77, 110
+_CUSTOM, _TOPK_V2, _SLICE, _SHAPE, _RANK, _VAR_HANDLE = 32, 48, 65, 77, 110, 142
 _PLAIN_CUSTOM = (
     "TFLite_Detection_PostProcess", "Convolution2DTransposeBias", "MaxPoolingWithArgmax2D",
     "MaxUnpooling2D",
@@ -72,6 +72,14 @@ def analyse(graph: Graph) -> Dynamics:
             unwritten.append(position)
         written.discard(place)  # a tensor has one address, even if it is two outputs
     return Dynamics(may_allocate, late, unwritten)
+
+
+def has_state(model: Model) -> bool:
+    return any(
+        any(value.state_flag for value in graph.values)
+        or any(operation.code == _VAR_HANDLE for operation in graph.operations)
+        for graph in model.graphs
+    )
 
 
 def _may_allocate(operation: Operation, graph: Graph) -> bool:

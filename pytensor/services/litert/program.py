@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import Any
 
 from pytensor._core import Handle, lib
@@ -14,11 +15,12 @@ from pytensor.programs.snapshot import Snapshot
 from pytensor.services._flat import ports
 from pytensor.services._flat.editing import Edit
 from pytensor.services._flat.model import Model, Signature, opened
-from pytensor.services._flat.running import FlatProgram, Shapes
+from pytensor.services._flat.running import FlatProgram, Shapes, has_empty
 from pytensor.services.litert import dynamics
-from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES
+from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES, library
 from pytensor.services.litert.call import Run
 from pytensor.services.litert.compiled import Compiled
+from pytensor.services.litert.loading import LoadedModel
 from pytensor.tensors.info import Shape
 from pytensor.tensors.tensor import Tensor
 
@@ -37,28 +39,29 @@ class CompiledModel(FlatProgram):
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
     ) -> None:
         super().__init__(source.name)
-        with opened(source, ["tflite"]) as model:
-            signature = _choose(model, options.get("signature"))
-            self.shape = ports.describe(_RUNTIME, *ports.named_ports(model, signature))
-            prefix = self._edit(Edit(model, signature.graph if signature else 0))
-            self._compiled = Compiled(model, prefix, len(self.shape.results), threads)
-        self._element_types = (
-            [ELEMENT_TYPES[port.dtype.name] for port in self.shape.parameters],
-            [ELEMENT_TYPES[port.dtype.name] for port in self.shape.results],
-        )
-        try:
+        self._threads = threads or 1
+        self._compiled: dict[bool, Compiled] = {}  # with XNNPACK, and without
+        with ExitStack() as self._resources:
+            with opened(source, ["tflite"]) as model:
+                signature = _choose(model, options.get("signature"))
+                self.shape = ports.describe(_RUNTIME, *ports.named_ports(model, signature))
+                prefix = self._edit(Edit(model, signature.graph if signature else 0))
+                self._model = self._resources.enter_context(closing(LoadedModel(model, prefix)))
+            self._has_state = dynamics.has_state(model)
+            self._element_types = (
+                [ELEMENT_TYPES[port.dtype.name] for port in self.shape.parameters],
+                [ELEMENT_TYPES[port.dtype.name] for port in self.shape.results],
+            )
+            delegated, total = self._compiled_for(()).count_operations()
             self.settle()
-            delegated, total = self._compiled.count_operations()
-        except BaseException:
-            self.close()
-            raise
+            self._resources = self._resources.pop_all()
         self.metadata = {
             "description": model.description,
             "signature": signature.key if signature else None,
             "signatures": [each.key for each in model.signatures],
             "operations": total,
             "delegates": {"XNNPACK": delegated} if delegated else {},
-            "runtime_version": self._compiled.version,
+            "runtime_version": library().version,
         }
 
     def _edit(self, edit: Edit) -> bytes:
@@ -75,11 +78,19 @@ class CompiledModel(FlatProgram):
         edit.make_only_signature()
         return edit.prefix()
 
+    def _compiled_for(self, inputs: Shapes) -> Compiled:
+        # XNNPACK's kernels give an empty batch any shape at all. State must stay in one place.
+        xnnpack = self._has_state or not has_empty(inputs)
+        if xnnpack not in self._compiled:
+            made = Compiled(self._model, len(self.shape.results), self._threads, xnnpack=xnnpack)
+            self._compiled[xnnpack] = self._resources.enter_context(closing(made))
+        return self._compiled[xnnpack]
+
     def infer_shapes(self, inputs: Shapes) -> Mapping[str, Shape]:
-        self._compiled.resize(inputs)
-        names = (str(port.name) for port in self.shape.results)
-        shape_of = self._compiled.output_shape
-        return {name: shape_of(n) for n, name in enumerate(names) if name not in self.late}
+        compiled = self._compiled_for(inputs)
+        compiled.resize(inputs)
+        names = enumerate(str(port.name) for port in self.shape.results)
+        return {name: compiled.output_shape(n) for n, name in names if name not in self.late}
 
     def input_obstacle(
         self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]
@@ -92,13 +103,13 @@ class CompiledModel(FlatProgram):
         return super().output_obstacle(name, tensor)
 
     def prepare(self, request: Request) -> Call:
-        return Run(self, request, self._compiled, self._element_types, self._may_allocate)
+        return Run(self, request, self._compiled_for, self._element_types, self._may_allocate)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot("tflite", self._compiled.original())
+        return Snapshot("tflite", self._model.original())
 
     def close(self) -> None:
-        self._compiled.close()
+        self._resources.close()
         super().close()
 
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pytensor.errors import FormatError
 from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._flat.model import FORMATS
+from pytensor.services._flat.model import FORMATS, Graph
 from pytensor.services.onert import MANIFEST
 
 _WIRING = ("pkg-inputs", "pkg-outputs", "model-connect")
+
+Place = tuple[int, int]  # a model, and a position among its inputs or its outputs
+_Ports = dict[str, tuple[Place, tuple[int, ...]]]  # by the name in a manifest, with the shape
 
 
 class Stored:
@@ -51,21 +55,35 @@ class Stored:
             raise FormatError(f"the {MANIFEST} of {self._source.name!r} has no list of {key!r}")
         return names
 
-    def exposed(self, key: str, counts: list[int]) -> list[tuple[int, int]]:
-        """The model and position of each of the "pkg-inputs" or "pkg-outputs".
+    def exposed(self, graphs: Sequence[Graph]) -> tuple[list[Place], list[Place]]:
+        """The package's inputs and outputs, given each model's first graph."""
+        inputs = _ports(graphs, lambda graph: graph.inputs)
+        outputs = _ports(graphs, lambda graph: graph.outputs)
+        given, taken = list(inputs), list(outputs)
+        if self.wiring:
+            given, taken = (self._names(self.wiring, key) for key in ("pkg-inputs", "pkg-outputs"))
+            self._check_wiring(inputs, outputs, given, taken)
+        return [inputs[name][0] for name in given], [outputs[name][0] for name in taken]
 
-        `counts` says how many such ports each model has.
-        """
-        if not self.wiring:
-            return [(0, position) for position in range(counts[0])]
-        ports = {f"{m}:0:{n}": (m, n) for m, count in enumerate(counts) for n in range(count)}
-        names = self._names(self.wiring, key)
-        if not names or not ports.keys() >= set(names):
-            raise FormatError(
-                f"the {MANIFEST} of {self._source.name!r} has {key!r}: {names}; it needs some of "
-                f"{list(ports)}"
-            )
-        return [ports[name] for name in names]
+    def _check_wiring(
+        self, inputs: _Ports, outputs: _Ports, given: list[str], taken: list[str]
+    ) -> None:
+        """onert does not, and would run a model on memory that nothing has written."""
+        who, fed = f"the {MANIFEST} of {self._source.name!r}", list(given)
+        if not taken or not outputs.keys() >= set(taken):
+            raise FormatError(f"{who} has 'pkg-outputs': {taken}; it needs some of {list(outputs)}")
+        edges = self.wiring["model-connect"]
+        for edge in edges if isinstance(edges, list) else ():
+            for target in self._names(edge, "to"):
+                start, end = outputs.get(str(edge.get("from"))), inputs.get(target)
+                if not (start and end and start[0][0] < end[0][0] and start[1] == end[1]):
+                    raise FormatError(
+                        f"{who} connects {edge.get('from')!r} to {target!r}, which is not an "
+                        "output to a later model's input of the same shape"
+                    )
+                fed.append(target)
+        if sorted(fed) != sorted(inputs):
+            raise FormatError(f"{who} feeds {fed}, and must feed each of {list(inputs)} once")
 
     def snapshot(self) -> Snapshot:
         """Weights never change, so the stored model is the current one."""
@@ -75,3 +93,11 @@ class Stored:
             return Snapshot("nnpackage", None, files)
         data = self._files.read(path) if path else self._source.data or b""
         return Snapshot(FORMATS[data[4:8]], data)
+
+
+def _ports(graphs: Sequence[Graph], side: Callable[[Graph], Sequence[int]]) -> _Ports:
+    return {
+        f"{model}:0:{position}": ((model, position), graph.values[place].dims)
+        for model, graph in enumerate(graphs)
+        for position, place in enumerate(side(graph))
+    }

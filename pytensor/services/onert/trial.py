@@ -12,30 +12,31 @@ import sys
 from collections import deque
 
 from pytensor.errors import FormatError, ServiceError
+from pytensor.services._flat.running import Shapes
 from pytensor.services.onert.api import library
 from pytensor.services.onert.package import Package
 
-_STARTED = "started"
-_CHILD = f"""
+_CHILD = """
 import ctypes, os, resource, sys
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 onert, session = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
 onert.nnfw_create_session(ctypes.byref(session))
-print({_STARTED!r}, flush=True)
-os._exit(
-    onert.nnfw_load_model_from_file(session, os.fsencode(sys.argv[2]))
-    or onert.nnfw_set_available_backends(session, b"cpu")
-    or onert.nnfw_prepare(session)
-)
+print("started", flush=True)
+if status := onert.nnfw_load_model_from_file(session, os.fsencode(sys.argv[2])):
+    os._exit(status)
+print("loaded", flush=True)
+os._exit(onert.nnfw_set_available_backends(session, b"cpu") or onert.nnfw_prepare(session))
 """
 _passed: deque[bytes] = deque(maxlen=64)
 
 
-def try_out(package: Package, name: str) -> None:
-    """Raise unless onert loads and compiles it."""
+def try_out(package: Package, name: str, declared: Shapes) -> None:
+    """Raise if onert cannot load it, or compile it for any shapes."""
     # A frozen program has no interpreter to start, and would start itself.
     if not sys.executable or getattr(sys, "frozen", False):
         return
+    guessed = tuple(tuple(map(abs, shape)) for shape in declared)  # 1 where open
+    package.declare(guessed)
     fingerprint = package.fingerprint()
     if fingerprint in _passed:
         return
@@ -49,14 +50,16 @@ def try_out(package: Package, name: str) -> None:
             pass_fds=[file.fileno() for file in package.files],
         )
     status, reason = child.returncode, child.stderr.strip()
-    if _STARTED not in child.stdout:
+    if "started" not in child.stdout:
         raise ServiceError(f"a child process could not start onert to try {name!r}: {reason}")
     if status < 0:
         raise FormatError(
             f"{name!r} is damaged, or beyond onert: a child process that tried it ended with "
             f"{signal.strsignal(-status)!r}. {reason}".rstrip()
         )
-    if status:
-        kind = ServiceError if "support" in reason.lower() else FormatError
+    is_lacking = "support" in reason.lower() or "NYI" in reason
+    may_blame_the_guess = guessed != declared and "loaded" in child.stdout and not is_lacking
+    if status and not may_blame_the_guess:
+        kind = ServiceError if is_lacking else FormatError
         raise kind(f"onert cannot load {name!r}: {reason or f'status {status}'}")
     _passed.append(fingerprint)

@@ -1,0 +1,207 @@
+"""What is special to LiteRT."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pytensor as pt
+from pytensor.services.litert import api, dynamics
+from tests.flat_models import Graph, circle, tflite
+from tests.services.converted import assert_matches_the_interpreter, converted
+from tests.support import need, need_installed, run_python
+
+need_installed("ai_edge_litert")
+
+
+def scaling(factor, signature="serving_default", name="x"):
+    g = Graph(signature)
+    return g.output("y", g.op("MUL", g.input(name, (-1,)), g.constant(factor), shape=(-1,)))
+
+
+def nonzero():
+    g = Graph()
+    return g.output("y", g.op("WHERE", g.input("x", (-1,)), shape=(-1, 1), dtype="int64"))
+
+
+def test_a_signature_is_chosen_by_name_and_a_snapshot_keeps_them_all():
+    data = tflite(scaling(3, "triple", "t"), scaling(2), scaling(5, "five", "f"))
+    one = np.ones(1, "f4")
+    model = pt.Computation.load(data)
+    assert model.run({"x": one})["y"].item() == 2
+    assert model.metadata["signature"] == "serving_default"
+    assert model.metadata["signatures"] == ["triple", "serving_default", "five"]
+    snapshot = pt.Computation.load(data, options={"signature": "five"}).snapshot()
+    assert pt.Computation.load(snapshot).run({"f": one})["y"].item() == 5
+    other = pt.Computation.load(snapshot, options={"signature": "triple"})
+    assert other.run({"t": one})["y"].item() == 3
+    with pytest.raises(pt.UnknownNameError, match=r"no signature 'six'.*'triple'"):
+        pt.Computation.load(data, options={"signature": "six"})
+
+
+def test_without_serving_default_the_first_signature_is_taken():
+    model = pt.Computation.load(tflite(scaling(3, "triple"), scaling(5, "five")))
+    assert model.run({"x": np.ones(1, "f4")})["y"].item() == 3
+
+
+def test_metadata_says_how_much_xnnpack_runs():
+    g = Graph()
+    positive = g.op("RELU", g.input("x", (4,)), shape=(4,))
+    g.output("y", g.op("CUMSUM", positive, g.constant(0, "int32"), shape=(4,)))
+    metadata = pt.Computation.load(tflite(g)).metadata
+    assert (metadata["operations"], metadata["delegates"]) == (2, {"XNNPACK": 1})
+
+
+@pytest.mark.parametrize("dtype", api.ELEMENT_TYPES)
+def test_every_dtype_goes_in_and_out(dtype):
+    need("ml_dtypes")
+    g = Graph()
+    model = pt.Computation.load(tflite(g.output("y", g.input("x", (3,), dtype))))
+    values = np.array([0, 1, 4]).astype(dtype)
+    assert_array_equal(model.run({"x": values})["y"].numpy(), values, strict=True)
+
+
+def test_a_port_may_be_quantized_per_axis():
+    g = Graph()
+    x = g.input("x", (2, 3), "int8", quantization=([0.5, 1, 2], [0, 1, -2], 1))
+    io = pt.Computation.load(tflite(g.output("y", g.op("DEQUANTIZE", x, shape=(2, 3))))).bind()
+    port = io.allocate("x")
+    assert port.quantization == pt.Quantization([0.5, 1, 2], [0, 1, -2], axis=1)
+    port.copy_from(real := np.array([[1, 2, 4], [-1.5, -3, 8]], "f4"))
+    assert port.tolist() == [[2, 3, 0], [-3, -2, 2]]
+    assert_array_equal(io.run()["y"], real)
+
+
+def test_an_array_of_a_result_keeps_its_values_through_runs_and_resizes():
+    for graph, expected in ((scaling(2), [2, 0, 6]), (nonzero(), [[0], [2]])):
+        io = pt.Computation.load(tflite(graph)).bind()
+        held = io.run({"x": np.array([1, 0, 3], "f4")})["y"].numpy()
+        for size in (3, 5000, 1):
+            assert len(io.run({"x": np.ones(size, "f4")})["y"]) == size
+        assert held.tolist() == expected
+
+
+def test_an_output_that_its_kernel_allocates_is_written_from_the_first_run():
+    io = pt.Computation.load(tflite(nonzero())).bind()
+    x = io.allocate("x", (100_000,)).numpy()
+    for count in (3, 0, 100_000, 7):
+        x[:] = np.arange(len(x)) < count
+        assert_array_equal(io.run()["y"], np.argwhere(x), strict=True)
+        assert io.copies == {"y": (2 * 8 * count, "the shape is not known before the run")}
+
+
+def test_given_memory_must_have_the_shape_that_the_data_decides():
+    io = pt.Computation.load(tflite(nonzero())).bind()
+    given = io.allocate("y", (2, 1))
+    io.run({"x": np.array([0, 1, 1], "f4")})
+    assert given.tolist() == [[1], [2]]
+    with pytest.raises(pt.ShapeError, match=r"i64\[3,1\]"):
+        io.run({"x": np.ones(3, "f4")})
+
+
+@pytest.mark.parametrize("name", ["mask", "unique", "top_k", "shape", "branch", "appended"])
+def test_converted_models_match_the_interpreter(tmp_path_factory, name):
+    path = converted(tmp_path_factory, name)
+    model = pt.Computation.load(path)
+    assert_matches_the_interpreter(model, path)
+    assert model.snapshot().data == path.read_bytes()
+
+
+def test_an_empty_batch_goes_through_a_convolution(tmp_path_factory):
+    path = converted(tmp_path_factory, "flatten")
+    model = pt.Computation.load(path)
+    assert [y.shape for y in model.run({"image": pt.empty((0, 8, 8, 3))}).values()] == [(0, 5)]
+    assert_matches_the_interpreter(model, path, batches=[2])
+
+
+def test_a_variable_advances_once_a_run_and_not_in_a_refused_one(tmp_path_factory):
+    model = pt.Computation.load(converted(tmp_path_factory, "counter"))
+    step = pt.as_tensor([3, 1.5, 1, 0]).to("float32")
+    counts = []
+    for _ in range(3):
+        with pytest.raises(pt.CopyRequiredError, match="not known before the run"):
+            model.bind(copy=False).run({"x": step})
+        counts += [len(result) for result in model.run({"x": step}).values()]
+    assert counts == [1, 2, 3]
+
+
+def test_a_fused_rnn_keeps_its_state_between_runs():
+    g = Graph()
+    x, state = g.input("x", (1, 2)), g.tensor((1, 2), isVariable=True)
+    weights = g.constant(np.eye(2)), g.constant(np.eye(2) / 2), g.constant([0, 0])
+    data = tflite(g.output("y", g.op("RNN", x, *weights, state, shape=(1, 2))))
+    model = pt.Computation.load(data)
+    results = [model.run({"x": np.array([[1, 4]], "f4")})["y"] for _ in range(3)]
+    assert_allclose(np.concatenate(results), [[1, 4], [1.5, 6], [1.75, 7]])
+    assert model.snapshot().data == data
+
+
+def test_operator_numbers_are_the_schemas():
+    operators = need("ai_edge_litert.schema_py_generated").BuiltinOperator
+    numbers = {name: number for name, (number, _) in dynamics.SHAPE_INPUTS.items()}
+    for name, number in {**numbers, **dynamics.ALLOCATING}.items():
+        assert getattr(operators, name) == number
+    assert operators.STABLEHLO_LOGISTIC == dynamics.LAST_CLASSIC + 1
+
+
+def test_memory_that_ends_at_an_unreadable_page_is_staged():
+    page = mmap.PAGESIZE
+    pages = mmap.mmap(-1, 2 * page)
+    start = np.frombuffer(pages, "u1").ctypes.data
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(start + page), page, 0) == 0
+    io = pt.Computation.load(tflite(scaling(2))).bind()
+    for size, is_staged in ((16, True), (13, True), (12, False)):
+        io["x"] = x = pt.from_pointer(start + page - 64, (size,), "float32", owner=pages)
+        x.fill(3)
+        assert io.run()["y"].tolist() == [6] * size
+        assert ("x" in io.copies) == is_staged
+
+
+def test_our_own_memory_is_shared_wherever_it_ends():
+    io = pt.Computation.load(tflite(scaling(2))).bind(copy=False)
+    room = pt.zeros(mmap.PAGESIZE)
+    io["x"] = x = room[: 1024 + -room.address % mmap.PAGESIZE // 4]
+    assert (x.address + x.nbytes) % 4096 == 0
+    assert io.run()["y"].shape == x.shape
+
+
+def test_the_weights_are_in_the_ledger_until_the_reset():
+    g = Graph()
+    g.output("y", g.op("ADD", g.input("x", (1,)), g.constant([0] * 2**18), shape=(2**18,)))
+    data, mark = tflite(g), pt.memory.mark()
+    with pt.Computation.load(data):
+        ((name, nbytes),) = [(d.name, d.requested_bytes) for d in pt.memory.live(since=mark)]
+        assert (name, nbytes >> 20) == ("model", 1)
+    assert not pt.memory.live(since=mark)
+
+
+def test_an_operator_that_is_missing_is_named():
+    g = Graph()
+    g.output("y", g.op("my_kernel", g.input("x", (4,)), shape=(4,)))
+    with pt.memory.leak_check(), pytest.raises(pt.ServiceError, match="custom op: my_kernel"):
+        pt.Computation.load(tflite(g))
+
+
+def test_a_circle_file_or_a_folder_is_called_what_it_is(tmp_path):
+    with pytest.raises(pt.FormatError, match=r"not a \.tflite model: it is a \.circle model"):
+        pt.Computation.load(circle(scaling(2)), "litert")
+    with pytest.raises(pt.FormatError, match="is a folder"):
+        pt.Computation.load(tmp_path, "litert")
+
+
+def test_another_series_of_the_runtime_is_refused(monkeypatch):
+    monkeypatch.setattr(api, "SERIES", "1.0.")
+    with pytest.raises(pt.ServiceError, match=r"LiteRT 2\.\d.* not supported.*pip install"):
+        api.library.__wrapped__()
+
+
+def test_the_runtimes_python_package_is_never_imported(tmp_path):
+    (tmp_path / "model.tflite").write_bytes(tflite(nonzero()))
+    code = """
+        import sys, pytensor as pt
+        result = pt.Computation.load("model.tflite").run({"x": pt.zeros(3)})["y"]
+        print(result.shape, "ai_edge_litert" in sys.modules)
+    """
+    assert run_python(code, cwd=tmp_path) == "(0, 1) False\n"
