@@ -62,6 +62,10 @@ def resident_bytes():
     return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def count_open_files():
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
 def aligned(shape, dtype="f4", offset=0):
     """A zeroed NumPy array that starts `offset` bytes past a 64-byte boundary."""
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
