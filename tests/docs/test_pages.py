@@ -64,7 +64,7 @@ def as_script(page, folder):
     return "\n".join(steps)
 
 
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=name_of)
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=name_of)
 def test_the_code_of_a_page_runs(page, folder):
     for needed in set(NEEDS.findall("".join(code for _, code in runnable(page)))):
         (need_tool if needed == "valgrind" else need_installed)(needed)
