@@ -168,6 +168,16 @@ def test_the_cuda_provider_takes_the_memory_of_its_own_device():
     assert devices.memory_info(api.library(), (2, 1)) != api.library().host_memory
 
 
+def test_ports_that_the_runtime_keeps_on_the_host_need_no_transfer(monkeypatch):
+    graph = """(float[3] x, float[3] unused, float[3] bias)
+        => (float[3] y, float[3] x, float[3] w) {
+        y = Add(x, bias) }"""
+    ones = np.ones(3, "f4")
+    monkeypatch.setattr(devices, "targets_of", lambda providers: ("cpu", "cuda"))
+    io = pt.Computation.load(onnx_models.model(graph, bias=ones, w=ones)).bind(copy=False)
+    assert io.run({"x": ones, "unused": ones}, ["y"])["y"].tolist() == [2, 2, 2]
+
+
 def test_a_model_on_the_device_waits_for_it_at_each_run_and_uses_dense_memory_in_place(stand_in):
     """The real runtime's CPU provider, told that it runs on "cuda", reads the stand-in's memory."""
     relu = onnx_models.model("(float[3] x) => (float[3] y) { y = Relu(x) }")
@@ -175,6 +185,7 @@ def test_a_model_on_the_device_waits_for_it_at_each_run_and_uses_dense_memory_in
     t = pt.as_tensor(foreign)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(devices, "targets_of", lambda providers: ("cpu", "cuda"))
+        patch.setattr(devices, "ports_on_device", lambda *_: {"x", "y"})
         patch.setattr("pytensor.services.onnxruntime.call.memory_info", lambda a, _: a.host_memory)
         with pt.Computation.load(relu) as model:
             io = model.bind(copy=False)
@@ -184,4 +195,7 @@ def test_a_model_on_the_device_waits_for_it_at_each_run_and_uses_dense_memory_in
                 assert set(stand_in.take_calls()) == {"0: synchronize"}
             with pytest.raises(pt.CopyRequiredError, match="strided"):
                 io.run({"x": t[:, 0]})
+            io = model.bind()
+            io.run({"x": np.zeros(3, "f4")})
+            assert {name: copy.nbytes for name, copy in io.copies.items()} == {"x": 12, "y": 12}
     assert foreign.data[2].tolist() == [0, 2, 0]

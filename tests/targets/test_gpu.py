@@ -78,4 +78,7 @@ def test_the_cuda_provider_reads_and_writes_in_place(torch):
             x += late
         io.run()
         assert io.copies == {}
+        io = model.bind()
+        io.run({"x": np.zeros(3, "f4")})
+        assert set(io.copies) == {"x", "y"}
     assert np.array_equal(y.cpu(), [0, 2, 3])

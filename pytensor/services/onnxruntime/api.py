@@ -81,6 +81,9 @@ FUNCTIONS = {
     "UpdateCUDAProviderOptions": (206, "p:pppz"),
     "ReleaseCUDAProviderOptions": (208, "v:p"),
     "SessionOptionsAppendExecutionProvider": (216, "p:ppppz"),
+    "MemoryInfoGetDeviceType": (225, "v:pp"),
+    "SessionGetMemoryInfoForInputs": (380, "p:ppz"),
+    "SessionGetMemoryInfoForOutputs": (381, "p:ppz"),
     "TensorTypeAndShape_HasShape": (390, "b:p"),
 }
 _C_TYPES = {"p": "void *", "i": "int", "z": "size_t", "b": "_Bool", "v": "void"}

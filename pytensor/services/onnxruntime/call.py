@@ -10,7 +10,7 @@ from pytensor._core import check, fast, ffi, lib, origins
 from pytensor._core.calls import CData
 from pytensor._core.dtypes import code_of
 from pytensor.errors import ServiceError, ShapeError
-from pytensor.programs.service import Call, Obstacle, Request, Transient
+from pytensor.programs.service import Call, InnerCopy, Obstacle, Request, Transient
 from pytensor.programs.shape import ProgramShape
 from pytensor.services.onnxruntime.allocator import Allocator
 from pytensor.services.onnxruntime.api import ELEMENT_TYPES, Api, RuntimeFailure, encode
@@ -19,6 +19,10 @@ from pytensor.tensors.tensor import Tensor, own
 
 _ELEMENT_TYPE_OF = {code_of(name): element for element, name in ELEMENT_TYPES.items()}
 _KEPT = Obstacle("the runtime keeps the result's memory", "Leave it out of outputs=.")
+_TRANSFERRED = Obstacle(
+    "the runtime transfers it between the host and its device",
+    "Give the port memory where the model uses it.",
+)
 _PORTS, _SCRATCH, _CALL = map(ffi.typeof, ("ort_port[]", "void *[]", "ort_call *"))
 _tracking = origins.tracking.holders
 
@@ -38,6 +42,7 @@ class Runner:
         self, api: Api, session: CData, allocator: Allocator, model: str, shape: ProgramShape
     ) -> None:
         self.api, self.allocator, self.model = api, allocator, model
+        self.on_device: set[str | None] | None = None  # the ports, if the model has a device
         # The leading fields of an ort_call, and of each ort_port.
         self.call = _functions(api), session, allocator.pointer
         self.ports = {
@@ -66,6 +71,12 @@ class Run(Call):
             memory = None if tensor is None else tensor._view()
             lent = () if memory is None else (memory.tensor, memory_info(api, memory.device))
             ports.append(runner.ports[name] + lent)
+        if runner.on_device is not None:
+            self.copies = [
+                InnerCopy(name, 0 if tensor is None else tensor.nbytes, _TRANSFERRED)
+                for name, tensor in named
+                if (name in runner.on_device) == (tensor is None or tensor.target == "cpu")
+            ]
         self._ports, self._scratch = ffi.new(_PORTS, ports), ffi.new(_SCRATCH, 2 * len(ports))
         fields = len(inputs), len(ports) - len(inputs), self._ports, self._scratch
         self._call: CData = fields[1] and ffi.new(_CALL, runner.call + fields)
@@ -87,6 +98,11 @@ class Run(Call):
             port = self._ports[place]
             result = own(fast.adopt(port.result))
             results[name] = Transient(result, _KEPT) if port.is_kept else result
+            if self.copies:
+                self.copies = [
+                    copy._replace(nbytes=result.nbytes) if copy.port == name else copy
+                    for copy in self.copies
+                ]
         if allocator.refusals[0] != watch[1]:
             allocator.check(watch)
         return results

@@ -10,10 +10,12 @@ from pytensor._core import lib
 from pytensor._core.calls import CData
 from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import ArgumentError, ServiceError
+from pytensor.programs.shape import ProgramShape
 from pytensor.services.onnxruntime.api import Api, c_strings, decode, encode, ffi
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+_CPU_MEMORY = 0  # OrtMemoryInfoDeviceType
 
 Providers: TypeAlias = dict[str, Mapping[str, Any]]  # in order of preference
 
@@ -63,6 +65,23 @@ def targets_of(providers: Providers) -> tuple[str, ...]:
     if CUDA not in providers:
         return ("cpu",)
     return "cpu", target_name((lib.PT_DEVICE_CUDA, int(providers[CUDA].get("device_id", 0))))
+
+
+def ports_on_device(api: Api, session: CData, shape: ProgramShape) -> set[str | None]:
+    """Those that the graph reads or writes in device memory. Some, such as shapes, never are."""
+    inputs = [port for port in shape.parameters if port.name not in shape.optional]
+    names, kind = set(), ffi.new("int *")
+    for ports, locate in (
+        (inputs, api.SessionGetMemoryInfoForInputs),
+        (shape.results, api.SessionGetMemoryInfoForOutputs),
+    ):
+        places = ffi.new("void *[]", len(ports))
+        api.check(locate(session, places, len(ports)))
+        for port, place in zip(ports, places, strict=True):
+            api.MemoryInfoGetDeviceType(place, kind)
+            if kind[0] != _CPU_MEMORY:
+                names.add(port.name)
+    return names
 
 
 @cache

@@ -51,6 +51,7 @@ class Session(Program):
             self.shape = ProgramShape(
                 describing.read_ports(api, self._session, "Input") + optional,
                 describing.read_ports(api, self._session, "Output"),
+                frozenset(by_name(optional)),
             )
             self.metadata = {
                 **describing.read_metadata(api, self._session),
@@ -58,9 +59,11 @@ class Session(Program):
                 "runtime_version": api.version,
             }
             self.targets = devices.targets_of(providers)
-            self.optional_inputs = frozenset(by_name(optional))
+            self.optional_inputs = self.shape.optional
             self._inputs = by_name(self.shape.parameters)
             self._runner = Runner(api, self._session, self._allocator, source.name, self.shape)
+            if self.targets != ("cpu",):
+                self._runner.on_device = devices.ports_on_device(api, self._session, self.shape)
             self._resources = stack.pop_all()
 
     def _create(self, source: ModelSource, settings: CData) -> CData:

@@ -59,9 +59,7 @@ def try_reading(code: bytes, model: str) -> None:
     child = subprocess.run(command, input=code, capture_output=True, check=False)
     last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     if _READY not in child.stdout:
-        raise ServiceError(
-            f"jaxlib did not start in a trial of {model!r}: {last_words}"
-        )
+        raise ServiceError(f"jaxlib did not start in a trial of {model!r}: {last_words}")
     if child.returncode:
         raise FormatError(
             f"{model!r} is damaged: MLIR's reader ended a trial process with status "
