@@ -116,7 +116,8 @@ def test_one_wheel_works_across_pythons_and_numpys(wheel, pythons, tmp_path, pyt
     assert "0 in use" in run(folder / "normalise")
 
     # Without CI set, the tests that need another framework skip.
-    shutil.copytree(ROOT / "tests", folder / "tests")
+    for name in ["tests", "docs"]:
+        shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "pyproject.toml", folder)
     suites = ["tests/tensors", "tests/programs", "tests/formats"]
     run(programs / "pytest", "-q", *suites, cwd=folder, env={**APART, "CI": ""})
