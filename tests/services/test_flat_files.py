@@ -278,3 +278,27 @@ def test_threads_reach_the_runtime(encode):
             return len(set(Path("/proc/self/task").iterdir()) - before)
 
     assert [threads_started(threads) for threads in (2, 1)] == [1, 0]
+
+
+def test_a_missing_runtime_gives_the_command_that_installs_it(service):
+    printed = run_python(f"""
+        import sys
+        sys.modules.update(dict.fromkeys(["ai_edge_litert", "onert", "flatbuffers"]))
+        import pytensor as pt
+        try:
+            pt.Computation.load(b"any", {service!r})
+        except pt.ServiceError as error:
+            print(error)
+    """)
+    assert f"[{service}]" in printed
+
+
+def test_a_model_may_ignore_an_input_or_have_none(encode):
+    g = weighted()
+    g.input("unused", (-1,))
+    inputs = {"x": np.ones(4, "f4"), "unused": np.ones(3, "f4")}
+    assert pt.Computation.load(encode(g)).run(inputs)["y"].tolist() == [2, 3, 4, 5]
+    g = Graph()
+    g.output("y", g.op("ADD", g.constant([1, 2]), g.constant([3, 4]), shape=(2,)))
+    model = pt.Computation.load(encode(g))
+    assert [model.run({})["y"].tolist() for _ in range(2)] == [[4, 6]] * 2

@@ -11,6 +11,9 @@ def _recognises(source: ModelSource) -> bool:
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
+    from pytensor.services.litert.api import library
+
+    library()  # it says what to install, where the next import would only fail
     from pytensor.services.litert.program import CompiledModel
 
     return CompiledModel(source, threads, options)

@@ -15,6 +15,9 @@ def _recognises(source: ModelSource) -> bool:
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
+    from pytensor.services.onert.api import library
+
+    library()  # it says what to install, where the next import would only fail
     from pytensor.services.onert.program import OnertModel
 
     return OnertModel(source, threads)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cffi import FFI
 
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library
+from pytensor.services._wheels import find_library, missing
 
 VERSION = (1, 30)  # of the library in the 0.1 wheels, which have no headers
 MOST_AXES = 6
@@ -46,6 +47,8 @@ class Library(NamedTuple):
 def library() -> Library:
     """It stays loaded for good."""
     path = find_library("onert", "native/libonert.so", service="onert", extra="onert")
+    if find_spec("flatbuffers") is None:  # the extra brings it, and the runtime alone does not
+        raise missing("onert", "onert")
     try:
         lib = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
     except OSError as error:
