@@ -10,7 +10,8 @@
 
 #if defined(PT_HAS_X86_KERNELS) && defined(__x86_64__) && defined(__GLIBC__)
 #define CAN_EMULATE_AVX512
-#if __has_include(<simde/x86/avx512.h>)
+/* clang-tidy is newer than the compilers that SIMDe and these builtins are written for. */
+#if __has_include(<simde/x86/avx512.h>) && !defined(__clang_analyzer__)
 #define EMULATES_AVX512
 #endif
 #endif
