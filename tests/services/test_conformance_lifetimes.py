@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pytensor as pt
+from pytensor._core import lib
 from tests.services.kit import uses
 from tests.support import resident_bytes
 
@@ -166,6 +167,7 @@ def test_memory_stays_flat_over_100_000_rebinds_and_runs(kit):
         for turn in range(times):
             io[x] = inputs[turn & 1]
             io.run()
+        lib.heap_trim()  # malloc wanders over free pages that an earlier reset gave back
         return len(pt.memory.live()), resident_bytes()
 
     roots, resident = run(2000)
