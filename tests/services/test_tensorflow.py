@@ -230,6 +230,23 @@ def test_signatures_and_tags_are_chosen_by_name(saved):
         pt.Computation.load(saved, options={"tags": ["train"]})
 
 
+def test_a_tensorflow_1_saved_model_loads_by_its_tags_even_as_text(tf, tmp_path):
+    v1 = tf.compat.v1
+    for as_text in (False, True):
+        builder = v1.saved_model.Builder(str(folder := tmp_path / str(as_text)))
+        with building(tf) as (_, x), v1.Session() as session:
+            y = x * v1.Variable(X)
+            session.run(v1.global_variables_initializer())
+            predict = {"predict": v1.saved_model.predict_signature_def({"in": x}, {"out": y})}
+            builder.add_meta_graph_and_variables(session, ["train"])
+            builder.add_meta_graph(["serve"], predict)
+        builder.save(as_text)
+        model = pt.Computation.load(pt.Computation.load(folder).snapshot())
+        assert_array_equal(model.run({"in": X})["out"], X * X)
+        model = pt.Computation.load(folder, options={"tags": ["train"]})
+        assert_array_equal(model.run({"x:0": X})[y.name], X * X)
+
+
 def test_a_string_output_can_be_left_out(saved):
     with pytest.raises(pt.DTypeError, match=r"output 'label' holds strings.*'outputs'"):
         signature(saved, "labelled")
@@ -302,6 +319,32 @@ def test_only_the_runs_that_keep_an_input_stage_it(tf):
         assert_array_equal(io.run(outputs=[output])[output], X)
 
 
+def test_operations_that_are_trusted_to_keep_nothing_give_the_input_back(tf):
+    v1, raw = tf.compat.v1, tf.raw_ops
+    with building(tf) as (graph, x):
+        old, new = (v1.Variable(X, use_resource=kind) for kind in (False, True))
+        table = tf.lookup.experimental.MutableHashTable("int64", "float32", 0.0)
+        ops = [
+            v1.assign(old, x),
+            v1.scatter_update(old, [0, 1, 2, 3], x),
+            new[:].assign(x),
+            new.scatter_update(tf.IndexedSlices(x, [0, 1, 2, 3])),
+            new.assign(new * x),
+            new.assign(tf.nn.relu(tf.nn.relu(x))),
+            raw.ResourceApplyGradientDescent(var=new.handle, alpha=1.0, delta=x),
+            table.insert(np.arange(4), x),
+        ]
+        names = [tf.group(op, name="step").name for op in ops]
+        v1.variables_initializer([old, new], name="init")
+    model = load(graph, outputs=[])
+    model.run({}, ops=["init"])
+    values = pt.as_tensor(X, copy=True)
+    for name in names:
+        model.bind(copy=False).run({"x:0": values}, ops=[name])
+        assert values.describe().has_single_reference, name
+    assert_array_equal(values, X)
+
+
 def test_an_input_that_the_graph_would_overwrite_is_staged(tf):
     with building(tf) as (graph, x):
         tf.raw_ops.InplaceAdd(x=tf.reshape(x, [2, 2]), i=[1], v=[[10.0, 10.0]], name="y")
@@ -346,6 +389,11 @@ def test_a_snapshot_has_the_values_of_its_moment_and_the_assets(tf, saved, tmp_p
     assert_array_equal(state_in(tmp_path / "model"), 0 * X)
     snapshot.save(tmp_path / "model")
     assert_array_equal(tf.saved_model.load(str(tmp_path / "model")).state, X)
+    model.snapshot().save(tmp_path / "model")
+    assert_array_equal(state_in(tmp_path / "model"), 2 * X)
+    (tmp_path / "model/assets/table.txt").write_text("8")
+    with pytest.raises(pt.StateError, match=r"table\.txt"):
+        model.snapshot()
     shutil.rmtree(tmp_path / "model")
     assert_array_equal(signature(snapshot, "asset").run({"x": X})["output_0"], 7 * X)
 

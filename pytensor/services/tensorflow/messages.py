@@ -113,10 +113,16 @@ def new(kind: str, /, **fields: object) -> Message:
 
 
 def parse(kind: str, data: bytes | memoryview, model: str) -> Message:
+    return parse_into(new(kind), data, model)
+
+
+def parse_into(message: Message, data: bytes | memoryview, model: str) -> Message:
     try:
-        return _CLASSES[kind].FromString(data)
+        message.MergeFromString(data)
     except DecodeError as error:
+        kind = message.DESCRIPTOR.name
         raise FormatError(f"{model!r} is damaged, or not a TensorFlow {kind}: {error}") from None
+    return message
 
 
 def as_dict(entries: Message) -> dict[str, Message]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from pytensor.errors import ArgumentError, FormatError, ServiceError
@@ -34,6 +35,7 @@ class SavedModel:
         self._folder = folder
         self._paths = [p for pattern in _UNCHANGING for p in folder.glob(pattern) if p.is_file()]
         self._files = WatchedFiles(self._paths)
+        self._digests: dict[Path, bytes] = {}  # of the files in the last snapshot
 
     def load(self, session: Session, tags: Sequence[str] | None) -> Message:
         """Returns the MetaGraphDef."""
@@ -63,12 +65,22 @@ class SavedModel:
         return tags
 
     def snapshot(self, session: Session) -> Snapshot:
-        files = {p.relative_to(self._folder).as_posix(): self._files.read(p) for p in self._paths}
+        files = {p.relative_to(self._folder).as_posix(): self._read(p) for p in self._paths}
         if self._saver.save_tensor_name and self._has_checkpoint:
             files |= _checkpoint(session, self._saver)
         elif self._has_variables:
             raise ServiceError(f"{session.name!r} has no saver, to write its variables with")
         return Snapshot("saved_model", None, files)
+
+    def _read(self, path: Path) -> bytes:
+        """Saving a snapshot over the model's own folder replaces each file by an equal one."""
+        if path in self._digests and path.is_file():
+            content = path.read_bytes()
+            if sha256(content).digest() == self._digests[path]:
+                return content
+        content = self._files.read(path)
+        self._digests[path] = sha256(content).digest()
+        return content
 
 
 class PlainGraph:
@@ -88,7 +100,7 @@ class PlainGraph:
         if tags is not None:
             raise ArgumentError(f"{session.name!r} is not a SavedModel, so it has no 'tags'")
         data, meta = self._read(), messages.new("MetaGraphDef")
-        meta.graph_def.CopyFrom(messages.parse("GraphDef", data, session.name))
+        messages.parse_into(meta.graph_def, data, session.name)
         if not meta.graph_def.node:
             raise FormatError(
                 f"{session.name!r} is not a TensorFlow GraphDef: it has no operations. For a "
