@@ -13,6 +13,8 @@ import pytensor as pt
 from benchmarks import Row, Work, aligned, compare
 
 _WITHIN_20_PERCENT = 1 / 1.2
+# For its first dozens of runs, malloc gives every contender's results new pages.
+_EFFORT = 5
 
 
 def _bound(model: pt.Computation, x: np.ndarray) -> Work:
@@ -36,6 +38,7 @@ def _onnxruntime(x: np.ndarray) -> Row:
         _bound(pt.Computation.load(data, options={"config": dict([sleep])}), x),
         {"session.run": lambda: session.run(None, {"x": x})[0]},
         speedup=_WITHIN_20_PERCENT,
+        effort=_EFFORT,
     )
 
 
@@ -50,7 +53,9 @@ def _tensorflow(x: np.ndarray) -> Row:
         lambda: signature(x=x)["y"].numpy(),
         lambda: np.asarray(signature(x=tf.constant(x))["y"]),
     ]
-    return compare("TensorFlow", _bound(model, x), {"signature call": forms}, speedup=2)
+    return compare(
+        "TensorFlow", _bound(model, x), {"signature call": forms}, speedup=2, effort=_EFFORT
+    )
 
 
 def _xla(x: np.ndarray) -> Row:
@@ -61,6 +66,7 @@ def _xla(x: np.ndarray) -> Row:
         _bound(model, x),
         {"jax.jit": [lambda: np.asarray(relu(x)), lambda: np.asarray(relu(jax.device_put(x)))]},
         speedup=_WITHIN_20_PERCENT,
+        effort=_EFFORT,
     )
 
 
