@@ -18,7 +18,7 @@ def numbers(text: str) -> tuple[float, ...]:
     try:
         return tuple(map(_number, text.split(",")))
     except (ValueError, ZeroDivisionError):
-        raise ValueError(
+        raise click.BadParameter(
             f"{text!r} is not a number (0.5), a fraction (1/255), or one for each channel "
             "(0.5,0.4,0.3)"
         ) from None
@@ -35,18 +35,20 @@ def _number(text: str) -> float:
 def width_by_height(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"([1-9]\d{0,8})(?:[xX]([1-9]\d{0,8}))?", text)
     if found is None:
-        raise ValueError(f"{text!r} is not WIDTHxHEIGHT, such as 640x480, or one number for both")
+        raise click.BadParameter(
+            f"{text!r} is not WIDTHxHEIGHT, such as 640x480, or one number for both"
+        )
     return int(found[1]), int(found[2] or found[1])
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"{text!r} is not KEY=VALUE")
+        raise click.BadParameter(f"{text!r} is not KEY=VALUE")
     try:
         return key, json.loads(value) if re.match(r"[\[{]|\d+$", value) else value
     except ValueError as error:
-        raise ValueError(f"{value!r} is not JSON: {error}") from None
+        raise click.BadParameter(f"{value!r} is not JSON: {error}") from None
 
 
 def model_options(command: _Command) -> _Command:
