@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -90,9 +91,12 @@ def run(
     steps = Preprocessing(**preprocessing)
     if 0 in (steps.std or ()):
         raise pt.ArgumentError("--std divides, so it cannot be 0")
+    settings = dict(options)
+    if batch or any(map(os.path.isdir, inputs)):
+        _leave_cores_for_readers(model_path, service, settings)
     account = Account()
     with account.stage("load"):
-        model = pt.Computation.load(model_path, service, threads=threads, options=dict(options))
+        model = pt.Computation.load(model_path, service, threads=threads, options=settings)
     with model:
         shape = model.program_shape
         if out:
@@ -117,6 +121,14 @@ def run(
         say_json(report | {"account": figures})
     else:
         _say_report(report, figures, out)
+
+
+def _leave_cores_for_readers(model: Path, service: str | None, settings: dict[str, Any]) -> None:
+    """ONNX Runtime's idle threads spin by default, on cores that could decode the next files."""
+    is_onnx = service == "onnxruntime" if service else model.suffix.lower() in (".onnx", ".ort")
+    config = settings.get("config", {})
+    if is_onnx and isinstance(config, dict):
+        settings["config"] = {"session.intra_op.allow_spinning": 0} | config
 
 
 def _batch_size(feed: Feed, wanted: int | None) -> int:
