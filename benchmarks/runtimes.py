@@ -10,11 +10,20 @@ import onnxruntime
 import tensorflow as tf
 
 import pytensor as pt
-from benchmarks import Row, Work, aligned, compare
+from benchmarks import Row, Work, aligned, best_times
 
 _WITHIN_20_PERCENT = 1 / 1.2
-# For its first dozens of runs, malloc gives every contender's results new pages.
-_EFFORT = 5
+_TURNS = 4
+
+
+def _compare(name: str, ours: Work, peer: str, forms: list[Work], speedup: float) -> Row:
+    """Each turn is many runs long. All allocate their results from one heap, and after another's
+    turn malloc hands out new pages for several runs, which costs ten times the work itself."""
+    if not all(np.array_equal(np.asarray(ours()), np.asarray(form())) for form in forms):
+        raise AssertionError(f"{name}: {peer} gives another answer than pytensor")
+    turns = [[best_times([work], 0.6)[0] for work in (ours, *forms)] for _ in range(_TURNS)]
+    best = np.min(turns, axis=0).tolist()
+    return Row(name, best[0], {peer: min(best[1:])}, speedup=speedup)
 
 
 def _bound(model: pt.Computation, x: np.ndarray) -> Work:
@@ -33,12 +42,12 @@ def _onnxruntime(x: np.ndarray) -> Row:
     settings = onnxruntime.SessionOptions()
     settings.add_session_config_entry(*sleep)
     session = onnxruntime.InferenceSession(data, settings)
-    return compare(
+    return _compare(
         "ONNX Runtime",
         _bound(pt.Computation.load(data, options={"config": dict([sleep])}), x),
-        {"session.run": lambda: session.run(None, {"x": x})[0]},
+        "session.run",
+        [lambda: session.run(None, {"x": x})[0]],
         speedup=_WITHIN_20_PERCENT,
-        effort=_EFFORT,
     )
 
 
@@ -49,24 +58,22 @@ def _tensorflow(x: np.ndarray) -> Row:
         tf.saved_model.save(module, folder, signatures=module.relu)
         signature = tf.saved_model.load(folder).signatures["serving_default"]
         model = pt.Computation.load(folder)
-    forms = [
+    forms: list[Work] = [
         lambda: signature(x=x)["y"].numpy(),
         lambda: np.asarray(signature(x=tf.constant(x))["y"]),
     ]
-    return compare(
-        "TensorFlow", _bound(model, x), {"signature call": forms}, speedup=2, effort=_EFFORT
-    )
+    return _compare("TensorFlow", _bound(model, x), "signature call", forms, speedup=2)
 
 
 def _xla(x: np.ndarray) -> Row:
     relu = jax.jit(jax.nn.relu)
     model = pt.Computation.load(jax.export.export(relu)(x).mlir_module_serialized)
-    return compare(
+    return _compare(
         "XLA, aligned input",
         _bound(model, x),
-        {"jax.jit": [lambda: np.asarray(relu(x)), lambda: np.asarray(relu(jax.device_put(x)))]},
+        "jax.jit",
+        [lambda: np.asarray(relu(x)), lambda: np.asarray(relu(jax.device_put(x)))],
         speedup=_WITHIN_20_PERCENT,
-        effort=_EFFORT,
     )
 
 
