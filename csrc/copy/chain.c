@@ -61,7 +61,6 @@ static size_t zero_point_size(const pt_copy_side *side) {
 void pt_chain_build(const pt_copy_job *job, const pt_kernels *kernels, pt_chain *out_chain) {
   *out_chain = (pt_chain){.job = job,
                           .min_count = kernels->min_count,
-                          .src_spacing = size_of(job->src.dtype),
                           .src_size = size_of(job->src.dtype),
                           .dst_size = size_of(job->dst.dtype),
                           .coefficient_sizes = {[PT_DEQUANTIZE] = zero_point_size(&job->src),
@@ -83,20 +82,6 @@ void pt_chain_build(const pt_copy_job *job, const pt_kernels *kernels, pt_chain 
   }
   append_cast(&so_far, job->dst.dtype);
   out_chain->block_count = PT_CHAIN_BLOCK_BYTES / so_far.widest;
-}
-
-bool pt_chain_read_channel(pt_chain *chain, const pt_kernels *kernels, ptrdiff_t spacing) {
-  if (spacing < 2 || spacing > 4 || !chain->stage_count ||
-      chain->stages[0].scalar_kernel != pt_scalar_conversions.normalize[PT_UINT8])
-    return false;
-  const pt_copy_side *dst = &chain->job->dst;
-  const bool is_all = !dst->quantization && kernels->conversions->normalize_channel[dst->dtype];
-  const pt_dtype result = is_all ? dst->dtype : PT_FLOAT32;
-  chain->stages[0].kernel = kernels->conversions->normalize_channel[result];
-  chain->stages[0].scalar_kernel = pt_scalar_conversions.normalize_channel[result];
-  if (is_all) chain->stage_count = 1;
-  chain->src_spacing = (size_t)spacing;
-  return true;
 }
 
 void pt_chain_fold(const pt_chain *chain, pt_step step, size_t index, size_t at, void *factors,
@@ -149,7 +134,7 @@ void pt_chain_run_stages(const pt_chain *chain, char *dst, const char *src, size
           (const char *)rest[step].factors + done * pt_factor_size(chain, (pt_step)step);
       rest[step].offsets = (const char *)rest[step].offsets + done * chain->coefficient_sizes[step];
     }
-    run_block(chain, dst + done * chain->dst_size, src + done * chain->src_spacing,
+    run_block(chain, dst + done * chain->dst_size, src + done * chain->src_size,
               count - done < chain->block_count ? count - done : chain->block_count, rest);
   }
 }

@@ -19,17 +19,12 @@ typedef struct pt_chain {
   pt_stage stages[PT_MAX_STAGES];
   size_t min_count;   /* the fewest elements that the vector kernels accept */
   size_t block_count; /* the most that fit in a block between two stages */
-  size_t src_spacing; /* from one element to the next */
   size_t src_size;
   size_t dst_size;
   size_t coefficient_sizes[PT_STEP_COUNT]; /* 0 for a step that the copy lacks */
 } pt_chain;
 
 void pt_chain_build(const pt_copy_job *job, const pt_kernels *kernels, pt_chain *out_chain);
-
-/* Makes the chain read one channel of pixels that are `spacing` bytes apart, if it has a kernel for
- * that. The normalization's coefficients must then not vary along a row. */
-bool pt_chain_read_channel(pt_chain *chain, const pt_kernels *kernels, ptrdiff_t spacing);
 
 /* Writes a step's coefficients for entry `index` of its axis, as entry `at` of the two arrays. */
 void pt_chain_fold(const pt_chain *chain, pt_step step, size_t index, size_t at, void *factors,

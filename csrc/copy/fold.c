@@ -2,22 +2,27 @@
  * roundings differ, so the short form is used only once it has agreed on all 256 values. */
 #include <string.h>
 
-#include "copy/job.h"
+#include "copy/chain.h"
 #include "core/shape.h"
 
-enum { MAX_CHANNELS = 4, MIN_ELEMENTS = 32768, VALUE_COUNT = 256 };
+enum { MIN_ELEMENTS = 16384, VALUE_COUNT = 256 };
 
-static void run_on_every_value(const pt_copy_job *job, int64_t channel_count, char *out_results) {
+static void run_on_every_value(const pt_copy_job *job, size_t channel_count, char *out_results) {
   uint8_t values[VALUE_COUNT];
   for (int i = 0; i < VALUE_COUNT; i++) values[i] = (uint8_t)i;
-  const pt_copy_job trial = {
-      .rank = 2,
-      .shape = {channel_count, VALUE_COUNT},
-      .dst = {out_results, job->dst.dtype, {VALUE_COUNT, 1}, job->dst.quantization},
-      .src = {(char *)values, PT_UINT8, {0, 1}, NULL},
-      .options = job->options,
-      .step_axes = {-1, channel_count > 1 ? 0 : -1, -1}};
-  pt_job_run(&trial);
+  pt_chain chain;
+  pt_chain_build(job, pt_kernels_active(), &chain);
+  float factors[PT_STEP_COUNT];
+  float offsets[PT_STEP_COUNT];
+  pt_coefficients coefficients[PT_STEP_COUNT + 1] = {{0}};
+  for (int step = 0; step < PT_STEP_COUNT; step++)
+    coefficients[step] = (pt_coefficients){&factors[step], &offsets[step], false};
+  if (job->dst.quantization) pt_chain_fold(&chain, PT_QUANTIZE, 0, PT_QUANTIZE, factors, offsets);
+  for (size_t i = 0; i < channel_count; i++) {
+    pt_chain_fold(&chain, PT_NORMALIZE, i, PT_NORMALIZE, factors, offsets);
+    pt_chain_run(&chain, out_results + i * VALUE_COUNT, (const char *)values, VALUE_COUNT,
+                 coefficients);
+  }
 }
 
 bool pt_job_run_folded(const pt_copy_job *job) {
@@ -27,11 +32,11 @@ bool pt_job_run_folded(const pt_copy_job *job) {
     return false;
   const int32_t axis = job->step_axes[PT_NORMALIZE];
   const int64_t channel_count = axis < 0 ? 1 : job->shape[axis];
-  if (channel_count > MAX_CHANNELS || pt_shape_count(job->rank, job->shape) < MIN_ELEMENTS)
+  if (channel_count > PT_MAX_CHANNELS || pt_shape_count(job->rank, job->shape) < MIN_ELEMENTS)
     return false;
 
-  double scales[MAX_CHANNELS];
-  double means[MAX_CHANNELS];
+  double scales[PT_MAX_CHANNELS];
+  double means[PT_MAX_CHANNELS];
   for (int64_t i = 0; i < channel_count; i++) {
     const pt_affine real = pt_job_affine(job, (size_t)i);
     scales[i] = real.factor / quantization->scales[0];
@@ -42,10 +47,10 @@ bool pt_job_run_folded(const pt_copy_job *job) {
   folded.options = (pt_copy_options){
       .scale = scales, .mean = means, .scale_count = channel_count, .mean_count = channel_count};
 
-  char exact[MAX_CHANNELS * VALUE_COUNT];
-  char quick[MAX_CHANNELS * VALUE_COUNT];
-  run_on_every_value(job, channel_count, exact);
-  run_on_every_value(&folded, channel_count, quick);
+  char exact[PT_MAX_CHANNELS * VALUE_COUNT];
+  char quick[PT_MAX_CHANNELS * VALUE_COUNT];
+  run_on_every_value(job, (size_t)channel_count, exact);
+  run_on_every_value(&folded, (size_t)channel_count, quick);
   if (memcmp(exact, quick, (size_t)channel_count * VALUE_COUNT) != 0) return false;
   pt_job_run(&folded);
   return true;

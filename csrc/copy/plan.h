@@ -45,15 +45,22 @@ typedef struct pt_plan {
   size_t width; /* of a whole tile, in elements */
   size_t height;
   size_t pitch;          /* from one row of a gathered tile to the next, in bytes */
-  int walk[PT_MAX_RANK]; /* the axes in the order that tiles follow them, fastest first */
+  int walk[PT_MAX_RANK]; /* the axes that have several tiles, in the order of the walk, fastest
+                            first */
+  int walk_rank;
   size_t tile_count;
   size_t thread_count;
+
+  pt_image_fn image_kernel; /* if there is one, it makes whole tiles, and what follows is unused */
+  pt_image image;
 
   pt_gather gather;
   int run_rank;              /* the first axes, which make up one run or pixel */
   size_t run_count;          /* its elements */
   pt_shuffle shuffle;        /* for pixels; it has no lanes if the kernels cannot help */
   pt_transpose_fn transpose; /* for a transpose */
+  size_t band;               /* the columns that it works down side by side */
+  bool collides;             /* see pt_transposition */
   bool interleaves; /* the rows are channels, converted first and then shuffled into pixels */
   bool scatters;    /* the last axis of the columns has gaps in the destination */
   bool streams;     /* the result goes past the cache */
@@ -73,6 +80,10 @@ static inline size_t pt_plan_scratch_bytes(const pt_plan *plan) {
  * Returns whether two elements of the destination may share a byte. */
 bool pt_plan_order_axes(const pt_copy_job *job, pt_plan *plan);
 
+/* Finds an image kernel for the copy, and orders the axes for it: pixels, channels, rows. Returns
+ * false, with the axes as they were, if there is none. */
+bool pt_plan_as_image(pt_plan *plan, size_t tile_bytes);
+
 /* Walks the axis the other way. */
 void pt_plan_flip_axis(pt_plan *plan, pt_axis *axis);
 
@@ -86,6 +97,16 @@ static inline size_t pt_magnitude(ptrdiff_t stride) {
 
 static inline size_t pt_lesser(size_t a, size_t b) {
   return a < b ? a : b;
+}
+
+/* The entries of the axis in the tile that begins at `start`. */
+static inline size_t pt_axis_extent(const pt_axis *axis, size_t start) {
+  return pt_lesser(axis->tile_size, axis->size - start);
+}
+
+static inline bool pt_can_transpose(size_t width, size_t height, size_t size) {
+  const size_t least = pt_lesser(width, height);
+  return least > 1 && least * size >= PT_MIN_TRANSPOSED_BYTES;
 }
 
 #endif

@@ -2,18 +2,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "copy/plan.h"
+#include "copy/steps.h"
 #include "copy/threads.h"
 #include "memory/heap.h"
-
-/* The coefficients of one step, kept from tile to tile for as long as they stay the same. */
-typedef struct step_state {
-  int axis;      /* of the plan, or -1 */
-  size_t inner;  /* the entries of its group's earlier axes */
-  size_t loaded; /* the first entry of the axis that they are for */
-  char *factors;
-  char *offsets;
-} step_state;
 
 /* One thread's place in the copy, and its scratch space. */
 typedef struct worker {
@@ -23,9 +14,6 @@ typedef struct worker {
   const char *src;
   size_t width;
   size_t height;
-  bool rows_convert_alike; /* no coefficient changes within a tile */
-  step_state steps[PT_STEP_COUNT];
-  pt_coefficients coefficients[PT_STEP_COUNT + 1];
   char *tile;
   ptrdiff_t src_columns[PT_TILE_MAX_OFFSETS];
   ptrdiff_t src_rows[PT_TILE_MAX_OFFSETS];
@@ -33,7 +21,7 @@ typedef struct worker {
   ptrdiff_t tile_rows[PT_TILE_MAX_OFFSETS];
   _Alignas(64) char small_tile[PT_TILE_BYTES];
   _Alignas(64) char row[PT_ROW_BYTES];
-  _Alignas(64) char coefficient_space[PT_COEFFICIENT_BYTES + PT_STEP_COUNT * 16];
+  pt_steps steps;
 } worker;
 
 static void list_offsets(const pt_axis *axes, int rank, bool in_src, ptrdiff_t *out_offsets) {
@@ -41,93 +29,31 @@ static void list_offsets(const pt_axis *axes, int rank, bool in_src, ptrdiff_t *
   out_offsets[0] = 0;
   for (const pt_axis *axis = axes; axis < axes + rank; axis++) {
     const ptrdiff_t stride = in_src ? axis->src_stride : axis->dst_stride;
-    for (size_t entry = 1; entry < axis->tile_size; entry++) {
-      for (size_t i = 0; i < count; i++)
-        out_offsets[entry * count + i] = out_offsets[i] + (ptrdiff_t)entry * stride;
+    for (size_t i = 0; i < count; i++) {
+      ptrdiff_t offset = out_offsets[i];
+      for (size_t entry = 1; entry < axis->tile_size; entry++)
+        out_offsets[entry * count + i] = offset += stride;
     }
     count *= axis->tile_size;
   }
 }
 
-static void prepare_steps(worker *self) {
-  const pt_plan *plan = self->plan;
-  char *space = self->coefficient_space;
-  self->rows_convert_alike = true;
-  memset(self->coefficients, 0, sizeof self->coefficients);
-  for (int step = 0; step < PT_STEP_COUNT; step++) {
-    step_state *state = &self->steps[step];
-    *state = (step_state){.axis = -1, .loaded = SIZE_MAX};
-    const size_t size = plan->chain.coefficient_sizes[step];
-    if (!size) continue;
-    size_t inner = 1;
-    for (int axis = 0; axis < plan->rank && state->axis < 0; axis++) {
-      if (axis == plan->column_rank) inner = 1;
-      if (plan->axes[axis].steps >> step & 1) state->axis = axis;
-      state->inner = inner;
-      inner *= plan->axes[axis].tile_size;
-    }
-    const bool vary = state->axis >= 0 && state->axis < plan->column_rank;
-    const size_t array_bytes = vary ? plan->width * size : 8;
-    state->factors = space;
-    state->offsets = space + array_bytes;
-    space += 2 * array_bytes;
-    self->coefficients[step] =
-        (pt_coefficients){state->factors, state->offsets, vary, plan->chain.src_spacing};
-    if (state->axis < 0) {
-      pt_chain_fold(&plan->chain, (pt_step)step, 0, 0, state->factors, state->offsets);
-    } else if (state->axis < plan->column_rank + plan->row_rank) {
-      self->rows_convert_alike = false;
-    }
-  }
-}
-
 static void prepare(worker *self, const pt_plan *plan) {
   self->plan = plan;
+  if (plan->image_kernel) return;
   const pt_axis *rows = plan->axes + plan->column_rank;
   list_offsets(rows, plan->row_rank, true, self->src_rows);
   list_offsets(rows, plan->row_rank, false, self->dst_rows);
   if (plan->gather == PT_GATHER_TRANSPOSE || plan->gather == PT_GATHER_RUNS)
     list_offsets(plan->axes + plan->run_rank, plan->column_rank - plan->run_rank, true,
                  self->src_columns);
-  for (size_t y = 0; y < plan->height; y++) self->tile_rows[y] = (ptrdiff_t)(y * plan->pitch);
-  prepare_steps(self);
+  for (size_t y = 0; y < plan->height && !plan->in_place; y++)
+    self->tile_rows[y] = (ptrdiff_t)(y * plan->pitch);
+  pt_steps_prepare(&self->steps, plan);
 }
 
-/* The entries of an axis that the current tile has. */
 static size_t extent_of(const worker *self, int axis) {
-  const pt_axis *axes = self->plan->axes;
-  return pt_lesser(axes[axis].tile_size, axes[axis].size - self->starts[axis]);
-}
-
-/* Repeats the first `done` of an array's `count` entries to its end. */
-static void extend(char *array, size_t size, size_t done, size_t count) {
-  if (count > done) pt_repeat_run(array + done * size, array, count / done - 1, done * size);
-}
-
-static void load_coefficients(worker *self, pt_step step, size_t y) {
-  const pt_plan *plan = self->plan;
-  step_state *state = &self->steps[step];
-  const pt_axis *axis = &plan->axes[state->axis];
-  const bool vary = self->coefficients[step].vary;
-  size_t first = self->starts[state->axis];
-  if (!vary && axis->tile_size > 1) first += y / state->inner % axis->tile_size;
-  if (first == state->loaded) return;
-  state->loaded = first;
-
-  const size_t offset_size = plan->chain.coefficient_sizes[step];
-  const size_t factor_size = pt_factor_size(&plan->chain, step);
-  const size_t entry_count = vary ? extent_of(self, state->axis) : 1;
-  const size_t inner = vary ? state->inner : 1;
-  for (size_t i = 0; i < entry_count; i++) {
-    const size_t entry = axis->flipped ? axis->size - 1 - (first + i) : first + i;
-    pt_chain_fold(&plan->chain, step, entry, i * inner, state->factors, state->offsets);
-    extend(state->factors + i * inner * factor_size, factor_size, 1, inner);
-    extend(state->offsets + i * inner * offset_size, offset_size, 1, inner);
-  }
-  if (vary && state->axis < plan->column_rank - 1) {
-    extend(state->factors, factor_size, entry_count * inner, plan->width);
-    extend(state->offsets, offset_size, entry_count * inner, plan->width);
-  }
+  return pt_axis_extent(&self->plan->axes[axis], self->starts[axis]);
 }
 
 static void shuffle_pixels(const pt_plan *plan, char *dst, const char *src, size_t pixel_count) {
@@ -150,23 +76,36 @@ static void shuffle_pixels(const pt_plan *plan, char *dst, const char *src, size
   }
 }
 
-static void gather(const worker *self, char *base, const ptrdiff_t *rows) {
+static void transpose(const worker *self, char *dst, ptrdiff_t pitch) {
   const pt_plan *plan = self->plan;
   const size_t size = plan->chain.src_size;
-  if (plan->gather == PT_GATHER_TRANSPOSE &&
-      pt_lesser(self->width, self->height) * size >= PT_LANE_BYTES) {
-    plan->transpose(base, rows, self->src, self->src_columns, self->width, self->height,
-                    plan->in_place);
+  pt_transposition part = {pitch, self->src_columns, 0, self->height, plan->collides};
+  for (size_t left = 0; left < self->width; left += part.width) {
+    part.src_columns = self->src_columns + left;
+    part.width = self->width - left < 2 * plan->band ? self->width - left : plan->band;
+    plan->transpose(dst + left * size, self->src, &part);
+  }
+}
+
+/* Rows go to `base`, `pitch` apart. With no pitch they go to their places in the destination. */
+static void gather(const worker *self, char *base, ptrdiff_t pitch) {
+  const pt_plan *plan = self->plan;
+  const size_t size = plan->chain.src_size;
+  if (plan->gather == PT_GATHER_TRANSPOSE && pt_can_transpose(self->width, self->height, size)) {
+    transpose(self, base, pitch ? pitch : plan->axes[plan->column_rank].dst_stride);
     return;
   }
   const size_t count = self->width / plan->run_count;
   for (size_t y = 0; y < self->height; y++) {
-    char *dst = base + rows[y];
+    char *dst = base + (pitch ? (ptrdiff_t)y * pitch : self->dst_rows[y]);
     const char *src = self->src + self->src_rows[y];
     if (plan->gather == PT_GATHER_PIXELS) {
       shuffle_pixels(plan, dst, src, count);
     } else if (plan->gather == PT_GATHER_REPEAT) {
       pt_repeat_run(dst, src, count, plan->run_count * size);
+    } else if (plan->kernels->moves->gather_runs &&
+               plan->run_count * size > (size_t)2 * PT_LANE_BYTES) {
+      plan->kernels->moves->gather_runs(dst, src, self->src_columns, count, plan->run_count * size);
     } else {
       pt_gather_runs(dst, src, self->src_columns, count, plan->run_count * size);
     }
@@ -178,7 +117,7 @@ static void write_row(worker *self, char *dst, const char *src, size_t count) {
   const size_t size = plan->chain.dst_size;
   if (plan->chain.stage_count) {
     const bool waits = plan->scatters || plan->streams;
-    pt_chain_run(&plan->chain, waits ? self->row : dst, src, count, self->coefficients);
+    pt_chain_run(&plan->chain, waits ? self->row : dst, src, count, self->steps.coefficients);
     if (!waits) return;
     src = self->row;
   }
@@ -194,74 +133,99 @@ static void write_row(worker *self, char *dst, const char *src, size_t count) {
   }
 }
 
-static void load_all_coefficients(worker *self, size_t y) {
-  for (int step = 0; step < PT_STEP_COUNT; step++) {
-    if (self->steps[step].axis >= 0) load_coefficients(self, (pt_step)step, y);
-  }
-}
-
 static void interleave_tile(worker *self) {
   const pt_plan *plan = self->plan;
   for (size_t y = 0; y < self->height; y++) {
-    load_all_coefficients(self, y);
+    pt_steps_load(&self->steps, self->starts, y);
     pt_chain_run(&plan->chain, self->tile + (ptrdiff_t)y * plan->shuffle.channel_stride,
-                 self->src + self->src_rows[y], self->width, self->coefficients);
+                 self->src + self->src_rows[y], self->width, self->steps.coefficients);
   }
   shuffle_pixels(plan, self->dst, self->tile, self->width);
 }
 
-/* Rows that follow one another on both sides go as one. */
+/* The rows that follow one another on both sides, and so can be converted as one. */
+static size_t joined_rows(const worker *self, const ptrdiff_t *src_rows) {
+  const pt_plan *plan = self->plan;
+  if (self->height == 1 || !self->steps.uniform || plan->scatters || plan->streams ||
+      src_rows[1] != (ptrdiff_t)(self->width * plan->chain.src_size) ||
+      self->dst_rows[1] != (ptrdiff_t)(self->width * plan->chain.dst_size))
+    return 1;
+  return extent_of(self, plan->column_rank);
+}
+
 static void write_rows(worker *self, const char *src, const ptrdiff_t *src_rows) {
   const pt_plan *plan = self->plan;
-  const bool may_join = self->rows_convert_alike && !plan->scatters && !plan->streams;
-  const ptrdiff_t src_pitch = (ptrdiff_t)(self->width * plan->chain.src_spacing);
-  const ptrdiff_t dst_pitch = (ptrdiff_t)(self->width * plan->chain.dst_size);
-  for (size_t y = 0, end = 1; y < self->height; y = end++) {
-    while (may_join && end < self->height && src_rows[end] == src_rows[end - 1] + src_pitch &&
-           self->dst_rows[end] == self->dst_rows[end - 1] + dst_pitch)
-      end++;
-    if (y == 0 || !self->rows_convert_alike) load_all_coefficients(self, y);
-    write_row(self, self->dst + self->dst_rows[y], src + src_rows[y], (end - y) * self->width);
+  const size_t joined = joined_rows(self, src_rows);
+  const size_t count = joined * self->width;
+  const size_t height = self->height;
+  char *const dst = self->dst;
+  pt_steps_load(&self->steps, self->starts, 0);
+  if (plan->chain.stage_count == 1 && self->steps.uniform && !plan->scatters && !plan->streams) {
+    const pt_convert_fn kernel = pt_stage_kernel(&plan->chain, plan->chain.stages, count);
+    const pt_coefficients *coefficients = &self->steps.coefficients[plan->chain.stages->step];
+    for (size_t y = 0; y < height; y += joined)
+      kernel(dst + self->dst_rows[y], src + src_rows[y], count, coefficients);
+    return;
+  }
+  for (size_t y = 0; y < height; y += joined) {
+    if (y && !self->steps.uniform) pt_steps_load(&self->steps, self->starts, y);
+    write_row(self, dst + self->dst_rows[y], src + src_rows[y], count);
   }
 }
 
 static void copy_tile(worker *self) {
   const pt_plan *plan = self->plan;
-  if (plan->interleaves) {
+  if (plan->image_kernel) {
+    pt_image image = plan->image;
+    image.width = self->width;
+    image.height = self->height / image.channel_count;
+    plan->image_kernel(self->dst, self->src, &image);
+  } else if (plan->interleaves) {
     interleave_tile(self);
   } else if (plan->gather == PT_GATHER_NONE) {
     write_rows(self, self->src, self->src_rows);
   } else if (plan->in_place) {
-    gather(self, self->dst, self->dst_rows);
+    gather(self, self->dst, 0);
   } else {
-    gather(self, self->tile, self->tile_rows);
+    gather(self, self->tile, (ptrdiff_t)plan->pitch);
     write_rows(self, self->tile, self->tile_rows);
   }
 }
 
+static void move_along(worker *self, int axis, size_t start) {
+  const pt_axis *along = &self->plan->axes[axis];
+  const ptrdiff_t distance = (ptrdiff_t)(start - self->starts[axis]);
+  self->dst += distance * along->dst_stride;
+  self->src += distance * along->src_stride;
+  self->starts[axis] = start;
+}
+
+static size_t extent_up_to(const worker *self, int first, int end) {
+  size_t count = 1;
+  for (int axis = first; axis < end; axis++) count *= extent_of(self, axis);
+  return count;
+}
+
 static void copy_tiles(worker *self, size_t first, size_t count) {
   const pt_plan *plan = self->plan;
-  for (int i = 0; i < plan->rank; i++) {
+  self->dst = plan->dst;
+  self->src = plan->src;
+  memset(self->starts, 0, sizeof self->starts);
+  for (int i = 0; first && i < plan->walk_rank; i++) {
     const pt_axis *along = &plan->axes[plan->walk[i]];
-    const size_t tiles = first ? (along->size - 1) / along->tile_size + 1 : 1;
-    self->starts[plan->walk[i]] = first % tiles * along->tile_size;
+    const size_t tiles = (along->size - 1) / along->tile_size + 1;
+    move_along(self, plan->walk[i], first % tiles * along->tile_size);
     first /= tiles;
   }
   while (count--) {
-    self->dst = plan->dst;
-    self->src = plan->src;
-    self->width = self->height = 1;
-    for (int axis = 0; axis < plan->rank; axis++) {
-      self->dst += (ptrdiff_t)self->starts[axis] * plan->axes[axis].dst_stride;
-      self->src += (ptrdiff_t)self->starts[axis] * plan->axes[axis].src_stride;
-      *(axis < plan->column_rank ? &self->width : &self->height) *= extent_of(self, axis);
-    }
+    self->width = extent_up_to(self, 0, plan->column_rank);
+    self->height = extent_up_to(self, plan->column_rank, plan->column_rank + plan->row_rank);
     copy_tile(self);
-    for (int i = 0; i < plan->rank; i++) {
+    for (int i = 0; i < plan->walk_rank; i++) {
       const int axis = plan->walk[i];
-      self->starts[axis] += plan->axes[axis].tile_size;
-      if (self->starts[axis] < plan->axes[axis].size) break;
-      self->starts[axis] = 0;
+      const size_t next = self->starts[axis] + plan->axes[axis].tile_size;
+      move_along(self, axis, next < plan->axes[axis].size ? next : 0);
+      if (self->starts[axis]) break;
     }
   }
 }

@@ -40,7 +40,7 @@ bool pt_shuffle_make(size_t element_size, size_t channel_count, ptrdiff_t channe
     return false;
   const ptrdiff_t channel_end = (pixel_stride > 0 ? (pixel_count - 1) * pixel_stride : 0) + size;
 
-  byte_source sources[PT_SHUFFLE_MAX_LANES * PT_LANE_BYTES] = {{0}};
+  byte_source sources[PT_MAX_CHANNELS * PT_LANE_BYTES] = {{0}};
   byte_source *next = sources;
   for (ptrdiff_t pixel = 0; pixel < pixel_count; pixel++) {
     for (ptrdiff_t channel = 0; channel < (ptrdiff_t)channel_count; channel++) {

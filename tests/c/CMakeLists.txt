@@ -15,6 +15,8 @@ foreach(source ${sources})
   if(NOT MSVC)
     # Leaving a struct's later fields zero is how the API asks for their defaults.
     target_compile_options(${name} PRIVATE -Wno-missing-field-initializers)
+    # The emulation of AVX-512 passes its vectors between static functions.
+    target_compile_options(${name} PRIVATE -Wno-psabi)
   endif()
 
   add_test(NAME ${name} COMMAND ${name})

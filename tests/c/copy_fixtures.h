@@ -75,7 +75,7 @@ static inline void convert_real(const pt_copy_job *job) {
   double values[PT_STEP_COUNT][2];
   pt_coefficients coefficients[PT_STEP_COUNT + 1] = {{0}};
   for (int step = 0; step < PT_STEP_COUNT; step++) {
-    coefficients[step] = (pt_coefficients){&values[step][0], &values[step][1], false, 0};
+    coefficients[step] = (pt_coefficients){&values[step][0], &values[step][1], false};
     if (chain.coefficient_sizes[step])
       pt_chain_fold(&chain, (pt_step)step, 0, 0, &values[step][0], &values[step][1]);
   }

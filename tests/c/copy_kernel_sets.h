@@ -17,7 +17,7 @@
 #endif
 
 #ifdef EMULATES_AVX512
-#pragma GCC diagnostic ignored "-Wpsabi"
+#define SIMDE_NO_INLINE
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
@@ -76,6 +76,8 @@ BY_QUARTERS(round_floats, 16, VECTOR_OF(float, 4), 16, VECTOR_OF(int, 4),
 #define _mm512_cvtps_epi32(x) THROUGH(round_floats, __m512, __m512i, x)
 
 #define VECTOR_TARGET
+/* Inlined, the emulation would take minutes to compile. */
+#define VECTOR_INLINE static __attribute__((noinline, unused))
 #define pt_avx512_kernels emulated_avx512_kernels
 #include "copy/kernels/avx512/convert.c"
 #endif

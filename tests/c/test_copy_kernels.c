@@ -4,7 +4,7 @@
 #include "copy_fixtures.h"
 #include "copy_kernel_sets.h"
 
-enum { MAX_COUNT = 150, ROOM_BYTES = 65536 };
+enum { MAX_COUNT = 280, ROOM_BYTES = 65536 };
 
 static fenced sources;
 static fenced results;
@@ -22,7 +22,8 @@ static void plant_edges(char *memory, size_t count, pt_dtype dtype) {
       65520,     65535.5,       0x1p17, 0x1p24,  0x1p31 - 0.5, 0x1p31,   0x1p32,   0x1p51,  0x1p53,
       0x1.01p40, 0x1.000001p60, 0x1p63, 0x1p-25, 0x1p-134,     0x3p-134, INFINITY, NAN};
   const size_t size = size_of(dtype);
-  for (size_t i = 0; i < count && size >= 4; i += 1 + (size_t)random_below(12)) {
+  const int64_t gap = random_below(2) ? 12 : 100;
+  for (size_t i = 0; i < count && size >= 4; i += 1 + (size_t)random_below(gap)) {
     const double edge =
         edges[random_below(sizeof edges / sizeof *edges)] * (random_below(2) ? 1 : -1);
     union {
@@ -38,8 +39,20 @@ static void plant_edges(char *memory, size_t count, pt_dtype dtype) {
   }
 }
 
-static pt_coefficients random_coefficients(size_t count, bool are_double, size_t spacing) {
-  const bool vary = !spacing && random_below(2);
+/* Numbers with which the kernels keep to their short cuts. */
+static void fill_plainly(char *memory, size_t count, pt_dtype dtype) {
+  for (size_t i = 0; i < count; i++) {
+    const double real = (double)(random_below(2000000) - 1000000) / 3001;
+    const int64_t whole = random_below(1 << 25) - (1 << 24);
+    if (dtype == PT_FLOAT64) memcpy(memory + i * 8, &real, 8);
+    if (dtype == PT_FLOAT32) memcpy(memory + i * 4, &(float){(float)real}, 4);
+    if (dtype == PT_INT64) memcpy(memory + i * 8, &whole, 8);
+    if (dtype == PT_INT32) memcpy(memory + i * 4, &(int32_t){(int32_t)whole}, 4);
+  }
+}
+
+static pt_coefficients random_coefficients(size_t count, bool are_double) {
+  const bool vary = random_below(2);
   const size_t size_bytes = (vary ? count : 1) * (are_double ? sizeof(double) : sizeof(float));
   void *factors = fenced_place(factor_room, size_bytes, true);
   void *offsets = fenced_place(offset_room, size_bytes, true);
@@ -54,7 +67,16 @@ static pt_coefficients random_coefficients(size_t count, bool are_double, size_t
       ((float *)offsets)[i] = (float)offset;
     }
   }
-  return (pt_coefficients){factors, offsets, vary, spacing};
+  return (pt_coefficients){factors, offsets, vary};
+}
+
+/* A number that was rounded to odd only has to give the right result when it is rounded again. */
+static bool narrow_alike(const char *a, const char *b, size_t count) {
+  char narrowed[2][2][MAX_COUNT * 2] = {{{0}}};
+  for (int i = 0; i < 4; i++)
+    pt_scalar_conversions.cast[PT_FLOAT32][i % 2 ? PT_FLOAT16 : PT_BFLOAT16](
+        narrowed[i / 2][i % 2], i / 2 ? a : b, count, &(pt_coefficients){0});
+  return memcmp(narrowed[0], narrowed[1], sizeof narrowed[0]) == 0;
 }
 
 /* Valgrind converts a 64-bit integer to float through a double, which spoils the scalar kernel. */
@@ -65,21 +87,23 @@ static bool rounds_twice(pt_dtype from, pt_dtype to) {
 }
 
 static void compare(const pt_kernels *set, pt_convert_fn kernel, pt_convert_fn reference,
-                    pt_dtype from, pt_dtype to, size_t spacing) {
+                    pt_dtype from, pt_dtype to) {
   if (!kernel) return;
-  for (size_t count = set->min_count; count <= MAX_COUNT; count += count < 80 ? 1 : 7) {
+  for (size_t count = set->min_count; count <= MAX_COUNT; count++) {
     const bool at_end = random_below(4);
-    const size_t src_bytes = (count - 1) * (spacing ? spacing : size_of(from)) + size_of(from);
+    const size_t src_bytes = count * size_of(from);
     const size_t dst_bytes = count * size_of(to);
     char *src = fenced_place(sources, src_bytes, at_end);
     char *dst = fenced_place(results, dst_bytes, at_end);
     fill_randomly(src, src_bytes, from);
-    plant_edges(src, count, from);
-    const pt_coefficients with = random_coefficients(count, to == PT_FLOAT64, spacing);
+    if (random_below(2)) fill_plainly(src, count, from);
+    if (random_below(2)) plant_edges(src, count, from);
+    const pt_coefficients with = random_coefficients(count, to == PT_FLOAT64);
     char expected[MAX_COUNT * sizeof(double)];
     reference(expected, src, count, &with);
     kernel(dst, src, count, &with);
     if (memcmp(dst, expected, dst_bytes) == 0 || rounds_twice(from, to)) continue;
+    if (to == PT_ODD_FLOAT32 && narrow_alike(dst, expected, count)) continue;
     fprintf(stderr, "%s: dtype %d to %d, %d elements\n", set->name, from, to, (int)count);
     CHECK(!"the bits are those of the scalar kernel");
   }
@@ -92,14 +116,11 @@ static void vector_conversions_give_the_scalar_bits(void) {
     const pt_conversions *fast = set->conversions;
     for (pt_dtype type = PT_BOOL; (int)type < PT_DTYPE_COUNT; type++) {
       for (pt_dtype to = PT_ODD_FLOAT32; (int)to < PT_DTYPE_COUNT; to++)
-        compare(set, fast->cast[type][to], scalar->cast[type][to], type, to, 0);
+        compare(set, fast->cast[type][to], scalar->cast[type][to], type, to);
       compare(set, fast->normalize[type], scalar->normalize[type], type,
-              type == PT_FLOAT64 ? type : PT_FLOAT32, 0);
-      compare(set, fast->dequantize[type], scalar->dequantize[type], type, PT_FLOAT32, 0);
-      compare(set, fast->quantize[type], scalar->quantize[type], PT_FLOAT32, type, 0);
-      for (size_t spacing = 2; spacing <= 4; spacing++)
-        compare(set, fast->normalize_channel[type], scalar->normalize_channel[type], PT_UINT8, type,
-                spacing);
+              type == PT_FLOAT64 ? type : PT_FLOAT32);
+      compare(set, fast->dequantize[type], scalar->dequantize[type], type, PT_FLOAT32);
+      compare(set, fast->quantize[type], scalar->quantize[type], PT_FLOAT32, type);
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include "check.h"
 #include "copy_fixtures.h"
+#include "copy_kernel_sets.h"
 
 enum { MAX_RANK = 5, MAX_ELEMENTS = 12000, MAX_SIZE = 700, ROOM_BYTES = 4 << 20 };
 
@@ -93,7 +94,8 @@ static example image_example(void) {
   static const pt_dtype dtypes[] = {PT_FLOAT32, PT_FLOAT32, PT_FLOAT16,
                                     PT_INT8,    PT_UINT8,   PT_BFLOAT16};
   example copy = {.rank = 3,
-                  .shape = {1 + random_below(5), 1 + random_below(MAX_SIZE), 1 + random_below(4)},
+                  .shape = {1 + random_below(5), 1 + random_below(random_below(2) ? MAX_SIZE : 150),
+                            1 + random_below(4)},
                   .layout = "HWC",
                   .channel_axis = 2};
   const bool to_planes = random_below(3);
@@ -168,7 +170,7 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
     zero_points[i] = random_below(100);
   }
   for (int index = 0; index < example_count; index++) {
-    const example copy = index % 4 ? random_example() : image_example();
+    const example copy = index % 3 ? random_example() : image_example();
     if (copy.src.size_bytes > ROOM_BYTES || copy.dst.size_bytes > ROOM_BYTES) continue;
     const size_t dst_bytes = (size_t)copy.dst.size_bytes;
     char *src_memory = fenced_place(sources, (size_t)copy.src.size_bytes, random_below(2));
@@ -179,8 +181,8 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
 
     pt_tensor *src = wrap_side(&copy, &copy.src, src_memory);
     pt_tensor *dst = wrap_side(&copy, &copy.dst, dst_memory);
-    for (int set = 0; pt_kernels_available(set); set++) {
-      pt_kernels_activate(pt_kernels_available(set));
+    for (int set = 0; kernel_set(set); set++) {
+      pt_kernels_activate(kernel_set(set));
       memset(dst_memory, 0x5A, dst_bytes);
       CHECK_OK(pt_tensor_copy(dst, src, &copy.options));
       const bool same = memcmp(dst_memory, expected.start, dst_bytes) == 0;
@@ -196,7 +198,8 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
 
 /* An argument asks for more examples. */
 int main(int argument_count, char **arguments) {
+  list_kernel_sets();
   every_instruction_set_agrees_with_a_plain_loop(
-      argument_count > 1 ? (int)strtol(arguments[1], NULL, 10) : 400);
+      argument_count > 1 ? (int)strtol(arguments[1], NULL, 10) : 1500);
   return 0;
 }

@@ -29,7 +29,7 @@ seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
 
 def values(random, shape, dtype):
-    """Stretches of random bits, of small numbers and ties, and of edges with their neighbours."""
+    """Stretches of random bits, of ties, of plain numbers, and of edges with their neighbours."""
     count = int(np.prod(shape))
     if dtype.kind == "b":
         return random.integers(0, 2, shape).astype(bool)
@@ -40,9 +40,10 @@ def values(random, shape, dtype):
     kinds = [
         np.frombuffer(random.bytes(count * dtype.itemsize), bits),
         convert(random.integers(-600, 600, count) / 2, dtype).view(bits),
+        convert(random.normal(size=count) * 10 ** random.uniform(0, 8), dtype).view(bits),
         edges.view(bits) + random.integers(-1, 2, count).astype(bits),
     ]
-    stretches = random.integers(0, 3, count // 37 + 1).repeat(37)[:count]
+    stretches = random.integers(0, 4, count // 137 + 1).repeat(137)[:count]
     return np.choose(stretches, kinds).view(dtype).reshape(shape)
 
 

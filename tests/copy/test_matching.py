@@ -59,6 +59,13 @@ def test_a_copy_of_no_elements_does_nothing():
     assert not dst.numpy().any()
 
 
+def test_a_short_reversed_axis_is_walked_forwards_in_the_destination():
+    src = np.arange(84, dtype="i2").reshape(3, 28)[:, :27].reshape(3, 9, 3).T[::-1]
+    dst = pt.empty((41, 3, 9, 3), "int64")
+    dst.copy_from(src)
+    assert_same(dst.numpy(), np.broadcast_to(src.astype("i8"), dst.shape))
+
+
 def test_sixteen_axes_can_be_reversed():
     src = np.arange(2**16, dtype="u2").reshape((2,) * 16).T
     assert_same(pt.as_tensor(src).to("float32").numpy(), src.astype("f4"))

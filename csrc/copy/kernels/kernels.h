@@ -10,7 +10,7 @@
 /* float32 that was rounded to odd, so that rounding it again to a narrower float gives what one
  * rounding would. It takes the one index that is no dtype. */
 #define PT_ODD_FLOAT32 PT_DTYPE_INVALID
-/* It keeps 13 bits of a float64: two more than float16 has, and few enough that float32 holds them
+/* Of a float64 it keeps 13 bits: two more than float16 has, and few enough that float32 holds them
  * exactly even where bfloat16 is subnormal. */
 #define PT_ODD_DROPPED_BITS INT64_C(0xFFFFFFFFFF)
 
@@ -24,22 +24,28 @@
 typedef struct pt_coefficients {
   const void *factors;
   const void *offsets;
-  bool vary;      /* there is a pair for each element, instead of one for all */
-  size_t spacing; /* for `normalize_channel`: the bytes from one pixel to the next, 2 to 4 */
+  bool vary; /* there is a pair for each element, instead of one for all */
 } pt_coefficients;
 
 /* Converts `count` adjacent elements. Casts ignore the coefficients. */
 typedef void (*pt_convert_fn)(char *dst, const char *src, size_t count,
                               const pt_coefficients *coefficients);
 
-/* Element (x, y) goes from `src + src_columns[x] + y * size` to `dst + dst_rows[y] + x * size`.
- * Both `width` and `height` span at least PT_LANE_BYTES. With `whole_lines` it finishes each cache
- * line of `dst` before it starts another; without, it reads from fewer columns at a time. */
-typedef void (*pt_transpose_fn)(char *dst, const ptrdiff_t *dst_rows, const char *src,
-                                const ptrdiff_t *src_columns, size_t width, size_t height,
-                                bool whole_lines);
+/* Element (x, y) goes from `src + src_columns[x] + y * size` to `dst + y * pitch + x * size`. */
+typedef struct pt_transposition {
+  ptrdiff_t pitch;
+  const ptrdiff_t *src_columns;
+  size_t width; /* each of the two is at least two elements, and PT_MIN_TRANSPOSED_BYTES */
+  size_t height;
+  bool collides; /* rows or columns compete for the cache, so each line is visited only once */
+} pt_transposition;
 
-enum { PT_LINE_BYTES = 64, PT_LANE_BYTES = 16, PT_SHUFFLE_MAX_LOADS = 4, PT_SHUFFLE_MAX_LANES = 4 };
+typedef void (*pt_transpose_fn)(char *dst, const char *src, const pt_transposition *tile);
+
+enum { PT_LINE_BYTES = 64, PT_LANE_BYTES = 16, PT_SHUFFLE_MAX_LOADS = 4, PT_MAX_CHANNELS = 4 };
+enum { PT_MIN_IMAGE_WIDTH = 72, PT_MAX_IMAGE_COEFFICIENT = 1 << 22 };
+/* The fewest bytes that a transpose moves together. */
+enum { PT_MIN_TRANSPOSED_BYTES = 4 };
 
 /* How to make one lane of output from a few lanes of input. */
 typedef struct pt_shuffle_lane {
@@ -55,7 +61,7 @@ typedef struct pt_shuffle {
   ptrdiff_t src_step;
   ptrdiff_t channel_stride; /* in the input */
   ptrdiff_t pixel_stride;
-  pt_shuffle_lane lanes[PT_SHUFFLE_MAX_LANES];
+  pt_shuffle_lane lanes[PT_MAX_CHANNELS];
 } pt_shuffle;
 
 /* The arithmetic is indexed by the dtype of the side that is not float32. Zero points are float
@@ -63,8 +69,6 @@ typedef struct pt_shuffle {
 typedef struct pt_conversions {
   pt_convert_fn cast[PT_DTYPE_COUNT][PT_DTYPE_COUNT]; /* [from][to] */
   pt_convert_fn normalize[PT_DTYPE_COUNT];            /* float64 stays float64 */
-  /* From one channel of uint8 pixels to the dtype of the index, with one pair of coefficients. */
-  pt_convert_fn normalize_channel[PT_DTYPE_COUNT];
   pt_convert_fn dequantize[PT_DTYPE_COUNT];
   pt_convert_fn quantize[PT_DTYPE_COUNT];
 } pt_conversions;
@@ -72,10 +76,34 @@ typedef struct pt_conversions {
 typedef struct pt_moves {
   pt_transpose_fn transpose[4]; /* for elements of 1, 2, 4 and 8 bytes */
   void (*shuffle)(char *dst, const char *src, size_t period_count, const pt_shuffle *shuffle);
+  /* As pt_gather_runs, for runs that are longer than two lanes. */
+  void (*gather_runs)(char *dst, const char *src, const ptrdiff_t *src_offsets, size_t count,
+                      size_t run_bytes);
   /* A memcpy that goes past the cache. Call `fence` before another thread reads the result. */
   void (*stream)(char *dst, const char *src, size_t size_bytes);
   void (*fence)(void);
 } pt_moves;
+
+/* An image that is uint8 pixels on one side and planes on the other. Strides are in bytes. */
+typedef struct pt_image {
+  size_t width; /* PT_MIN_IMAGE_WIDTH or more */
+  size_t height;
+  size_t channel_count; /* 3 or 4, which are adjacent in a pixel */
+  size_t pixel_stride;  /* likewise */
+  ptrdiff_t pixel_row_stride;
+  ptrdiff_t plane_stride;
+  ptrdiff_t plane_row_stride;
+  float factors[PT_MAX_CHANNELS]; /* each below PT_MAX_IMAGE_COEFFICIENT, as is each offset */
+  float offsets[PT_MAX_CHANNELS];
+} pt_image;
+
+typedef void (*pt_image_fn)(char *dst, const char *src, const pt_image *image);
+
+/* These reorder, normalise and convert at once. They are indexed by the dtype of the planes. */
+typedef struct pt_image_kernels {
+  pt_image_fn split[PT_DTYPE_COUNT];
+  pt_image_fn merge[PT_DTYPE_COUNT]; /* into pixels with no gaps */
+} pt_image_kernels;
 
 /* One instruction set's kernels. Any may be NULL, and scalar code then does the work. */
 typedef struct pt_kernels {
@@ -83,6 +111,7 @@ typedef struct pt_kernels {
   const pt_conversions *conversions;
   size_t min_count; /* the fewest elements that those accept */
   const pt_moves *moves;
+  const pt_image_kernels *images;
 } pt_kernels;
 
 extern const pt_conversions pt_scalar_conversions;

@@ -52,21 +52,33 @@ VECTOR_INLINE __m256i pack_shorts(ints a, ints b) {
 }
 
 /* Packing works within 16-byte lanes, which leaves groups of four bytes out of order. */
-VECTOR_INLINE void store_packed(char *dst, __m256i bytes) {
+VECTOR_INLINE void store_packed(char *dst, __m256i packed) {
   store_ints(dst,
-             (ints)_mm256_permutevar8x32_epi32(bytes, (__m256i)(ints){0, 4, 1, 5, 2, 6, 3, 7}));
+             (ints)_mm256_permutevar8x32_epi32(packed, (__m256i)(ints){0, 4, 1, 5, 2, 6, 3, 7}));
 }
 
 VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
   store_packed(dst, _mm256_packs_epi16(pack_shorts(a, b), pack_shorts(c, d)));
 }
 
-VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
-  store_packed(dst, _mm256_packus_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+VECTOR_INLINE ints pack_lanes(ints a, ints b, ints c, ints d) {
+  return (ints)_mm256_packus_epi16(pack_shorts(a, b), pack_shorts(c, d));
 }
 
-VECTOR_INLINE ints pick_lanes(const char *src, size_t step, ints picks) {
-  return (ints)_mm256_shuffle_epi8(load_lanes(src, src + step), (__m256i)picks);
+VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
+  store_packed(dst, (__m256i)pack_lanes(a, b, c, d));
+}
+
+VECTOR_INLINE ints spread_lanes(const char *src, size_t step) {
+  return (ints)load_lanes(src, src + step);
+}
+
+VECTOR_INLINE void scatter_lanes(char *dst, size_t step, ints x) {
+  store_lanes(dst, dst + step, (__m256i)x);
+}
+
+VECTOR_INLINE ints look_up(ints x, ints picks) {
+  return (ints)_mm256_shuffle_epi8((__m256i)x, (__m256i)picks);
 }
 
 VECTOR_INLINE ints round_small(floats x) {
@@ -78,10 +90,35 @@ VECTOR_INLINE ints round_to_ints(floats x) {
   return (round_small(x) ^ (x >= 0x1p31F)) & (x == x);
 }
 
-VECTOR_INLINE ints round_to_shorts(floats x) {
-  const floats held =
-      _mm256_max_ps(_mm256_min_ps(x, _mm256_set1_ps(0x1p17F)), _mm256_set1_ps(-0x1p17F));
-  return round_small(held) & (x == x);
+/* The second operand is the result if either is NaN. */
+VECTOR_INLINE floats at_most(floats x, float limit) {
+  return _mm256_min_ps(_mm256_set1_ps(limit), x);
+}
+
+VECTOR_INLINE floats at_least(floats x, float limit) {
+  return _mm256_max_ps(_mm256_set1_ps(limit), x);
+}
+
+/* Undoes the mixing of a shuffle of two vectors, which works lane by lane. */
+VECTOR_INLINE ints in_order(__m256 x) {
+  return (ints)_mm256_permute4x64_epi64((__m256i)x, 0xD8);
+}
+
+VECTOR_INLINE ints low_halves(longs low, longs high) {
+  return in_order(_mm256_shuffle_ps((__m256)low, (__m256)high, 0x88));
+}
+
+VECTOR_INLINE ints high_halves(longs low, longs high) {
+  return (ints)_mm256_shuffle_ps((__m256)low, (__m256)high, 0xDD);
+}
+
+/* A number fits if its upper half only repeats the sign of its lower. */
+VECTOR_INLINE ints saturate_longs(longs low, longs high) {
+  const ints lower = (ints)_mm256_shuffle_ps((__m256)low, (__m256)high, 0x88);
+  const ints upper = high_halves(low, high);
+  const __m256 held = _mm256_blendv_ps((__m256)((upper >> 31) ^ INT32_MAX), (__m256)lower,
+                                       (__m256)(upper == lower >> 31));
+  return in_order(held);
 }
 
 VECTOR_INLINE doubles widen_floats(half_floats x) {
@@ -96,9 +133,8 @@ VECTOR_INLINE doubles ints_to_doubles(half_ints x) {
   return _mm256_cvtepi32_pd((__m128i)x);
 }
 
-VECTOR_INLINE half_ints narrow_longs(longs x) {
-  return (half_ints)_mm_shuffle_ps(_mm256_castps256_ps128((__m256)x),
-                                   _mm256_extractf128_ps((__m256)x, 1), 0x88);
+VECTOR_INLINE floats join_floats(half_floats low, half_floats high) {
+  return _mm256_set_m128(high, low);
 }
 
 VECTOR_INLINE bool all_set(longs mask) {
@@ -106,6 +142,7 @@ VECTOR_INLINE bool all_set(longs mask) {
 }
 
 #include "copy/kernels/vector/convert.h"
+#include "copy/kernels/vector/image.h"
 
-const pt_kernels pt_avx2_kernels = {"avx2", &conversions, LANES, &pt_avx2_moves};
+const pt_kernels pt_avx2_kernels = {"avx2", &conversions, LANES, &pt_avx2_moves, &images};
 #endif

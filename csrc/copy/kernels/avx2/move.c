@@ -6,9 +6,21 @@
 typedef __m256i lanes;
 enum { LANE_COUNT = 2 };
 
-VECTOR_INLINE void store_lanes(char *first, char *last, lanes x) {
-  _mm_storeu_si128((void *)first, _mm256_castsi256_si128(x));
-  _mm_storeu_si128((void *)last, _mm256_extracti128_si256(x, 1));
+VECTOR_INLINE lanes load_starts(const char *first, const char *last, size_t size_bytes) {
+  if (size_bytes == PT_LANE_BYTES) return load_lanes(first, last);
+  int64_t bits[2] = {0};
+  memcpy(&bits[0], first, size_bytes);
+  memcpy(&bits[1], last, size_bytes);
+  return size_bytes == 4
+             ? _mm256_blend_epi32(_mm256_set1_epi32((int)bits[0]), _mm256_set1_epi32((int)bits[1]),
+                                  0xF0)
+             : _mm256_blend_epi32(_mm256_set1_epi64x(bits[0]), _mm256_set1_epi64x(bits[1]), 0xF0);
+}
+
+VECTOR_INLINE void store_starts(char *first, char *last, lanes x, size_t size_bytes) {
+  const __m128i halves[] = {_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1)};
+  memcpy(first, &halves[0], size_bytes);
+  memcpy(last, &halves[1], size_bytes);
 }
 
 VECTOR_INLINE void store_adjacent_lanes(char *dst, lanes x) {
@@ -32,6 +44,7 @@ VECTOR_INLINE lanes pick_bytes(lanes x, lanes picks) {
 }
 
 #include "copy/kernels/vector/move.h"
+#include "copy/kernels/vector/transpose.h"
 
 /* Only whole cache lines are streamed: part of one would cost a read from memory. */
 static VECTOR_TARGET void stream(char *dst, const char *src, size_t size_bytes) {
@@ -50,5 +63,5 @@ static VECTOR_TARGET void fence(void) {
 }
 
 const pt_moves pt_avx2_moves = {
-    {transpose_1, transpose_2, transpose_4, transpose_8}, shuffle, stream, fence};
+    {transpose_1, transpose_2, transpose_4, transpose_8}, shuffle, gather_runs, stream, fence};
 #endif

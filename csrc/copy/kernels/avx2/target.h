@@ -13,4 +13,9 @@ VECTOR_INLINE __m256i load_lanes(const char *first, const char *last) {
                                  _mm_loadu_si128((const void *)last), 1);
 }
 
+VECTOR_INLINE void store_lanes(char *first, char *last, __m256i x) {
+  _mm_storeu_si128((void *)first, _mm256_castsi256_si128(x));
+  _mm_storeu_si128((void *)last, _mm256_extracti128_si256(x, 1));
+}
+
 #endif

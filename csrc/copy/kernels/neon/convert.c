@@ -4,9 +4,9 @@
 #include "copy/kernels/neon/target.h"
 
 VECTOR_INLINE uint32x2_t load_four_bytes(const char *src) {
-  uint32_t bytes;
-  memcpy(&bytes, src, sizeof bytes);
-  return vdup_n_u32(bytes);
+  uint32_t four;
+  memcpy(&four, src, sizeof four);
+  return vdup_n_u32(four);
 }
 
 VECTOR_INLINE ints load_INT8(const char *src) {
@@ -34,13 +34,13 @@ VECTOR_INLINE int16x8_t pack_shorts(ints a, ints b) {
 }
 
 VECTOR_INLINE void store_INT8(char *dst, ints x) {
-  const int8x8_t bytes = vqmovn_s16(pack_shorts(x, x));
-  memcpy(dst, &bytes, LANES);
+  const int8x8_t four = vqmovn_s16(pack_shorts(x, x));
+  memcpy(dst, &four, LANES);
 }
 
 VECTOR_INLINE void store_UINT8(char *dst, ints x) {
-  const uint8x8_t bytes = vqmovun_s16(pack_shorts(x, x));
-  memcpy(dst, &bytes, LANES);
+  const uint8x8_t four = vqmovun_s16(pack_shorts(x, x));
+  memcpy(dst, &four, LANES);
 }
 
 VECTOR_INLINE void store_INT16(char *dst, ints x) {
@@ -59,13 +59,26 @@ VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
   store_ints(dst, (ints)vqmovn_high_s16(vqmovn_s16(pack_shorts(a, b)), pack_shorts(c, d)));
 }
 
-VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
-  store_ints(dst, (ints)vqmovun_high_s16(vqmovun_s16(pack_shorts(a, b)), pack_shorts(c, d)));
+VECTOR_INLINE ints pack_lanes(ints a, ints b, ints c, ints d) {
+  return (ints)vqmovun_high_s16(vqmovun_s16(pack_shorts(a, b)), pack_shorts(c, d));
 }
 
-VECTOR_INLINE ints pick_lanes(const char *src, size_t step, ints picks) {
+VECTOR_INLINE void store_UINT8_4(char *dst, ints a, ints b, ints c, ints d) {
+  store_ints(dst, pack_lanes(a, b, c, d));
+}
+
+VECTOR_INLINE ints spread_lanes(const char *src, size_t step) {
   (void)step;
-  return (ints)vqtbl1q_u8(vld1q_u8((const uint8_t *)src), (uint8x16_t)picks);
+  return load_ints(src);
+}
+
+VECTOR_INLINE void scatter_lanes(char *dst, size_t step, ints x) {
+  (void)step;
+  store_ints(dst, x);
+}
+
+VECTOR_INLINE ints look_up(ints x, ints picks) {
+  return (ints)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)picks);
 }
 
 VECTOR_INLINE ints round_to_ints(floats x) {
@@ -76,9 +89,24 @@ VECTOR_INLINE ints round_small(floats x) {
   return round_to_ints(x);
 }
 
-VECTOR_INLINE ints round_to_shorts(floats x) {
-  const int32x4_t rounded = (int32x4_t)round_to_ints(x);
-  return (ints)vmaxq_s32(vminq_s32(rounded, vdupq_n_s32(1 << 17)), vdupq_n_s32(-(1 << 17)));
+VECTOR_INLINE floats at_most(floats x, float limit) {
+  return (floats)vminq_f32((float32x4_t)x, vdupq_n_f32(limit));
+}
+
+VECTOR_INLINE floats at_least(floats x, float limit) {
+  return (floats)vmaxq_f32((float32x4_t)x, vdupq_n_f32(limit));
+}
+
+VECTOR_INLINE ints saturate_longs(longs low, longs high) {
+  return (ints)vqmovn_high_s64(vqmovn_s64((int64x2_t)low), (int64x2_t)high);
+}
+
+VECTOR_INLINE ints low_halves(longs low, longs high) {
+  return (ints)vuzp1q_s32((int32x4_t)low, (int32x4_t)high);
+}
+
+VECTOR_INLINE ints high_halves(longs low, longs high) {
+  return (ints)vuzp2q_s32((int32x4_t)low, (int32x4_t)high);
 }
 
 VECTOR_INLINE doubles widen_floats(half_floats x) {
@@ -93,8 +121,8 @@ VECTOR_INLINE doubles ints_to_doubles(half_ints x) {
   return (doubles)vcvtq_f64_s64((int64x2_t)widen_ints(x));
 }
 
-VECTOR_INLINE half_ints narrow_longs(longs x) {
-  return (half_ints)vmovn_s64((int64x2_t)x);
+VECTOR_INLINE floats join_floats(half_floats low, half_floats high) {
+  return (floats)vcombine_f32((float32x2_t)low, (float32x2_t)high);
 }
 
 VECTOR_INLINE bool all_set(longs mask) {
@@ -102,6 +130,7 @@ VECTOR_INLINE bool all_set(longs mask) {
 }
 
 #include "copy/kernels/vector/convert.h"
+#include "copy/kernels/vector/image.h"
 
-const pt_kernels pt_neon_kernels = {"neon", &conversions, LANES, &pt_neon_moves};
+const pt_kernels pt_neon_kernels = {"neon", &conversions, LANES, &pt_neon_moves, &images};
 #endif

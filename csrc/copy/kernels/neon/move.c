@@ -6,18 +6,21 @@
 typedef uint8x16_t lanes;
 enum { LANE_COUNT = 1 };
 
-VECTOR_INLINE lanes load_lanes(const char *first, const char *last) {
+VECTOR_INLINE lanes load_starts(const char *first, const char *last, size_t size_bytes) {
   (void)last;
-  return vld1q_u8((const uint8_t *)first);
+  if (size_bytes == PT_LANE_BYTES) return vld1q_u8((const uint8_t *)first);
+  uint64_t bits = 0;
+  memcpy(&bits, first, size_bytes);
+  return (lanes)vdupq_n_u64(bits);
+}
+
+VECTOR_INLINE void store_starts(char *first, const char *last, lanes x, size_t size_bytes) {
+  (void)last;
+  memcpy(first, &x, size_bytes);
 }
 
 VECTOR_INLINE void store_adjacent_lanes(char *dst, lanes x) {
   vst1q_u8((uint8_t *)dst, x);
-}
-
-VECTOR_INLINE void store_lanes(char *first, const char *last, lanes x) {
-  (void)last;
-  store_adjacent_lanes(first, x);
 }
 
 VECTOR_INLINE lanes zip_low(lanes a, lanes b, size_t size) {
@@ -39,8 +42,10 @@ VECTOR_INLINE lanes pick_bytes(lanes x, lanes picks) {
 }
 
 #include "copy/kernels/vector/move.h"
+#include "copy/kernels/vector/transpose.h"
 
 /* There is no streaming kernel: Arm's cores notice long writes and bypass the cache unasked. */
 const pt_moves pt_neon_moves = {.transpose = {transpose_1, transpose_2, transpose_4, transpose_8},
-                                .shuffle = shuffle};
+                                .shuffle = shuffle,
+                                .gather_runs = gather_runs};
 #endif

@@ -42,14 +42,13 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
 }
 
 /* `result` is an expression in the element `x`, and `k`, the index of its coefficients. */
-#define KERNEL(name, from, to, result) SPACED_KERNEL(name, from, sizeof x, to, result)
-#define SPACED_KERNEL(name, from, spacing, to, result)                                             \
+#define KERNEL(name, from, to, result)                                                             \
   static void name(char *restrict dst, const char *restrict src, size_t count,                     \
                    const pt_coefficients *given) {                                                 \
     const pt_coefficients with = *given;                                                           \
     for (size_t i = 0, k = 0; i < count; i++, k += with.vary) {                                    \
       from##_t x;                                                                                  \
-      memcpy(&x, src + i * (spacing), sizeof x);                                                   \
+      memcpy(&x, src + i * sizeof x, sizeof x);                                                    \
       const to##_t y = (to##_t)(result);                                                           \
       memcpy(dst + i * sizeof y, &y, sizeof y);                                                    \
     }                                                                                              \
@@ -71,7 +70,25 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
   X(type, FLOAT64, x)                                                                              \
   X(FLOAT32, type, rounded)                                                                        \
   X(FLOAT64, type, rounded)
+/* Common pairs, which the vector kernels convert in one pass though a hub would do. */
+#define BYTE_SHORT_CUTS(X, type, low, high)                                                        \
+  X(INT64, type, clamp(x, low, high))                                                              \
+  X(FLOAT64, type, round_signed(x, low, high))                                                     \
+  X(BFLOAT16, type, round_signed(widen_bfloat16(x), low, high))
+#define SHORT_CUTS(X)                                                                              \
+  BYTE_SHORT_CUTS(X, INT8, INT8_MIN, INT8_MAX)                                                     \
+  BYTE_SHORT_CUTS(X, UINT8, 0, UINT8_MAX)                                                          \
+  X(INT8, UINT8, x < 0 ? 0 : x)                                                                    \
+  X(UINT8, INT8, x > INT8_MAX ? INT8_MAX : x)                                                      \
+  X(INT8, BFLOAT16, bits_of(x) >> 16)                                                              \
+  X(UINT8, BFLOAT16, bits_of(x) >> 16)                                                             \
+  X(INT32, BFLOAT16, narrow_bfloat16(signed_to_odd(x)))                                            \
+  X(INT64, FLOAT16, narrow_small((float)x, float16_format))                                        \
+  X(BFLOAT16, INT32, round_signed(widen_bfloat16(x), INT32_MIN, INT32_MAX))                        \
+  X(FLOAT64, FLOAT16, narrow_small(double_to_odd(x), float16_format))                              \
+  X(FLOAT64, BFLOAT16, narrow_bfloat16(double_to_odd(x)))
 #define CASTS(X)                                                                                   \
+  SHORT_CUTS(X)                                                                                    \
   NARROW_INTEGER_CASTS(X, INT8, INT8_MIN, INT8_MAX)                                                \
   NARROW_INTEGER_CASTS(X, UINT8, 0, UINT8_MAX)                                                     \
   NARROW_INTEGER_CASTS(X, INT16, INT16_MIN, INT16_MAX)                                             \
@@ -88,7 +105,7 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
   X(INT32, BOOL, x != 0)                                                                           \
   X(FLOAT32, BOOL, x != 0)                                                                         \
   X(FLOAT64, BOOL, x != 0)                                                                         \
-  X(BFLOAT16, FLOAT32, float_of((uint32_t)x << 16))                                                \
+  X(BFLOAT16, FLOAT32, widen_bfloat16(x))                                                          \
   X(FLOAT32, BFLOAT16, narrow_bfloat16(x))                                                         \
   X(FLOAT32, FLOAT64, x)                                                                           \
   X(FLOAT64, FLOAT32, x)                                                                           \
@@ -118,16 +135,6 @@ KERNEL(normalize_UINT8, UINT8, FLOAT32, NORMALIZED)
 KERNEL(normalize_FLOAT32, FLOAT32, FLOAT32, NORMALIZED)
 KERNEL(normalize_FLOAT64, FLOAT64, FLOAT64, (double)(FACTOR(double) * x) + OFFSET(double))
 
-/* X(to, result) */
-#define CHANNELS(X)                                                                                \
-  X(FLOAT32, NORMALIZED)                                                                           \
-  X(FLOAT16, narrow_small(NORMALIZED, float16_format))                                             \
-  X(INT8, round_signed(NORMALIZED, INT8_MIN, INT8_MAX))                                            \
-  X(UINT8, round_signed(NORMALIZED, 0, UINT8_MAX))
-
-#define DEFINE_CHANNEL(to, result) SPACED_KERNEL(channel_##to, UINT8, with.spacing, to, result)
-CHANNELS(DEFINE_CHANNEL)
-
 /* X(type, its zero points' type, its distance from one, low, high) */
 #define QUANTIZED(X)                                                                               \
   X(INT8, float, (float)x - OFFSET(float), INT8_MIN, INT8_MAX)                                     \
@@ -146,16 +153,15 @@ CHANNELS(DEFINE_CHANNEL)
 QUANTIZED(DEFINE_QUANTIZED)
 
 #define LIST_CAST(from, to, result) .cast[PT_##from][PT_##to] = cast_##from##_##to,
-#define LIST_CHANNEL(to, result) .normalize_channel[PT_##to] = channel_##to,
 #define LIST_QUANTIZED(type, ...)                                                                  \
   .dequantize[PT_##type] = dequantize_##type, .quantize[PT_##type] = quantize_##type,
 
 const pt_conversions pt_scalar_conversions = {.normalize[PT_UINT8] = normalize_UINT8,
                                               .normalize[PT_FLOAT32] = normalize_FLOAT32,
                                               .normalize[PT_FLOAT64] = normalize_FLOAT64,
-                                              CASTS(LIST_CAST) CHANNELS(LIST_CHANNEL)
-                                                  QUANTIZED(LIST_QUANTIZED)};
+                                              CASTS(LIST_CAST) QUANTIZED(LIST_QUANTIZED)};
 
 static const pt_moves no_moves;
+static const pt_image_kernels no_images;
 
-const pt_kernels pt_scalar_kernels = {"scalar", &pt_scalar_conversions, 0, &no_moves};
+const pt_kernels pt_scalar_kernels = {"scalar", &pt_scalar_conversions, 0, &no_moves, &no_images};

@@ -65,6 +65,10 @@ static inline uint32_t narrow_small(float value, small_format format) {
   return sign | (code < format.overflow ? code : format.overflow);
 }
 
+static inline float widen_bfloat16(uint32_t code) {
+  return float_of(code << 16);
+}
+
 static inline uint16_t narrow_bfloat16(float value) {
   const uint32_t bits = bits_of(value);
   return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : shift_to_nearest_even(bits, 16));

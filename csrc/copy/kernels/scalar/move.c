@@ -9,13 +9,8 @@ static inline void move_ends(char *dst, const char *src, size_t size, size_t par
   memcpy(dst + size - part, src + size - part, part);
 }
 
-static inline void move_lanes(char *dst, const char *src, size_t size) {
-  for (size_t at = 0; at + 32 < size; at += 32) memcpy(dst + at, src + at, 32);
-  memcpy(dst + size - 32, src + size - 32, 32);
-}
-
-#define EACH(move)                                                                                 \
-  for (size_t i = 0; i < count; i++) move;                                                         \
+#define EACH(...)                                                                                  \
+  _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) __VA_ARGS__;                          \
   return
 
 /* `to` and `from` are the addresses of run `i`. */
@@ -45,8 +40,8 @@ static inline void move_lanes(char *dst, const char *src, size_t size) {
   if (run_bytes <= 32) {                                                                           \
     EACH(move_ends(to, from, run_bytes, 16));                                                      \
   }                                                                                                \
-  if (run_bytes <= 128) {                                                                          \
-    EACH(move_lanes(to, from, run_bytes));                                                         \
+  if (run_bytes <= 64) {                                                                           \
+    EACH(move_ends(to, from, run_bytes, 32));                                                      \
   }                                                                                                \
   EACH(memcpy(to, from, run_bytes))
 

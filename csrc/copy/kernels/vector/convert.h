@@ -1,193 +1,159 @@
-/* The vector conversions, as the table `conversions`. They accept LANES elements or more.
- *
- * The including file provides:
- *   load_T, store_T     for the 8- and 16-bit integers, as ints; stores saturate
- *   store_T_4           four vectors at once, for the 8-bit integers
- *   load_FLOAT16, store_FLOAT16
- *   pick_lanes          loads 16 bytes for each lane, `step` apart, and looks bytes up in them
- *   round_small         half to even, for what is known to fit
- *   round_to_ints       half to even, saturating, with NaN as 0
- *   round_to_shorts     the same, but it may saturate anywhere between 2^17 and 2^30
- *   widen_floats, widen_ints, ints_to_doubles, narrow_longs (which keeps the low halves)
- *   all_set             whether every element of a comparison's result is true */
+/* The vector conversions, as the table `conversions`. They accept LANES elements or more. */
 #ifndef PYTENSOR_COPY_KERNELS_VECTOR_CONVERT_H
 #define PYTENSOR_COPY_KERNELS_VECTOR_CONVERT_H
 
-#include <math.h>
-
-#include "copy/kernels/vector/types.h"
-
-#define SELECT(mask, yes, no) (((mask) & (yes)) | (~(mask) & (no)))
-
-VECTOR_INLINE floats to_floats(ints x) {
-  return __builtin_convertvector(x, floats);
-}
-
-/* Each element's place in its 16-byte lane. */
-VECTOR_INLINE ints number_lanes(void) {
-  static const int32_t places[] = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
-  return load_ints(places);
-}
-
-VECTOR_INLINE half_floats narrow_doubles(doubles x) {
-  return __builtin_convertvector(x, half_floats);
-}
-
-VECTOR_INLINE ints to_bfloat16(floats x) {
-  const uints bits = (uints)x;
-  const uints rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-  return (ints)SELECT((uints)(x != x), bits >> 16 | 0x40, rounded);
-}
-
-/* Clears the bits of `mask`, and sets the next one up if any of them was set. */
-VECTOR_INLINE longs fold_to_odd(longs x, int64_t mask) {
-  return (x | ((x & mask) + mask)) & ~mask;
-}
-
-VECTOR_INLINE half_floats doubles_to_odd(doubles x) {
-  return narrow_doubles((doubles)fold_to_odd((longs)x, PT_ODD_DROPPED_BITS));
-}
-
-/* Each half is planted in the fraction of a power of two, so only the last addition rounds. */
-VECTOR_INLINE doubles longs_to_doubles(longs x) {
-  const doubles low = (doubles)((x & 0xFFFFFFFF) | 0x4330000000000000);
-  const doubles high = (doubles)((ulongs)x >> 32 ^ 0x4530000080000000);
-  return high - 0x1.00000801p84 + low;
-}
-
-/* For a later rounding to float32 or less: exact if it can be, and else rounded to odd. */
-VECTOR_INLINE doubles longs_to_odd_doubles(longs x) {
-  const longs fits = (longs)(((ulongs)x + (UINT64_C(1) << 53)) >> 54 == 0);
-  return longs_to_doubles(all_set(fits) ? x : SELECT(fits, x, fold_to_odd(x, 0x7FF)));
-}
-
-/* Below 2^51, adding this leaves the rounded integer in the low bits of the sum. */
-#define ROUNDER 0x1.8p52
-#define ROUNDER_BITS 0x4338000000000000
-
-VECTOR_INLINE longs are_below(doubles x, double magnitude) {
-  return (longs)((doubles)((longs)x & INT64_MAX) < magnitude);
-}
-
-VECTOR_INLINE longs round_to_longs(doubles x) {
-  if (__builtin_expect(all_set(are_below(x, 0x1p51)), true))
-    return (longs)(x + ROUNDER) - ROUNDER_BITS;
-  const doubles given = x;
-  longs result;
-  pt_scalar_conversions.cast[PT_FLOAT64][PT_INT64]((char *)&result, (const char *)&given, LANES / 2,
-                                                   &(pt_coefficients){0});
-  return result;
-}
-
-VECTOR_INLINE half_ints saturate_longs(longs x) {
-  const longs fits = (longs)(((ulongs)x + 0x80000000) >> 32 == 0);
-  return narrow_longs(all_set(fits) ? x : SELECT(fits, x, (longs)(x < 0) ^ INT32_MAX));
-}
-
-VECTOR_INLINE half_ints round_doubles_to_ints(doubles x) {
-  if (all_set(are_below(x, INT32_MAX))) return narrow_longs((longs)(x + ROUNDER));
-  return saturate_longs(round_to_longs(x));
-}
-
-/* Where results go: the elements in a vector, the size of one, and how four vectors are stored. */
-#define TO_INT8 LANES, 1, store_INT8, ALL_AT_ONCE
-#define TO_UINT8 LANES, 1, store_UINT8, ALL_AT_ONCE
-#define TO_INT16 LANES, 2, store_INT16, ONE_BY_ONE
-#define TO_UINT16 LANES, 2, store_UINT16, ONE_BY_ONE
-#define TO_FLOAT16 LANES, 2, store_FLOAT16, ONE_BY_ONE
-#define TO_INTS LANES, 4, store_ints, ONE_BY_ONE
-#define TO_FLOATS LANES, 4, store_floats, ONE_BY_ONE
-#define TO_HALF_INTS LANES / 2, 4, store_half_ints, ONE_BY_ONE
-#define TO_HALF_FLOATS LANES / 2, 4, store_half_floats, ONE_BY_ONE
-#define TO_LONGS LANES / 2, 8, store_longs, ONE_BY_ONE
-#define TO_DOUBLES LANES / 2, 8, store_doubles, ONE_BY_ONE
-
-/* `result` is an expression for the vector that starts at element `i`. */
-#define NTH(n, lanes, result)                                                                      \
-  __extension__({                                                                                  \
-    const size_t i = first + (size_t)(n) * (lanes);                                                \
-    result;                                                                                        \
-  })
-#define ALL_AT_ONCE(lanes, size, store, result)                                                    \
-  store##_4(dst + first * (size), NTH(0, lanes, result), NTH(1, lanes, result),                    \
-            NTH(2, lanes, result), NTH(3, lanes, result))
-#define ONE_BY_ONE(lanes, size, store, result)                                                     \
-  _Pragma("GCC unroll 4") for (int n = 0; n < 4; n++)                                              \
-      store(dst + (first + (size_t)n * (lanes)) * (size), NTH(n, lanes, result))
+#include "copy/kernels/vector/numbers.h"
 
 /* A tail that is shorter than a vector is done as the last whole one, in part over again. */
-#define LOOP(result, lanes, size, store, store_four)                                               \
-  size_t first = 0;                                                                                \
-  for (; first + (size_t)4 * (lanes) <= count; first += (size_t)4 * (lanes))                       \
-    store_four(lanes, size, store, result);                                                        \
+#define TAIL(result, lanes, size, store, how)                                                      \
   for (; first < count; first += (lanes)) {                                                        \
     if (first + (lanes) > count) first = count - (lanes);                                          \
     store(dst + first * (size), NTH(0, lanes, result));                                            \
   }
+#define EACH_FOUR(lanes, ...)                                                                      \
+  size_t first = 0;                                                                                \
+  for (; first + (size_t)4 * (lanes) <= count; first += (size_t)4 * (lanes))
+#define LOOP(result, ...)                                                                          \
+  EACH_FOUR(__VA_ARGS__) STORE_FOUR(dst, result, __VA_ARGS__);                                     \
+  TAIL(result, __VA_ARGS__)
+
+/* `guess` is cheaper than `result`, and the same wherever `doubt` is zero. */
+#define GUESSING_LOOP(guess, doubt, result, ...)                                                   \
+  EACH_FOUR(__VA_ARGS__) {                                                                         \
+    const ints doubts =                                                                            \
+        NTH(0, LANES, doubt) | NTH(1, LANES, doubt) | NTH(2, LANES, doubt) | NTH(3, LANES, doubt); \
+    if (__builtin_expect(all_set((longs)((longs)doubts == 0)), true)) {                            \
+      STORE_FOUR(dst, guess, __VA_ARGS__);                                                         \
+    } else {                                                                                       \
+      STORE_FOUR(dst, result, __VA_ARGS__);                                                        \
+    }                                                                                              \
+  }                                                                                                \
+  TAIL(result, __VA_ARGS__)
 
 #define KERNEL(name)                                                                               \
   static VECTOR_TARGET void name(char *restrict dst, const char *restrict src, size_t count,       \
-                                 const pt_coefficients *given)
+                                 __attribute__((unused)) const pt_coefficients *given)
+
+/* The source from element `i`. LANES elements of 64 bits fill two vectors. */
+#define INTS load_ints(src + i * 4)
+#define FLOATS load_floats(src + i * 4)
+#define BFLOATS load_BFLOAT16(src + i * 2)
+#define LONGS(half) load_longs(src + i * 8 + (size_t)(half) * VECTOR_BYTES)
+#define DOUBLES(half) load_doubles(src + i * 8 + (size_t)(half) * VECTOR_BYTES)
+#define LONGS_AS_INTS saturate_longs(LONGS(0), LONGS(1))
+#define BYTES load_bytes(src + i)
+#define DOUBLES_AS_FLOATS narrow_doubles(DOUBLES(0), DOUBLES(1))
+#define DOUBLES_AS_ODD doubles_to_odd(DOUBLES(0), DOUBLES(1))
 
 /* X(from, to, result, where it goes) */
-#define NARROW_INTEGER_CASTS(X, type, size)                                                        \
+#define NARROW_INTEGER_CASTS(X, type, size, round)                                                 \
   X(type, INT32, load_##type(src + i * (size)), TO_INTS)                                           \
   X(type, FLOAT32, to_floats(load_##type(src + i * (size))), TO_FLOATS)                            \
-  X(INT32, type, load_ints(src + i * 4), TO_##type)                                                \
-  X(FLOAT32, type, round_to_shorts(load_floats(src + i * 4)), TO_##type)
+  X(INT32, type, INTS, TO_##type)                                                                  \
+  X(FLOAT32, type, round(FLOATS), TO_##type)
+#define BYTE_CASTS(X, type, round)                                                                 \
+  NARROW_INTEGER_CASTS(X, type, 1, round)                                                          \
+  X(type, BFLOAT16, (ints)((uints)to_floats(load_##type(src + i)) >> 16), TO_UINT16)               \
+  X(INT64, type, LONGS_AS_INTS, TO_##type)                                                         \
+  X(BFLOAT16, type, round(BFLOATS), TO_##type)
 #define CASTS(X)                                                                                   \
-  NARROW_INTEGER_CASTS(X, INT8, 1)                                                                 \
-  NARROW_INTEGER_CASTS(X, UINT8, 1)                                                                \
-  NARROW_INTEGER_CASTS(X, INT16, 2)                                                                \
-  NARROW_INTEGER_CASTS(X, UINT16, 2)                                                               \
+  BYTE_CASTS(X, INT8, round_for_signed)                                                            \
+  BYTE_CASTS(X, UINT8, round_for_unsigned)                                                         \
+  NARROW_INTEGER_CASTS(X, INT16, 2, round_for_signed)                                              \
+  NARROW_INTEGER_CASTS(X, UINT16, 2, round_for_unsigned)                                           \
   X(BOOL, INT32, -(load_UINT8(src + i) != 0), TO_INTS)                                             \
   X(BOOL, FLOAT32, to_floats(-(load_UINT8(src + i) != 0)), TO_FLOATS)                              \
-  X(INT32, BOOL, -(load_ints(src + i * 4) != 0), TO_UINT8)                                         \
-  X(FLOAT32, BOOL, -(load_floats(src + i * 4) != 0), TO_UINT8)                                     \
-  X(FLOAT16, FLOAT32, load_FLOAT16(src + i * 2), TO_FLOATS)                                        \
-  X(FLOAT32, FLOAT16, load_floats(src + i * 4), TO_FLOAT16)                                        \
-  X(BFLOAT16, FLOAT32, (floats)((uints)load_UINT16(src + i * 2) << 16), TO_FLOATS)                 \
-  X(FLOAT32, BFLOAT16, to_bfloat16(load_floats(src + i * 4)), TO_UINT16)                           \
-  X(INT32, FLOAT32, to_floats(load_ints(src + i * 4)), TO_FLOATS)                                  \
-  X(FLOAT32, INT32, round_to_ints(load_floats(src + i * 4)), TO_INTS)                              \
+  X(INT32, BOOL, -(INTS != 0), TO_UINT8)                                                           \
   X(INT32, INT64, widen_ints(load_half_ints(src + i * 4)), TO_LONGS)                               \
+  X(INT32, FLOAT32, to_floats(INTS), TO_FLOATS)                                                    \
   X(INT32, FLOAT64, ints_to_doubles(load_half_ints(src + i * 4)), TO_DOUBLES)                      \
-  X(INT32, ODD_FLOAT32, doubles_to_odd(ints_to_doubles(load_half_ints(src + i * 4))),              \
-    TO_HALF_FLOATS)                                                                                \
+  X(INT32, ODD_FLOAT32, ints_to_odd(INTS), TO_FLOATS)                                              \
+  X(INT64, INT32, LONGS_AS_INTS, TO_INTS)                                                          \
+  X(INT64, FLOAT16, to_floats(LONGS_AS_INTS), TO_FLOAT16)                                          \
+  X(INT64, FLOAT64, longs_to_doubles(LONGS(0)), TO_DOUBLES)                                        \
+  X(FLOAT16, FLOAT32, load_FLOAT16(src + i * 2), TO_FLOATS)                                        \
+  X(BFLOAT16, INT32, round_to_ints(BFLOATS), TO_INTS)                                              \
+  X(BFLOAT16, FLOAT32, BFLOATS, TO_FLOATS)                                                         \
+  X(FLOAT32, BOOL, -(FLOATS != 0), TO_UINT8)                                                       \
+  X(FLOAT32, INT32, round_to_ints(FLOATS), TO_INTS)                                                \
   X(FLOAT32, INT64, round_to_longs(widen_floats(load_half_floats(src + i * 4))), TO_LONGS)         \
+  X(FLOAT32, FLOAT16, FLOATS, TO_FLOAT16)                                                          \
   X(FLOAT32, FLOAT64, widen_floats(load_half_floats(src + i * 4)), TO_DOUBLES)                     \
-  X(INT64, INT32, saturate_longs(load_longs(src + i * 8)), TO_HALF_INTS)                           \
-  X(INT64, FLOAT32, narrow_doubles(longs_to_odd_doubles(load_longs(src + i * 8))), TO_HALF_FLOATS) \
-  X(INT64, FLOAT64, longs_to_doubles(load_longs(src + i * 8)), TO_DOUBLES)                         \
-  X(INT64, ODD_FLOAT32, doubles_to_odd(longs_to_odd_doubles(load_longs(src + i * 8))),             \
-    TO_HALF_FLOATS)                                                                                \
-  X(FLOAT64, INT32, round_doubles_to_ints(load_doubles(src + i * 8)), TO_HALF_INTS)                \
-  X(FLOAT64, INT64, round_to_longs(load_doubles(src + i * 8)), TO_LONGS)                           \
-  X(FLOAT64, FLOAT32, narrow_doubles(load_doubles(src + i * 8)), TO_HALF_FLOATS)                   \
-  X(FLOAT64, ODD_FLOAT32, doubles_to_odd(load_doubles(src + i * 8)), TO_HALF_FLOATS)
+  X(FLOAT64, INT64, round_to_longs(DOUBLES(0)), TO_LONGS)                                          \
+  X(FLOAT64, FLOAT16, DOUBLES_AS_ODD, TO_FLOAT16)                                                  \
+  X(FLOAT64, FLOAT32, DOUBLES_AS_FLOATS, TO_FLOATS)                                                \
+  X(FLOAT64, ODD_FLOAT32, DOUBLES_AS_ODD, TO_FLOATS)
 
-#define DEFINE_CAST(from, to, result, ...)                                                         \
+#define DEFINE_CAST(from, to, ...)                                                                 \
   KERNEL(cast_##from##_##to) {                                                                     \
-    (void)given;                                                                                   \
-    LOOP(result, __VA_ARGS__)                                                                      \
+    LOOP(__VA_ARGS__)                                                                              \
   }
 CASTS(DEFINE_CAST)
 
+/* X(from, to, result): these stay bytes, of which a vector holds more than a kernel may be given.
+ */
+#define BYTEWISE_CASTS(X)                                                                          \
+  X(INT8, UINT8, BYTES &(BYTES > 0))                                                               \
+  X(UINT8, INT8, (BYTES | (BYTES < 0)) & INT8_MAX)
+
+#define DEFINE_BYTEWISE_CAST(from, to, result)                                                     \
+  KERNEL(cast_##from##_##to) {                                                                     \
+    if (count < VECTOR_BYTES) {                                                                    \
+      pt_scalar_conversions.cast[PT_##from][PT_##to](dst, src, count, given);                      \
+      return;                                                                                      \
+    }                                                                                              \
+    LOOP(result, VECTOR_BYTES, 1, store_bytes, ONE_BY_ONE)                                         \
+  }
+BYTEWISE_CASTS(DEFINE_BYTEWISE_CAST)
+
+/* X(from, to, guess, doubt, result, where it goes) */
+#define INT64_CAST(X, to, quick, exact)                                                            \
+  X(INT64, to, quick(LONGS_AS_INTS), is_extreme(LONGS_AS_INTS),                                    \
+    exact(longs_to_odd_doubles(LONGS(0)), longs_to_odd_doubles(LONGS(1))), TO_FLOATS)
+#define FLOAT64_CAST(X, to, where)                                                                 \
+  X(FLOAT64, to, low_halves(plant(DOUBLES(0)), plant(DOUBLES(1))) ^ INT32_MIN,                     \
+    high_halves(plant(DOUBLES(0)), plant(DOUBLES(1))) ^ (int32_t)(ROUNDER_BITS >> 32),             \
+    low_halves(plant_saturated(DOUBLES(0)), plant_saturated(DOUBLES(1))) ^ INT32_MIN, TO_##where)
+#define GUESSING_CASTS(X)                                                                          \
+  FLOAT64_CAST(X, INT8, INT8)                                                                      \
+  FLOAT64_CAST(X, UINT8, UINT8)                                                                    \
+  FLOAT64_CAST(X, INT32, INTS)                                                                     \
+  X(FLOAT32, BFLOAT16, round_to_bfloat16(FLOATS), FLOATS != FLOATS, to_bfloat16(FLOATS),           \
+    TO_UINT16)                                                                                     \
+  X(FLOAT64, BFLOAT16, (ints)(((uints)DOUBLES_AS_FLOATS + 0x8000) >> 16),                          \
+    is_tie_or_nan(DOUBLES_AS_FLOATS), to_bfloat16(DOUBLES_AS_ODD), TO_UINT16)                      \
+  INT64_CAST(X, FLOAT32, to_floats, narrow_doubles)                                                \
+  INT64_CAST(X, ODD_FLOAT32, ints_to_odd, doubles_to_odd)                                          \
+  X(INT32, BFLOAT16, round_to_bfloat16(to_floats(INTS)),                                           \
+    (ints)((uints)INTS + 0x1000000) & -0x2000000, round_to_bfloat16(ints_to_odd(INTS)), TO_UINT16)
+
+#define DEFINE_GUESSING_CAST(from, to, ...)                                                        \
+  KERNEL(cast_##from##_##to) {                                                                     \
+    GUESSING_LOOP(__VA_ARGS__)                                                                     \
+  }
+GUESSING_CASTS(DEFINE_GUESSING_CAST)
+
+VECTOR_INLINE ints quantize(floats x, floats scale, floats zero_point) {
+  return round_for_signed(at_least(x / scale, -0x1p17F)) +
+         __builtin_convertvector(zero_point, ints);
+}
+
 /* X(step, type, the coefficients' type and vector, result in `factor` and `offset`, where to) */
-#define QUANTIZED(X, type, size)                                                                   \
+#define DEQUANTIZE(X, type, size)                                                                  \
   X(dequantize, type, float, floats, (to_floats(load_##type(src + i * (size))) - offset) * factor, \
-    TO_FLOATS)                                                                                     \
-  X(quantize, type, float, floats,                                                                 \
-    round_to_shorts(load_floats(src + i * 4) / factor) + __builtin_convertvector(offset, ints),    \
-    TO_##type)
+    TO_FLOATS)
+#define QUANTIZE(X, type)                                                                          \
+  X(quantize, type, float, floats, quantize(FLOATS, factor, offset), TO_##type)
 #define STEPS(X)                                                                                   \
-  QUANTIZED(X, INT8, 1)                                                                            \
-  QUANTIZED(X, UINT8, 1)                                                                           \
-  QUANTIZED(X, INT16, 2)                                                                           \
-  QUANTIZED(X, UINT16, 2)                                                                          \
+  DEQUANTIZE(X, INT8, 1)                                                                           \
+  DEQUANTIZE(X, UINT8, 1)                                                                          \
+  DEQUANTIZE(X, INT16, 2)                                                                          \
+  DEQUANTIZE(X, UINT16, 2)                                                                         \
+  QUANTIZE(X, INT16)                                                                               \
+  QUANTIZE(X, UINT16)                                                                              \
   X(normalize, UINT8, float, floats, to_floats(load_UINT8(src + i)) * factor + offset, TO_FLOATS)  \
-  X(normalize, FLOAT32, float, floats, load_floats(src + i * 4) * factor + offset, TO_FLOATS)      \
-  X(normalize, FLOAT64, double, doubles, load_doubles(src + i * 8) * factor + offset, TO_DOUBLES)
+  X(normalize, FLOAT32, float, floats, FLOATS *factor + offset, TO_FLOATS)                         \
+  X(normalize, FLOAT64, double, doubles, DOUBLES(0) * factor + offset, TO_DOUBLES)
 
 #define WITH_OWN_COEFFICIENTS(vector, result)                                                      \
   const vector factor = load_##vector(factors + i);                                                \
@@ -207,43 +173,37 @@ CASTS(DEFINE_CAST)
   }
 STEPS(DEFINE_STEP)
 
-/* Four pixels are taken from a load of 16 bytes. It starts at the first of them, but near the end
- * of the row it ends at the last, so that it never leaves the row. Coefficients so large that
- * results might not fit an int are left to scalar code. */
-#define DEFINE_CHANNEL(to, round, ...)                                                             \
-  VECTOR_INLINE void channel_part_##to(char *restrict dst, const char *src, size_t count,          \
-                                       size_t spacing, int lead, float factor, float offset) {     \
-    const ints picks = (number_lanes() * (int)spacing + lead) | (int)0x80808000;                   \
-    LOOP(round(to_floats(pick_lanes(src - lead + i * spacing, 4 * spacing, picks)) * factor +      \
-               offset),                                                                            \
-         __VA_ARGS__)                                                                              \
-  }                                                                                                \
-  KERNEL(channel_##to) {                                                                           \
-    const float factor = *(const float *)given->factors;                                           \
-    const float offset = *(const float *)given->offsets;                                           \
-    const size_t spacing = given->spacing;                                                         \
-    if (count < 2 * PT_LANE_BYTES || !(fabsf(factor) + fabsf(offset) < 0x1p22F)) {                 \
-      pt_scalar_conversions.normalize_channel[PT_##to](dst, src, count, given);                    \
+/* Division is slow, so this multiplies by a little less and by a little more than the reciprocal.
+ * Where both products round to one integer, the quotient between them does too. They differ for all
+ * that is too large for the addition to round, and their difference is NaN for what is not finite.
+ */
+#define BELOW (FLOATS * lower + 0x1.8p23F)
+#define ABOVE (FLOATS * upper + 0x1.8p23F)
+#define DEFINE_QUICK_QUANTIZE(type)                                                                \
+  QUANTIZE(DEFINE_STEP, type)                                                                      \
+  KERNEL(quickly_quantize_##type) {                                                                \
+    const float scale = *(const float *)given->factors;                                            \
+    if (given->vary || !(scale > 0x1p-100F && scale < 0x1p100F)) {                                 \
+      quantize_##type(dst, src, count, given);                                                     \
       return;                                                                                      \
     }                                                                                              \
-    const size_t most = count - PT_LANE_BYTES;                                                     \
-    channel_part_##to(dst, src, most, spacing, 0, factor, offset);                                 \
-    channel_part_##to(dst + most * SIZE_OF(__VA_ARGS__), src + most * spacing, PT_LANE_BYTES,      \
-                      spacing, PT_LANE_BYTES - 1 - 3 * (int)spacing, factor, offset);              \
+    const floats factor = scale - (floats){0};                                                     \
+    const floats offset = *(const float *)given->offsets - (floats){0};                            \
+    const floats lower = (1 - 0x1p-21F) / factor;                                                  \
+    const floats upper = (1 + 0x1p-21F) / factor;                                                  \
+    const ints shift = __builtin_convertvector(offset, ints) - 0x4B400000;                         \
+    GUESSING_LOOP((ints)BELOW + shift, (ints)(ABOVE - BELOW), quantize(FLOATS, factor, offset),    \
+                  TO_##type)                                                                       \
   }
-#define SIZE_OF(lanes, size, ...) (size)
-#define CHANNELS(X)                                                                                \
-  X(FLOAT32, (floats), TO_FLOATS)                                                                  \
-  X(FLOAT16, (floats), TO_FLOAT16)                                                                 \
-  X(INT8, round_small, TO_INT8)                                                                    \
-  X(UINT8, round_small, TO_UINT8)
-CHANNELS(DEFINE_CHANNEL)
+DEFINE_QUICK_QUANTIZE(INT8)
+DEFINE_QUICK_QUANTIZE(UINT8)
 
-#define LIST_CHANNEL(to, ...) .normalize_channel[PT_##to] = channel_##to,
 #define LIST_CAST(from, to, ...) .cast[PT_##from][PT_##to] = cast_##from##_##to,
 #define LIST_STEP(step, type, ...) .step[PT_##type] = step##_##type,
 
-static const pt_conversions conversions = {CASTS(LIST_CAST) STEPS(LIST_STEP)
-                                               CHANNELS(LIST_CHANNEL)};
+static const pt_conversions conversions = {.quantize[PT_INT8] = quickly_quantize_INT8,
+                                           .quantize[PT_UINT8] = quickly_quantize_UINT8,
+                                           CASTS(LIST_CAST) BYTEWISE_CASTS(LIST_CAST)
+                                               GUESSING_CASTS(LIST_CAST) STEPS(LIST_STEP)};
 
 #endif

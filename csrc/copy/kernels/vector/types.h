@@ -9,13 +9,18 @@
 
 #include "copy/kernels/kernels.h"
 
+#ifndef VECTOR_INLINE
 #define VECTOR_INLINE static inline __attribute__((always_inline)) VECTOR_TARGET
+#endif
+
+#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (size_t i = 0; i < (count); i++)
 
 enum { LANES = VECTOR_BYTES / 4 };
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t uints __attribute__((vector_size(VECTOR_BYTES)));
+typedef int8_t bytes __attribute__((vector_size(VECTOR_BYTES)));
 
 /* These have half as many elements. */
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
@@ -35,6 +40,7 @@ typedef int32_t half_ints __attribute__((vector_size(VECTOR_BYTES / 2)));
   }
 DEFINE_ACCESS(floats)
 DEFINE_ACCESS(ints)
+DEFINE_ACCESS(bytes)
 DEFINE_ACCESS(doubles)
 DEFINE_ACCESS(longs)
 DEFINE_ACCESS(half_floats)

@@ -1,0 +1,141 @@
+/* The image kernels, as the table `images`.
+ *
+ * Besides what numbers.h needs, the including file provides:
+ *   spread_lanes    loads 16 bytes for each lane, `step` apart
+ *   scatter_lanes   stores them likewise, from the first to the last
+ *   look_up         looks bytes up within each lane; 0x80 gives 0
+ *   pack_lanes      saturates four vectors to uint8, within each lane */
+#ifndef PYTENSOR_COPY_KERNELS_VECTOR_IMAGE_H
+#define PYTENSOR_COPY_KERNELS_VECTOR_IMAGE_H
+
+#include "copy/kernels/vector/numbers.h"
+
+enum { GROUP = 4 * LANES }; /* the pixels that are split at a time */
+_Static_assert(GROUP + 8 <= PT_MIN_IMAGE_WIDTH, "a row has room for loads that start early");
+
+/* Each element's place in its lane. */
+VECTOR_INLINE ints places(void) {
+  static const int32_t numbers[] = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+  return load_ints(numbers);
+}
+
+#define STORE(...) STORE_FOUR(__VA_ARGS__)
+
+VECTOR_INLINE void store_plane(char *dst, size_t first, const floats *x, pt_dtype dtype) {
+  if (dtype == PT_FLOAT32) STORE(dst, x[n], TO_FLOATS);
+  if (dtype == PT_FLOAT16) STORE(dst, x[n], TO_FLOAT16);
+  if (dtype == PT_BFLOAT16) STORE(dst, round_to_bfloat16(x[n]), TO_UINT16);
+  if (dtype == PT_INT8) STORE(dst, round_small(x[n]), TO_INT8);
+  if (dtype == PT_UINT8) STORE(dst, round_small(x[n]), TO_UINT8);
+}
+
+/* Four pixels are taken from a load of 16 bytes. So that it never leaves the row, it starts at the
+ * first of them in a row's first group, and ends at the last of them in all the others. */
+VECTOR_INLINE void split(char *restrict dst, const char *restrict src, const pt_image *image,
+                         size_t channel_count, size_t stride, pt_dtype dtype) {
+  const size_t lead = PT_LANE_BYTES - 3 * stride - channel_count;
+  const size_t last = image->width - GROUP;
+  const ptrdiff_t plane_stride = image->plane_stride;
+  floats factors[PT_MAX_CHANNELS];
+  floats offsets[PT_MAX_CHANNELS];
+  ints picks[PT_MAX_CHANNELS];
+  UNROLLED(c, channel_count) {
+    factors[c] = image->factors[c] - (floats){0};
+    offsets[c] = image->offsets[c] - (floats){0};
+    picks[c] = (places() * (int)stride + (int)c) | (int)0x80808000;
+  }
+  for (size_t y = 0; y < image->height; y++) {
+    const char *pixels = src + (ptrdiff_t)y * image->pixel_row_stride;
+    char *planes = dst + (ptrdiff_t)y * image->plane_row_stride;
+#define SPLIT_GROUP(first, early)                                                                  \
+  {                                                                                                \
+    ints loaded[4];                                                                                \
+    UNROLLED(v, 4)                                                                                 \
+    loaded[v] = spread_lanes(pixels + ((first) + v * LANES) * stride - (early), 4 * stride);       \
+    UNROLLED(c, channel_count) {                                                                   \
+      floats x[4];                                                                                 \
+      UNROLLED(v, 4)                                                                               \
+      x[v] = to_floats(look_up(loaded[v], picks[c] + (int)(early))) * factors[c] + offsets[c];     \
+      store_plane(planes + (ptrdiff_t)c * plane_stride, first, x, dtype);                          \
+    }                                                                                              \
+  }
+    SPLIT_GROUP(0, 0)
+    for (size_t next = GROUP; next < last + GROUP; next += GROUP)
+      SPLIT_GROUP(next < last ? next : last, lead)
+  }
+}
+
+VECTOR_INLINE floats load_plane(const char *src, size_t first, pt_dtype dtype) {
+  return dtype == PT_FLOAT32 ? load_floats(src + first * 4) : load_FLOAT16(src + first * 2);
+}
+
+/* Each lane's store covers the spare bytes of the one before. Near the end of a row, where nothing
+ * would cover them, the pixels are put together on the stack. */
+VECTOR_INLINE void merge(char *restrict dst, const char *restrict src, const pt_image *image,
+                         size_t channel_count, pt_dtype dtype) {
+  const size_t last = image->width - LANES;
+  const ptrdiff_t plane_stride = image->plane_stride;
+  uint8_t order[PT_LANE_BYTES];
+  UNROLLED(i, PT_LANE_BYTES)
+  order[i] = (uint8_t)((i % channel_count * 4 + i / channel_count) % PT_LANE_BYTES);
+  const ints picks = spread_lanes((const char *)order, 0);
+  floats factors[PT_MAX_CHANNELS];
+  floats offsets[PT_MAX_CHANNELS];
+  UNROLLED(c, channel_count) {
+    factors[c] = image->factors[c] - (floats){0};
+    offsets[c] = image->offsets[c] - (floats){0};
+  }
+  for (size_t y = 0; y < image->height; y++) {
+    const char *planes = src + (ptrdiff_t)y * image->plane_row_stride;
+    char *pixels = dst + (ptrdiff_t)y * image->pixel_row_stride;
+#define MERGE_VECTOR(to, first)                                                                    \
+  {                                                                                                \
+    ints x[PT_MAX_CHANNELS] = {{0}};                                                               \
+    UNROLLED(c, channel_count)                                                                     \
+    x[c] = round_for_unsigned(                                                                     \
+        load_plane(planes + (ptrdiff_t)c * plane_stride, first, dtype) * factors[c] + offsets[c]); \
+    scatter_lanes(to, 4 * channel_count, look_up(pack_lanes(x[0], x[1], x[2], x[3]), picks));      \
+  }
+    size_t next = 0;
+    for (; next + 4 <= last; next += LANES) MERGE_VECTOR(pixels + next * channel_count, next)
+    for (; next < last + LANES; next += LANES) {
+      const size_t first = next < last ? next : last;
+      char spare[VECTOR_BYTES];
+      MERGE_VECTOR(spare, first)
+      memcpy(pixels + first * channel_count, spare, LANES * channel_count);
+    }
+  }
+}
+
+#define IMAGE_KERNEL(name)                                                                         \
+  static VECTOR_TARGET void name(char *dst, const char *src, const pt_image *image)
+
+#define DEFINE_SPLIT(type)                                                                         \
+  IMAGE_KERNEL(split_##type) {                                                                     \
+    if (image->pixel_stride == 3) {                                                                \
+      split(dst, src, image, 3, 3, PT_##type);                                                     \
+    } else if (image->channel_count == 3) {                                                        \
+      split(dst, src, image, 3, 4, PT_##type);                                                     \
+    } else {                                                                                       \
+      split(dst, src, image, 4, 4, PT_##type);                                                     \
+    }                                                                                              \
+  }
+#define DEFINE_MERGE(type)                                                                         \
+  IMAGE_KERNEL(merge_##type) {                                                                     \
+    if (image->channel_count == 3) {                                                               \
+      merge(dst, src, image, 3, PT_##type);                                                        \
+    } else {                                                                                       \
+      merge(dst, src, image, 4, PT_##type);                                                        \
+    }                                                                                              \
+  }
+#define SPLITS(X) X(FLOAT32) X(FLOAT16) X(BFLOAT16) X(INT8) X(UINT8)
+#define MERGES(X) X(FLOAT32) X(FLOAT16)
+SPLITS(DEFINE_SPLIT)
+MERGES(DEFINE_MERGE)
+
+#define LIST_SPLIT(type) .split[PT_##type] = split_##type,
+#define LIST_MERGE(type) .merge[PT_##type] = merge_##type,
+
+static const pt_image_kernels images = {SPLITS(LIST_SPLIT) MERGES(LIST_MERGE)};
+
+#endif
