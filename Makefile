@@ -8,7 +8,8 @@ export PATH := $(BIN):$(PATH)
 export ORT_DISABLE_TELEMETRY ?= 1
 export RAY_USAGE_STATS_ENABLED ?= 0
 
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 BUILT_FROM := pyproject.toml CMakeLists.txt build_ffi.py $(shell find csrc cmake -type f)
 
 .PHONY: demo test dev lint check portability benchmarks clean
@@ -49,18 +50,20 @@ clean:
 
 .venv/.created:
 	$(PYTHON) -m venv .venv
-	$(INSTALL) "pip>=25.1"
 	@touch $@
 
 .venv/.package: .venv/.created $(BUILT_FROM)
-	$(INSTALL) --editable ".[onnx]"
+	@echo "Building pytensor and installing it in .venv, which takes a minute or so."
+	@$(INSTALL) --no-compile --editable ".[onnx]"
 	@touch $@
 
 .venv/.test: .venv/.package
-	$(INSTALL) --group test
+	$(INSTALL) uv
+	$(UV_INSTALL) --group test
 	@touch $@
 
+# pip installs PyTorch, so that its settings can choose a CPU build.
 .venv/.dev: .venv/.test
-	$(INSTALL) --no-compile --group peers --group checks \
-	  --editable ".[tensorflow,litert,xla,onert,opencl,ray]"
+	$(INSTALL) --no-compile torch==2.13.0
+	$(UV_INSTALL) --requirements pyproject.toml --all-extras --group peers --group checks
 	@touch $@
