@@ -1,13 +1,9 @@
 """What a root buffer says of itself."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from pytensor._core import check, lib
 from pytensor._core.calls import CData, address_of, py_text, struct
-
-# How many TensorReferences hold each root, by the root's address. Dropped ones still count.
-references: Counter[int] = Counter()
 
 
 class AllocationDescription(NamedTuple):

@@ -6,22 +6,20 @@ every copy from what a Backend offers.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
+
+from pytensor.tensors import backends
 
 if TYPE_CHECKING:
     from pytensor._core import Handle
-    from pytensor._core.calls import CData
     from pytensor._core.devices import Device
     from pytensor.targets.jobs import Job
 
 
-class Backend(Protocol):
+class Backend(backends.DeviceMemory, Protocol):
     """Work on one device happens in the order in which it is asked for."""
 
     has_kernels: bool
-
-    def allocator(self, device: Device) -> CData:
-        """The device's pt_allocator."""
 
     def run(self, job: Job) -> None:
         """Start a copy within one device. It has elements, and its sides do not overlap."""
@@ -32,8 +30,6 @@ class Backend(Protocol):
     def read(self, dst: Handle, src: Handle) -> None:
         """Copy a run of bytes to the host, and return when they are there."""
 
-    def wait(self, memory: Handle) -> None:
-        """Return once the work queued on this memory is done."""
 
-    def hand_over(self, memory: Handle, stream: object) -> None:
-        """Make the memory ready for a DLPack consumer that gave this `stream`."""
+def backend_of(device: Device) -> Backend:
+    return cast(Backend, backends.backend_of(device))

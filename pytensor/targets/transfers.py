@@ -10,9 +10,8 @@ from pytensor._core import Handle, ffi, lib
 from pytensor._core.calls import make, root_of
 from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import TargetError
-from pytensor.targets import jobs
+from pytensor.targets import backend_of, jobs
 from pytensor.tensors import copying, roots
-from pytensor.tensors.backends import backend_of
 from pytensor.tensors.info import Shape, spell
 from pytensor.tensors.quantization import quantization_of
 

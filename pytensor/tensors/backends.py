@@ -1,21 +1,44 @@
-"""Where work on device memory goes. Nothing in `pytensor.targets` is imported until it is used."""
+"""Where work on device memory goes.
+
+`pytensor.targets` is built on this layer. Like the services, its modules are found by name, on
+first use, so a program that stays on the host never loads them.
+"""
 
 from __future__ import annotations
 
 import sys
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import Protocol
 
 from pytensor._core import Handle, lib
 from pytensor._core.calls import CData, derive
 from pytensor._core.devices import KIND_NAMES, Device
-
-if TYPE_CHECKING:
-    from pytensor.targets import Backend
+from pytensor._core.locks import no_fork
 
 
-def backend_of(device: Device) -> Backend:
-    backend: Backend = import_module(f"pytensor.targets.{KIND_NAMES[device[0]]}").BACKEND
+class DeviceMemory(Protocol):
+    """What tensors need of a kind of device."""
+
+    def allocator(self, device: Device) -> CData:
+        """The device's pt_allocator."""
+
+    def wait(self, memory: Handle) -> None:
+        """Return once the work queued on this memory is done."""
+
+    def hand_over(self, memory: Handle, stream: object) -> None:
+        """Make the memory ready for a DLPack consumer that gave this `stream`."""
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    with no_fork:
+        return import_module(f"pytensor.targets.{name}")
+
+
+def backend_of(device: Device) -> DeviceMemory:
+    backend: DeviceMemory = _module(KIND_NAMES[device[0]]).BACKEND
     return backend
 
 
@@ -24,23 +47,18 @@ def allocator(device: Device) -> CData:
 
 
 def wait(handle: Handle) -> None:
-    """Return once the work queued on this device memory is done, so that a runtime may use it."""
     backend_of(handle.device).wait(handle)
 
 
 def borrow(source: object) -> Handle | None:
     """The memory of a device array that has no DLPack; None for anything else."""
+    handle: Handle | None = None
     arrays = sys.modules.get("pyopencl.array")
     if arrays and isinstance(source, arrays.Array):
-        from pytensor.targets.opencl.arrays import borrow_array
-
-        return borrow_array(source)
-    interface = getattr(source, "__cuda_array_interface__", None)
-    if interface is not None:
-        from pytensor.targets.cuda.interface import borrow_interface
-
-        return borrow_interface(source, interface)
-    return None
+        handle = _module("opencl.arrays").borrow_array(source)
+    elif (interface := getattr(source, "__cuda_array_interface__", None)) is not None:
+        handle = _module("cuda.interface").borrow_interface(source, interface)
+    return handle
 
 
 def zero(handle: Handle) -> None:
@@ -48,15 +66,11 @@ def zero(handle: Handle) -> None:
 
 
 def fill(dst: Handle, value: complex) -> None:
-    from pytensor.targets import transfers
-
-    transfers.fill(dst, value)
+    _module("transfers").fill(dst, value)
 
 
 def copy(
     dst: Handle, src: Handle, src_layout: str | None, scale: object, mean: object, std: object
 ) -> None:
     """At least one side is on a device."""
-    from pytensor.targets import transfers
-
-    transfers.copy(dst, src, src_layout, scale, mean, std)
+    _module("transfers").copy(dst, src, src_layout, scale, mean, std)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from typing import NoReturn, Self
 
 from pytensor._core import fast, ffi, lib
 from pytensor._core.calls import CData, root_of
-from pytensor._core.descriptions import AllocationDescription, describe, references
+from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import StateError
 from pytensor.tensors.creation import checked_address
@@ -15,6 +16,7 @@ from pytensor.tensors.tensor import TensorBase, root_address
 
 # Makes "look at the buffer" and "give it up" exclude each other, since C runs without the GIL.
 _lock = ForkSafeLock()
+_counts: Counter[int] = Counter()
 
 
 def _buffer(address: int) -> CData:
@@ -24,11 +26,7 @@ def _buffer(address: int) -> CData:
 def reference_counts() -> dict[int, int]:
     """How many TensorReferences hold each root, dropped ones too, by allocation id."""
     with _lock:
-        return {
-            root.allocation_id: count
-            for address in list(references)
-            if (count := references[address]) and (root := describe(_buffer(address)))
-        }
+        return dict(_counts)
 
 
 class TensorReference:
@@ -38,7 +36,7 @@ class TensorReference:
     `unref()`, it warns, and the buffer stays in `memory.live()`.
     """
 
-    __slots__ = ("__weakref__", "_address", "_has_buffer")
+    __slots__ = ("__weakref__", "_address", "_allocation_id")
 
     def __init__(self, tensor: TensorBase) -> None:
         self._address: int | None = None
@@ -49,9 +47,10 @@ class TensorReference:
         self._take(handle.root)
 
     def _take(self, address: int) -> None:
+        root = describe(_buffer(address))
         with _lock:
-            self._address, self._has_buffer = address, address != 0
-            references[address] += 1
+            self._address, self._allocation_id = address, root.allocation_id if root else 0
+            _counts[self._allocation_id] += 1
 
     @classmethod
     def adopt(cls, address: int) -> Self:
@@ -67,9 +66,9 @@ class TensorReference:
             address = self._root()
             if self._address is not None:
                 self._address = None
-                references[address] -= 1
-                if not references[address]:
-                    del references[address]
+                _counts[self._allocation_id] -= 1
+                if not _counts[self._allocation_id]:
+                    del _counts[self._allocation_id]
         return address
 
     def unref(self) -> None:
@@ -79,7 +78,7 @@ class TensorReference:
 
     def _root(self) -> int:
         address = self._address
-        if address is None and self._has_buffer:
+        if address is None and self._allocation_id:
             raise StateError("this TensorReference has been given up, by unref() or detach()")
         return address or 0
 
