@@ -17,7 +17,7 @@ DType: TypeAlias = np.dtype[Any]
 
 _NAMES: dict[int, str] = {
     code: ffi.string(lib.pt_dtype_name(code)).decode()
-    for code in ffi.typeof("pt_dtype").elements
+    for code in sorted(ffi.typeof("pt_dtype").elements)
     if code != lib.PT_DTYPE_INVALID
 }
 _CODES = {name: code for code, name in _NAMES.items()}
