@@ -11,6 +11,9 @@ import pytensor as pt
 from benchmarks import _groups
 from benchmarks._report import table
 
+DESCRIPTION = "Speed beside the peers. A full run of all groups also redraws the README's chart."
+CHART = Path(__file__).parent.parent / "docs" / "images" / "speed.png"
+
 
 def _machine() -> str:
     info = Path("/proc/cpuinfo")
@@ -20,11 +23,11 @@ def _machine() -> str:
 
 def main() -> int:
     known = _groups.names()
-    parser = argparse.ArgumentParser("python -m benchmarks", description="Speed beside the peers.")
+    parser = argparse.ArgumentParser("python -m benchmarks", description=DESCRIPTION)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(known)}")
     parser.add_argument("--quick", action="store_true", help="only check that all runs and agrees")
     parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the README's chart")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the README's chart here")
     arguments = parser.parse_args()
     for name in set(arguments.groups) - set(known):
         parser.error(f"there is no group {name!r}: choose from {', '.join(known)}")
@@ -47,13 +50,15 @@ def main() -> int:
     verdicts = [row.met for row in rows if row.met is not None]
     if not arguments.quick:
         print(f"{sum(verdicts)} of {len(verdicts)} targets met.")
-    if arguments.chart:
+    chart = arguments.chart or (None if arguments.groups or arguments.quick else CHART)
+    if chart:
         from benchmarks._chart import draw
 
         charted = [row for row in rows if row.charted]
         if not charted:
             parser.error("none of these groups is in the chart: add 'images' and 'arrays'")
-        draw(charted, _machine(), arguments.chart)
+        draw(charted, _machine(), chart)
+        print(f"The chart is in {chart}.")
     return status
 
 

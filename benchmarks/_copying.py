@@ -19,9 +19,11 @@ def noise(shape: tuple[int, ...], dtype: "np.typing.DTypeLike", high: float = 25
     return array
 
 
-def copier(dst: pt.Tensor, src: pt.Tensor, **options: Any) -> Work:
+def copier(
+    dst: pt.Tensor, src: pt.Tensor, scale: Any = None, mean: Any = None, std: Any = None
+) -> Work:
     def work() -> object:
-        dst.copy_from(src, **options)
+        dst.copy_from(src, scale=scale, mean=mean, std=std)
         return dst
 
     return work

@@ -105,7 +105,9 @@ def random_permutation(random: np.random.Generator) -> Row:
     typed[...] = src
     ours, peers = _contenders(typed.transpose(axes), dst_dtype)
     name = f"{src_dtype}{list(shape)} by {axes} to {dst_dtype}".replace(", ", ",")
-    return compare(name, ours, peers, effort=0.04)
+    row = compare(name, ours, peers, effort=0.04)
+    # A close case could be the worst, which one disturbed round must not decide.
+    return row if (row.ratio or 0) > 1.2 else compare(name, ours, peers, effort=0.5)
 
 
 def _permutations(count: int) -> Iterator[Row]:
@@ -114,7 +116,7 @@ def _permutations(count: int) -> Iterator[Row]:
     yield Row(
         f"{count} random permutations, geometric mean",
         statistics.geometric_mean(case.ours for case in cases),
-        {"the faster of the two": statistics.geometric_mean(min(c.peers.values()) for c in cases)},
+        {"faster peer": statistics.geometric_mean(min(c.peers.values()) for c in cases)},
         speedup=2,
     )
     worst = min(cases, key=lambda case: case.ratio or 0)

@@ -39,9 +39,10 @@ def _on_threads(count: int, work: Work) -> Work:
 
 
 def _two_threads(size: tuple[int, int]) -> Row:
-    """Here memcpy runs on two threads too: it shows the bandwidth that the machine has."""
+    """Here memcpy has two threads too, and the same bytes to read and write in all."""
     work = _normalising(1, size)
-    results, sources = (aligned((2, 3, *size), "float16") for _ in range(2))
+    half_bytes = (3 + 12) * size[0] * size[1] // 4
+    results, sources = (aligned((2, half_bytes), "uint8") for _ in range(2))
     with ThreadPoolExecutor(2) as threads:
         two, one, memcpy = best_times(
             [

@@ -37,7 +37,12 @@ def assign(
     dst: Handle, source: object, src_layout: str | None, scale: object, mean: object, std: object
 ) -> None:
     """Copy from anything that a user may give."""
-    if type(source) in _NUMBERS:
+    if isinstance(source, fast.BufferExporter):
+        src = source._view()  # type: ignore[attr-defined]
+        if dst.on_host and src.on_host:  # the usual case, spared two calls
+            fast.copy(dst, src, src_layout, scale, mean, std)
+            return
+    elif type(source) in _NUMBERS:
         if src_layout is None and scale is None and mean is None and std is None:
             fill(dst, source)
             return

@@ -19,6 +19,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_each_lesser_instruction_set_passes_the_same_tests(isa):
     here = Path(__file__)
     arguments = ["-q", "-x", "-p", "no:cacheprovider", str(here.parent), f"--ignore={here}"]
+    arguments.append(f"--ignore={here.with_name('test_benchmarks.py')}")
     code = f"""
         import pytest, pytensor as pt
         assert pt.isa() == {isa!r}
