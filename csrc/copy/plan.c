@@ -13,20 +13,19 @@ enum {
   COLLIDING_BYTES = 2 * KB, /* rows a multiple of this apart compete for a few lines of the cache */
   SHARE_BYTES = 256 * KB,   /* the most in one tile, so that threads can share the work */
   THREAD_BYTES = 2 * MB,    /* reads and writes that repay waking one more thread */
-  LARGE_BYTES = 4 * MB,     /* a converting transpose that repays a tile on the heap */
+  LARGE_BYTES = 4 * MB,     /* a transpose whose source has left the cache by its end */
   LARGE_TILE_BYTES = 128 * KB, /* twice this when streaming */
   SCRATCH_BYTES = 512 * KB,    /* for the tiles of all the threads */
   STREAM_BYTES = 32 * MB,      /* an output that would not stay in the cache anyway */
+  MIN_STREAMED_BYTES =
+      256, /* in a row: the line at each end of one is read from memory all the same */
   /* A transpose's scattered writes gain from streaming sooner. */
   TRANSPOSED_STREAM_BYTES = 12 * MB
 };
 
-/* Only long rows are streamed: the line at each end of one is read from memory all the same. */
-static bool may_stream(const pt_planner *state, size_t least_bytes) {
+static bool should_stream(const pt_planner *state, size_t least_bytes) {
   const pt_plan *plan = state->plan;
-  size_t row_bytes = plan->chain.dst_size;
-  for (int axis = 0; axis < state->dense_rank; axis++) row_bytes *= plan->axes[axis].size;
-  return plan->kernels->moves->stream && row_bytes >= PT_ROW_BYTES / 4 &&
+  return state->may_stream && plan->kernels->moves->stream &&
          state->size_bytes / plan->chain.src_size * plan->chain.dst_size >= least_bytes;
 }
 
@@ -56,7 +55,8 @@ static bool try_transpose(pt_planner *state) {
   if (!plan->transpose) return false;
   const pt_planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
-  pt_shape_block(state, (size_t)4 * BAND_BYTES, PT_TILE_BYTES);
+  const bool is_cached = plan->in_place && state->size_bytes <= LARGE_BYTES;
+  pt_shape_block(state, is_cached ? BAND_BYTES : 4 * BAND_BYTES, PT_TILE_BYTES);
   if (!pt_can_transpose(state->columns.count, state->rows.count, size) ||
       state->columns.count * state->rows.count < MIN_TRANSPOSED_COUNT) {
     *state = before;
@@ -71,13 +71,18 @@ static bool try_transpose(pt_planner *state) {
   plan->collides =
       pt_last_axis(state, &state->columns)->src_stride % COLLIDING_BYTES == 0 ||
       (plan->in_place && pt_last_axis(state, &state->rows)->dst_stride % COLLIDING_BYTES == 0);
-  if (!state->may_allocate) return true;
   /* Only a tile that is tall as well as wide scatters its writes. */
-  if (state->rows.count * size >= PT_LINE_BYTES &&
-      state->columns.count * plan->chain.dst_size <= PT_ROW_BYTES &&
-      may_stream(state, TRANSPOSED_STREAM_BYTES))
+  if (state->rows.count * size <= PT_LINE_BYTES) {
+    plan->band = PT_TILE_MAX_OFFSETS;
+    return true;
+  }
+  if (!state->may_allocate) return true;
+  if (state->columns.count * plan->chain.dst_size <= PT_ROW_BYTES &&
+      should_stream(state, TRANSPOSED_STREAM_BYTES))
     start_streaming(state);
-  if (!plan->in_place && (plan->streams || state->size_bytes >= LARGE_BYTES))
+  const size_t column_count = state->columns.inner * pt_last_axis(state, &state->columns)->size;
+  if (plan->streams || (!plan->in_place && state->size_bytes >= LARGE_BYTES &&
+                        column_count > (size_t)2 * PT_TILE_MAX_OFFSETS))
     enlarge_for_heap(state);
   return true;
 }
@@ -133,11 +138,8 @@ static void gather_by_table(pt_planner *state) {
   const size_t run_bytes = plan->run_count * plan->chain.src_size;
   plan->gather = PT_GATHER_RUNS;
   /* Runs of whole lines that go straight to the destination need not wait in the first cache. */
-  if (plan->in_place && run_bytes >= PT_LINE_BYTES) {
-    pt_shape_block(state, PT_TILE_MAX_OFFSETS * run_bytes, LARGE_TILE_BYTES);
-  } else {
-    pt_shape_block(state, PT_TILE_MAX_OFFSETS / 4 * run_bytes, PT_TILE_BYTES);
-  }
+  const bool is_free = plan->in_place && run_bytes >= PT_LINE_BYTES;
+  pt_shape_block(state, SIZE_MAX, is_free ? LARGE_TILE_BYTES : PT_TILE_BYTES);
 }
 
 static void choose_gather(pt_planner *state) {
@@ -184,7 +186,7 @@ static void limit_columns(pt_planner *state) {
 
   state->max_width = SIZE_MAX;
   if (may_scatter) state->max_width = PT_ROW_BYTES / plan->chain.dst_size;
-  if (may_stream(state, STREAM_BYTES)) start_streaming(state);
+  if (should_stream(state, STREAM_BYTES)) start_streaming(state);
   size_t coefficient_bytes = 0;
   for (int axis = 0; axis < state->column_limit; axis++) {
     for (int step = 0; step < PT_STEP_COUNT; step++) {
@@ -216,8 +218,7 @@ static void order_walk(pt_plan *plan) {
   }
 }
 
-void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) {
-  pt_plan *plan = out_plan;
+static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_plan *plan) {
   /* Which write wins depends on their order, so such a copy is always made the same way. */
   const bool writes_collide = pt_plan_order_axes(job, plan);
   plan->kernels = writes_collide ? &pt_scalar_kernels : pt_kernels_active();
@@ -238,6 +239,7 @@ void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) 
     pt_planner state = {.plan = plan,
                         .size_bytes = (size_t)element_count * plan->chain.src_size,
                         .may_allocate = may_allocate,
+                        .may_stream = may_stream,
                         .columns.count = 1,
                         .rows.count = 1};
     limit_columns(&state);
@@ -245,4 +247,11 @@ void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) 
     pt_arrange_axes(&state);
   }
   order_walk(plan);
+}
+
+void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) {
+  make(job, may_allocate, true, out_plan);
+  if (out_plan->streams &&
+      (out_plan->scatters || out_plan->width * out_plan->chain.dst_size < MIN_STREAMED_BYTES))
+    make(job, may_allocate, false, out_plan);
 }

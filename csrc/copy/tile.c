@@ -4,9 +4,13 @@ static bool is_taken(const pt_planner *state, int axis) {
   return state->taken >> axis & 1;
 }
 
+/* A transpose leaves the source's dense axis to its rows. */
 static int next_column(const pt_planner *state) {
+  const pt_plan *plan = state->plan;
   const int axis = state->columns.rank;
-  return axis < state->column_limit && !is_taken(state, axis) ? axis : -1;
+  if (axis >= state->column_limit || is_taken(state, axis)) return -1;
+  const bool is_dense = pt_magnitude(plan->axes[axis].src_stride) == plan->chain.src_size;
+  return plan->gather == PT_GATHER_TRANSPOSE && is_dense ? -1 : axis;
 }
 
 /* The free axis that moves least through the source. For a transpose it must keep rows dense. */
@@ -69,11 +73,11 @@ void pt_shape_block(pt_planner *state, size_t width_bytes, size_t tile_bytes) {
   const size_t run_bytes = run_count * state->plan->chain.src_size;
   const size_t area = tile_bytes / run_bytes;
   const size_t max_runs = pt_lesser(PT_TILE_MAX_OFFSETS, state->max_width / run_count);
+  const size_t least_rows = run_bytes < 8 ? (2 * PT_LANE_BYTES - 1) / run_bytes : 3;
   pt_axis_group *columns = &state->columns;
   pt_axis_group *rows = &state->rows;
   grow(state, columns, pt_lesser(PT_LINE_BYTES / run_bytes + 2, max_runs) * run_count);
-  grow(state, rows,
-       pt_lesser(3 * PT_LANE_BYTES / 2 / run_bytes + 2, area / (columns->count / run_count)));
+  grow(state, rows, pt_lesser(least_rows, area / (columns->count / run_count)));
   grow(state, columns,
        pt_lesser(pt_lesser(width_bytes / run_bytes, area / rows->count), max_runs) * run_count);
   grow(state, rows, pt_lesser(area / (columns->count / run_count), PT_TILE_MAX_OFFSETS));

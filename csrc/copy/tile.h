@@ -18,6 +18,7 @@ typedef struct pt_planner {
   unsigned taken;    /* a bit for each axis that is in a group */
   size_t size_bytes; /* of the source */
   bool may_allocate;
+  bool may_stream;
   size_t max_width; /* what the scratch space allows */
   pt_axis_group columns;
   pt_axis_group rows;
