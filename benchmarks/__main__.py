@@ -22,7 +22,8 @@ def _machine() -> str:
 
 
 def main() -> int:
-    known = _groups.names()
+    # The main job comes first, in the output and in the chart.
+    known = sorted(_groups.names(), key=lambda name: name != "images")
     parser = argparse.ArgumentParser("python -m benchmarks", description=DESCRIPTION)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(known)}")
     parser.add_argument("--quick", action="store_true", help="only check that all runs and agrees")

@@ -2,7 +2,7 @@
 
 The peers are written as an expert would: folded coefficients, no temporaries that can be avoided,
 and for OpenCV both `blobFromImage` and the faster `split` with a scaled conversion of each plane.
-memcpy moves as many bytes as the larger side has.
+memcpy moves as many bytes as the larger side has. The int8 outputs are quantized.
 """
 
 from collections.abc import Iterator
@@ -97,7 +97,7 @@ def _normalising(size: str, dtype: str, kind: str = "RGB") -> Row:
     quantization = INT8 if dtype == "int8" else None
     dst = pt.as_tensor(aligned((3, height, width), dtype), layout="CHW", quantization=quantization)
     return compare(
-        f"{size} {kind} to {'quantized int8' if quantization else dtype} CHW",
+        f"normalise {size} {kind} to {'int8' if quantization else dtype} CHW",
         copier(dst, src, **NORMALISE),
         _peers(frame, kind != "RGB", dtype),
         speedup=4,

@@ -9,6 +9,7 @@ enum {
   MEMCPY_RUN_BYTES = 4 * KB,  /* a run that memcpy moves faster than a plain loop does */
   MIN_SHUFFLED_COUNT = 512,   /* elements that repay working out a shuffle */
   MIN_TRANSPOSED_COUNT = 256, /* in a tile */
+  FOLLOWED_COLUMNS = 48,      /* as many as the CPU prefetches side by side */
   BAND_BYTES = 128,           /* of each row, that a transpose writes before it moves down */
   COLLIDING_BYTES = 2 * KB, /* rows a multiple of this apart compete for a few lines of the cache */
   SHARE_BYTES = 256 * KB,   /* the most in one tile, so that threads can share the work */
@@ -17,8 +18,7 @@ enum {
   LARGE_TILE_BYTES = 128 * KB, /* twice this when streaming */
   SCRATCH_BYTES = 512 * KB,    /* for the tiles of all the threads */
   STREAM_BYTES = 32 * MB,      /* an output that would not stay in the cache anyway */
-  MIN_STREAMED_BYTES =
-      256, /* in a row: the line at each end of one is read from memory all the same */
+  MIN_STREAMED_BYTES = 256,    /* in a row, whose first and last lines cannot be streamed */
   /* A transpose's scattered writes gain from streaming sooner. */
   TRANSPOSED_STREAM_BYTES = 12 * MB
 };
@@ -47,6 +47,18 @@ static void enlarge_for_heap(pt_planner *state) {
   plan->collides = false;
 }
 
+/* A narrow tile reads from few places at once. A wide one has fewer rows to convert or to find. */
+static size_t transposed_width_bytes(const pt_planner *state) {
+  const pt_plan *plan = state->plan;
+  const size_t size = plan->chain.src_size;
+  for (const pt_axis *axis = plan->axes; axis < plan->axes + plan->rank; axis++) {
+    if (pt_magnitude(axis->src_stride) == size && axis->size * size < PT_LINE_BYTES)
+      return SIZE_MAX;
+  }
+  if (plan->in_place && state->size_bytes <= LARGE_BYTES) return BAND_BYTES;
+  return size == 8 ? 8 * BAND_BYTES : 4 * BAND_BYTES;
+}
+
 static bool try_transpose(pt_planner *state) {
   pt_plan *plan = state->plan;
   const size_t size = plan->chain.src_size;
@@ -55,8 +67,7 @@ static bool try_transpose(pt_planner *state) {
   if (!plan->transpose) return false;
   const pt_planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
-  const bool is_cached = plan->in_place && state->size_bytes <= LARGE_BYTES;
-  pt_shape_block(state, is_cached ? BAND_BYTES : 4 * BAND_BYTES, PT_TILE_BYTES);
+  pt_shape_block(state, transposed_width_bytes(state), PT_TILE_BYTES);
   if (!pt_can_transpose(state->columns.count, state->rows.count, size) ||
       state->columns.count * state->rows.count < MIN_TRANSPOSED_COUNT) {
     *state = before;
@@ -81,8 +92,8 @@ static bool try_transpose(pt_planner *state) {
       should_stream(state, TRANSPOSED_STREAM_BYTES))
     start_streaming(state);
   const size_t column_count = state->columns.inner * pt_last_axis(state, &state->columns)->size;
-  if (plan->streams || (!plan->in_place && state->size_bytes >= LARGE_BYTES &&
-                        column_count > (size_t)2 * PT_TILE_MAX_OFFSETS))
+  if (plan->streams ||
+      (!plan->in_place && state->size_bytes >= LARGE_BYTES && column_count > FOLLOWED_COLUMNS))
     enlarge_for_heap(state);
   return true;
 }
@@ -166,8 +177,13 @@ static void choose_gather(pt_planner *state) {
              2 * count <= state->max_width) {
     plan->gather = PT_GATHER_REPEAT;
     pt_shape_rows(state, rank + 1, plan->in_place ? share_bytes : PT_TILE_BYTES, PT_TILE_BYTES);
-  } else if (!try_interleave(state) && !try_pixels(state) && !try_transpose(state)) {
-    gather_by_table(state);
+  } else if (!try_interleave(state)) {
+    /* A shuffle makes one row at a time, which suits long rows of small elements. */
+    const bool transposes_first =
+        axes[0].size > PT_MAX_CHANNELS && (size == 8 || axes[0].size < PT_TILE_MAX_OFFSETS);
+    if (transposes_first ? !try_transpose(state) && !try_pixels(state)
+                         : !try_pixels(state) && !try_transpose(state))
+      gather_by_table(state);
   }
 }
 
