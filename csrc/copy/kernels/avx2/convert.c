@@ -57,8 +57,12 @@ VECTOR_INLINE void store_packed(char *dst, __m256i packed) {
              (ints)_mm256_permutevar8x32_epi32(packed, (__m256i)(ints){0, 4, 1, 5, 2, 6, 3, 7}));
 }
 
+VECTOR_INLINE ints pack_signed_lanes(ints a, ints b, ints c, ints d) {
+  return (ints)_mm256_packs_epi16(pack_shorts(a, b), pack_shorts(c, d));
+}
+
 VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
-  store_packed(dst, _mm256_packs_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+  store_packed(dst, (__m256i)pack_signed_lanes(a, b, c, d));
 }
 
 VECTOR_INLINE ints pack_lanes(ints a, ints b, ints c, ints d) {

@@ -66,8 +66,12 @@ VECTOR_INLINE void store_packed(char *dst, __m512i packed) {
   store_ints(dst, (ints)_mm512_permutexvar_epi32((__m512i)order, packed));
 }
 
+VECTOR_INLINE ints pack_signed_lanes(ints a, ints b, ints c, ints d) {
+  return (ints)_mm512_packs_epi16(pack_shorts(a, b), pack_shorts(c, d));
+}
+
 VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
-  store_packed(dst, _mm512_packs_epi16(pack_shorts(a, b), pack_shorts(c, d)));
+  store_packed(dst, (__m512i)pack_signed_lanes(a, b, c, d));
 }
 
 VECTOR_INLINE ints pack_lanes(ints a, ints b, ints c, ints d) {

@@ -55,8 +55,12 @@ VECTOR_INLINE void store_FLOAT16(char *dst, floats x) {
   store_half_ints(dst, (half_ints)vcvt_f16_f32((float32x4_t)x));
 }
 
+VECTOR_INLINE ints pack_signed_lanes(ints a, ints b, ints c, ints d) {
+  return (ints)vqmovn_high_s16(vqmovn_s16(pack_shorts(a, b)), pack_shorts(c, d));
+}
+
 VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
-  store_ints(dst, (ints)vqmovn_high_s16(vqmovn_s16(pack_shorts(a, b)), pack_shorts(c, d)));
+  store_ints(dst, pack_signed_lanes(a, b, c, d));
 }
 
 VECTOR_INLINE ints pack_lanes(ints a, ints b, ints c, ints d) {
