@@ -22,7 +22,7 @@ static int add_vector_kernels(int count) {
   unsigned b = 0;
   unsigned c = 0;
   unsigned d = 0;
-  if (!__get_cpuid(1, &a, &b, &c, &d) || !HAS_ALL(c, bit_OSXSAVE | bit_AVX | bit_F16C))
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !HAS_ALL(c, bit_OSXSAVE | bit_AVX | bit_F16C | bit_FMA))
     return count;
   unsigned saved = 0;
   __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));

@@ -20,6 +20,7 @@ static bool load_coefficients(const pt_copy_job *job, bool reversed, pt_image *i
   for (size_t i = 0; i < image->channel_count; i++) {
     const pt_affine affine = pt_job_affine(job, reversed ? image->channel_count - 1 - i : i);
     if (!(fabs(affine.factor) + fabs(affine.offset) < PT_MAX_IMAGE_COEFFICIENT)) return false;
+    if (signbit(affine.factor)) return false;
     image->factors[i] = (float)affine.factor;
     image->offsets[i] = (float)affine.offset;
   }

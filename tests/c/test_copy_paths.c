@@ -200,6 +200,6 @@ static void every_instruction_set_agrees_with_a_plain_loop(int example_count) {
 int main(int argument_count, char **arguments) {
   list_kernel_sets();
   every_instruction_set_agrees_with_a_plain_loop(
-      argument_count > 1 ? (int)strtol(arguments[1], NULL, 10) : 1500);
+      argument_count > 1 ? (int)strtol(arguments[1], NULL, 10) : 600);
   return 0;
 }

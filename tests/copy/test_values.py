@@ -122,6 +122,14 @@ def test_frames_as_cameras_give_them_are_normalised(kind, layout):
             assert_same(result.transpose("HWC").numpy(), normalise(frame, dtype, **IMAGENET))
 
 
+@pytest.mark.parametrize("scale", [0.1, -0.1, 0.0, -0.0, 1e-42, 4e6, 1e30])
+def test_every_pixel_value_is_scaled_exactly_down_to_the_sign_of_zero(scale):
+    frame = np.arange(256, dtype="u1").repeat(3).reshape(256, 3)
+    for dtype in "float32", "float16", "int8":
+        result = pt.as_tensor(frame, layout="WC").to(dtype, layout="CW", scale=scale)
+        assert_same(result.numpy(), normalise(frame.T, dtype, scale=scale))
+
+
 @pytest.mark.parametrize("channel_count", [1, 2, 3, 4])
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_planes_become_scaled_and_saturated_pixels(dtype, channel_count):

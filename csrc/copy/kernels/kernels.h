@@ -93,7 +93,7 @@ typedef struct pt_image {
   ptrdiff_t pixel_row_stride;
   ptrdiff_t plane_stride;
   ptrdiff_t plane_row_stride;
-  float factors[PT_MAX_CHANNELS]; /* each below PT_MAX_IMAGE_COEFFICIENT, as is each offset */
+  float factors[PT_MAX_CHANNELS]; /* not negative; with its offset, below the limit */
   float offsets[PT_MAX_CHANNELS];
 } pt_image;
 

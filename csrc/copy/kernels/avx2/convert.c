@@ -85,6 +85,18 @@ VECTOR_INLINE ints look_up(ints x, ints picks) {
   return (ints)_mm256_shuffle_epi8((__m256i)x, (__m256i)picks);
 }
 
+/* A byte under the exponent of 2^23 is that much too large, and one fused step takes the excess off
+ * the product exactly. Four pixels of three bytes leave room for the exponent at one end of a lane.
+ */
+#define HAS_SCALE_RGB
+VECTOR_INLINE floats scale_rgb(ints pixels, bool at_end, ints picks, floats factor) {
+  const __m256i exponent = _mm256_set1_epi8(0x4B);
+  const __m256i planted = at_end ? _mm256_blend_epi32((__m256i)pixels, exponent, 0x11)
+                                 : _mm256_blend_epi32((__m256i)pixels, exponent, 0x88);
+  const ints large = look_up((ints)planted, (picks & 0xFFFFFF) | (at_end ? 0 : 15 << 24));
+  return _mm256_fmadd_ps((floats)large, factor, factor * -0x1p23F);
+}
+
 VECTOR_INLINE ints round_small(floats x) {
   return (ints)_mm256_cvtps_epi32(x);
 }

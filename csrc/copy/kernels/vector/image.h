@@ -32,6 +32,14 @@ VECTOR_INLINE void store_plane(char *dst, size_t first, const floats *x, pt_dtyp
   if (dtype == PT_UINT8) store_ints(dst + first, pack_lanes(ROUNDED(x)));
 }
 
+VECTOR_INLINE floats scale(ints pixels, __attribute__((unused)) size_t stride,
+                           __attribute__((unused)) size_t early, ints picks, floats factor) {
+#ifdef HAS_SCALE_RGB
+  if (stride == 3) return scale_rgb(pixels, early, picks, factor);
+#endif
+  return to_floats(look_up(pixels, picks)) * factor;
+}
+
 typedef struct splitter {
   size_t channel_count;
   size_t stride;
@@ -55,7 +63,7 @@ VECTOR_INLINE void split_group(char *planes, const char *pixels, size_t first, s
   UNROLLED(c, how->channel_count) {
     const ints picks = (places() * (int)stride + (int)(c + early)) | (int)0x80808000;
     floats x[4];
-    UNROLLED(v, 4) x[v] = to_floats(look_up(loaded[v], picks)) * how->factors[c] + how->offsets[c];
+    UNROLLED(v, 4) x[v] = scale(loaded[v], stride, early, picks, how->factors[c]) + how->offsets[c];
     store_plane(planes + (ptrdiff_t)c * how->plane_stride, first, x, how->dtype);
   }
 }
