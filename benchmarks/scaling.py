@@ -83,6 +83,7 @@ def rows(quick: bool) -> Iterator[Row]:
     frame = (2160 // shrink, 3840 // shrink)
     yield _two_threads(frame)
     yield _growth("4K RGB to float32 CHW", lambda count: _normalising(count, frame), 1, 10)
-    yield _growth("float32 transpose", _transposing, 4000 // shrink, 12649 // shrink)
+    # Rows are whole cache lines at both sizes.
+    yield _growth("float32 transpose", _transposing, 4000 // shrink, 12656 // shrink)
     yield _growth("float32 to float16", _converting, 2**24 // shrink, 10 * 2**24 // shrink)
     yield _extra_memory(4096 // shrink)

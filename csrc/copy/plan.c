@@ -16,7 +16,7 @@ enum {
   THREAD_BYTES = 2 * MB,    /* reads and writes that repay waking one more thread */
   LARGE_BYTES = 4 * MB,     /* a transpose whose source has left the cache by its end */
   LARGE_TILE_BYTES = 128 * KB, /* twice this when streaming */
-  SCRATCH_BYTES = 512 * KB,    /* for the tiles of all the threads */
+  SCRATCH_BYTES = 256 * KB,    /* for the tiles of all the threads */
   STREAM_BYTES = 32 * MB,      /* an output that would not stay in the cache anyway */
   MIN_STREAMED_BYTES = 256,    /* in a row, whose first and last lines cannot be streamed */
   /* A transpose's scattered writes gain from streaming sooner. */
