@@ -55,7 +55,8 @@ static size_t transposed_width_bytes(const pt_planner *state) {
     if (pt_magnitude(axis->src_stride) == size && axis->size * size < PT_LINE_BYTES)
       return SIZE_MAX;
   }
-  if (plan->in_place && state->size_bytes <= LARGE_BYTES) return BAND_BYTES;
+  if (plan->in_place && state->size_bytes <= LARGE_BYTES)
+    return plan->axes[0].size * size > (size_t)2 * BAND_BYTES ? BAND_BYTES : 2 * BAND_BYTES;
   return size == 8 ? 8 * BAND_BYTES : 4 * BAND_BYTES;
 }
 
