@@ -60,6 +60,11 @@ class Destination:
     def _use(self, memory: Handle) -> None:
         self.memory, self.ordered = memory, staging.in_port_order(memory, self.port._info)
 
+    def check_chain(self, result: Handle) -> None:
+        """Raise if the result does not fit a port that this one forwards to."""
+        for node, _ in self.port._io_chain()[1:]:
+            node._check_new_shape(result.shape, result.layout)
+
     def commit_shape(self) -> None:
         """Let raw bytes take the run's shape, unless the port was pointed elsewhere meanwhile."""
         link, now = self.link, self.holder._link
@@ -67,7 +72,7 @@ class Destination:
             return
         assert isinstance(link.source, Handle)
         if isinstance(now.source, Handle) and now.source.root == link.source.root:
-            self.holder._link = link
+            self._store(link)
 
     def adopt(self, result: Handle) -> None:
         now = self.holder._link
@@ -77,4 +82,10 @@ class Destination:
                 if self.holder is self.port
                 else views.with_defaults(result, self.holder._info)
             )
-            self.holder._link = Pointee(held.clone(), Kind.RESULT, held.nbytes)
+            self._store(Pointee(held.clone(), Kind.RESULT, held.nbytes))
+
+    def _store(self, link: Pointee) -> None:
+        if self.holder is self.port:
+            self.port._link = link  # which leaves the binding's plan as it is
+        else:
+            self.holder._point(link)  # it may be a port of another binding

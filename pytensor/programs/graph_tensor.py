@@ -8,7 +8,7 @@ from pytensor._core import Handle
 from pytensor.errors import ReadOnlyError, StateError
 from pytensor.tensors import matching
 from pytensor.tensors.info import Shape, TensorInfo
-from pytensor.tensors.iotensor import GIVEN, IOTensor, Pointee
+from pytensor.tensors.iotensor import GIVEN, IOTensor, Kind, Pointee
 from pytensor.tensors.quantization import Quantization
 
 
@@ -60,7 +60,10 @@ class GraphTensor(IOTensor):
                 raise StateError(f"{self._who} is carried, so it cannot have memory given")
             if isinstance(link.source, Handle):
                 self._require_writable(link.source)
+        previous = self._link
         super()._point(link)
+        if not self._is_input and link is None and previous and previous.kind is Kind.RESULT:
+            return  # it had no memory given and still has none, so the plan holds
         if self._carried and self._is_input:
             self._initial = link
         self._cache.clear()

@@ -111,6 +111,9 @@ class Plan:
         results = self._deliver(made)
         links = [(port, port._accept(shared(results[name]))) for name, port in carried]
         for destination in self.destinations:
+            if not destination.is_direct:
+                destination.check_chain(results[destination.name])
+        for destination in self.destinations:
             if destination.link is None:
                 destination.adopt(results[destination.name])
             else:

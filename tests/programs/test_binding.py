@@ -219,3 +219,29 @@ def test_what_cannot_fit_is_not_carried():
 def test_a_binding_cannot_be_copied(io):
     with pytest.raises(TypeError):
         copy.copy(io)
+
+
+@pytest.mark.parametrize("buffer", [None, bytearray(48)], ids=["adopted", "user buffer"])
+def test_an_output_that_points_at_another_models_input_feeds_it_at_each_run(io, buffer):
+    second = load("(float[n,3] x) => (float[n,3] y) { y = Neg(x) }").bind()
+    if buffer:
+        second["x"].set_user_tensor(buffer)
+    io["y"] = second["x"]
+    for values in (X, X + 1, X[:1]):
+        io.run({"x": values})
+        assert_array_equal(second.run()["y"], values, strict=True)
+
+
+def test_a_result_that_does_not_fit_the_input_behind_its_port_is_refused(io, sum_io):
+    io["y"] = sum_io["a"]
+    with pytest.raises(pt.ShapeError, match="input 'a'"):
+        io.run({"x": X[:1]})
+    assert sum_io["a"].is_null
+
+
+def test_a_result_can_be_let_go_before_the_next_run(io):
+    io["x"] = X
+    with pt.memory.leak_check():
+        for _ in range(2):
+            assert_array_equal(io.run()["y"], -X)
+            io["y"] = None
