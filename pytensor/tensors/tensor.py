@@ -176,7 +176,13 @@ class TensorBase(Values):
         std: ArrayLike | None = None,
     ) -> None:
         """Set this to `(src * scale - mean) / std`, reordering and converting in the same pass."""
-        copying.assign(self._view(), src, src_layout, scale, mean, std)
+        dst = self._view()
+        # The usual case makes no further Python call: each is a few percent of a small copy.
+        source = src._handle if type(src) is Tensor else fast.borrow_array(src, None)
+        if source is not None and dst.on_host and source.on_host:
+            fast.copy(dst, source, src_layout, scale, mean, std)
+        else:
+            copying.assign(dst, src, src_layout, scale, mean, std)
 
     def fill(self, value: complex) -> None:
         """Set every element to a real value."""
