@@ -14,6 +14,6 @@ it runs, in a few seconds. One whose import raises `ModuleNotFoundError` is repo
 """
 
 from benchmarks._rows import Row
-from benchmarks._timing import Work, aligned, best_times, compare
+from benchmarks._timing import Work, aligned, best_times, compare, keep_freed_pages
 
-__all__ = ["Row", "Work", "aligned", "best_times", "compare"]
+__all__ = ["Row", "Work", "aligned", "best_times", "compare", "keep_freed_pages"]

@@ -1,5 +1,7 @@
 """Timing contenders in turn, so that a busy machine slows them all alike."""
 
+import ctypes
+import platform
 import time
 import timeit
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +24,14 @@ class _Budget:
 def hurry() -> None:
     """Makes every timing a single round: enough to show that it runs, and no more."""
     _Budget.seconds, _Budget.rounds = 0.0, 1
+
+
+def keep_freed_pages() -> None:
+    """Or a peer's time would depend on when glibc's malloc gives its last result back."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_count = -1, -3, -8
+        for setting in ((trim_threshold, 1 << 30), (mmap_threshold, 1 << 25), (arena_count, 1)):
+            ctypes.CDLL(None).mallopt(*setting)
 
 
 def best_times(works: Sequence[Work], effort: float = 1.0) -> list[float]:

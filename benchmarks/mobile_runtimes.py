@@ -11,7 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import pytensor as pt
-from benchmarks import Row, Work, aligned, compare
+from benchmarks import Row, Work, aligned, compare, keep_freed_pages
 
 SHAPE = (1, 2560, 2560)  # 25 MiB of float32
 
@@ -60,6 +60,7 @@ def _ours(model: pt.Computation, x: np.ndarray) -> Work:
 
 
 def rows(quick: bool) -> Iterator[Row]:
+    keep_freed_pages()
     x = aligned(SHAPE, "float32")
     x[...] = np.random.default_rng(0).standard_normal(SHAPE, np.float32)
     with tempfile.TemporaryDirectory() as folder:

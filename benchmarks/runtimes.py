@@ -10,15 +10,14 @@ import onnxruntime
 import tensorflow as tf
 
 import pytensor as pt
-from benchmarks import Row, Work, aligned, best_times
+from benchmarks import Row, Work, aligned, best_times, keep_freed_pages
 
 _WITHIN_20_PERCENT = 1 / 1.2
 _TURNS = 4
 
 
 def _compare(name: str, ours: Work, peer: str, forms: list[Work], speedup: float) -> Row:
-    """Each turn is many runs long. All allocate their results from one heap, and after another's
-    turn malloc hands out new pages for several runs, which costs ten times the work itself."""
+    """Each turn is many runs long, since the first few find another's result in the cache."""
     if not all(np.array_equal(np.asarray(ours()), np.asarray(form())) for form in forms):
         raise AssertionError(f"{name}: {peer} gives another answer than pytensor")
     turns = [[best_times([work], 0.6)[0] for work in (ours, *forms)] for _ in range(_TURNS)]
@@ -30,7 +29,13 @@ def _bound(model: pt.Computation, x: np.ndarray) -> Work:
     io = model.bind(copy=False)
     (source,), (result,) = io.inputs, io.outputs
     io[source] = x
-    return lambda: io.run()[result].numpy()
+
+    def run() -> np.ndarray:
+        answer = io.run()[result].numpy()
+        io[result] = None  # like the peers', this result is freed before the next is made
+        return answer
+
+    return run
 
 
 def _onnxruntime(x: np.ndarray) -> Row:
@@ -78,6 +83,7 @@ def _xla(x: np.ndarray) -> Row:
 
 
 def rows(quick: bool) -> Iterator[Row]:
+    keep_freed_pages()
     x = aligned((16, 16) if quick else (2500, 2500), "float32")
     x[...] = np.random.default_rng(0).standard_normal(x.shape)
     for row in (_onnxruntime, _tensorflow, _xla):
