@@ -9,8 +9,8 @@ enum { LANE_COUNT = 2 };
 VECTOR_INLINE lanes load_starts(const char *first, const char *last, size_t size_bytes) {
   if (size_bytes == PT_LANE_BYTES) return load_lanes(first, last);
   int64_t bits[2] = {0};
-  memcpy(&bits[0], first, size_bytes);
-  memcpy(&bits[1], last, size_bytes);
+  memcpy(&bits[0], first, size_bytes == 4 ? 4 : 8);
+  memcpy(&bits[1], last, size_bytes == 4 ? 4 : 8);
   return size_bytes == 4
              ? _mm256_blend_epi32(_mm256_set1_epi32((int)bits[0]), _mm256_set1_epi32((int)bits[1]),
                                   0xF0)
