@@ -1,7 +1,7 @@
 """`pytensor run` over a folder of JPEGs with ResNet-18, from the command's start to its exit.
 
-The peer is the usual loop of Pillow, NumPy and ONNX Runtime, at the better of two batch sizes. Both
-use every core, print a line for each photo and save all the logits, which must agree.
+The peer is the usual loop of Pillow, NumPy and ONNX Runtime. Each gets the better of two batch
+sizes. Both use every core, print a line for each photo and save all the logits, which must agree.
 """
 
 import subprocess
@@ -44,11 +44,11 @@ def _row(count: int, size: tuple[int, int], rounds: int) -> Row:
     with tempfile.TemporaryDirectory() as scratch:
         photos, our_out, usual_out = (Path(scratch, n) for n in ("in", "ours.npy", "usual.npy"))
         _write_photos(photos, count, size)
-        command = ["-m", "pytensor", "run", model, photos, "--batch", 8, "--top", 1]
+        command = ["-m", "pytensor", "run", model, photos, "--top", 1]
         command += ["--scale", "1/255", "--mean", mean, "--std", std, "--out", our_out]
         for _ in range(rounds):
-            ours.append(_seconds(*command))
             for batch in (1, 8):
+                ours.append(_seconds(*command, "--batch", batch))
                 usual.append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out))
                 np.testing.assert_allclose(np.load(our_out), np.load(usual_out), atol=1e-4)
     name = f"{count} JPEGs of {size[0]}x{size[1]}"
