@@ -1,7 +1,8 @@
-"""Finding a runtime's files without importing its Python package."""
+"""Finding and opening a runtime's library without importing its Python package."""
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from pytensor.errors import ServiceError
 
@@ -22,3 +23,11 @@ def find_library(package: str, pattern: str, *, service: str, extra: str) -> Pat
         for path in sorted(Path(folder).glob(pattern)):
             return path
     raise ServiceError(f"the installed {package!r} package has no C library named {pattern!r}")
+
+
+def open_library(ffi: Any, path: Path, runtime: str) -> Any:
+    """It stays loaded for good."""
+    try:
+        return ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+    except OSError as error:
+        raise ServiceError(f"{runtime}'s library does not load: {error}") from None

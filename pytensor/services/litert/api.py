@@ -10,7 +10,7 @@ from cffi import FFI
 
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library
+from pytensor.services._wheels import find_library, open_library
 
 SERIES = "2.4."  # the wheel has no headers, and these declarations change between series
 MOST_AXES = 8
@@ -89,10 +89,7 @@ def library() -> Library:
         raise ServiceError(
             f'LiteRT {version} is not supported: run `pip install "ai-edge-litert=={SERIES}*"`'
         )
-    try:
-        lib = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
-    except OSError as error:
-        raise ServiceError(f"LiteRT's library does not load: {error}") from None
+    lib = open_library(ffi, path, "LiteRT")
     return Library(lib, ffi.dlopen(None), version)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cffi import FFI
 
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library, missing
+from pytensor.services._wheels import find_library, missing, open_library
 
 VERSION = (1, 30)  # of the library in the 0.1 wheels, which have no headers
 MOST_AXES = 6
@@ -49,10 +49,7 @@ def library() -> Library:
     path = find_library("onert", "native/libonert.so", service="onert", extra="onert")
     if find_spec("flatbuffers") is None:  # the extra brings it, and the runtime alone does not
         raise missing("onert", "onert")
-    try:
-        lib = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
-    except OSError as error:
-        raise ServiceError(f"onert's library does not load: {error}") from None
+    lib = open_library(ffi, path, "onert")
     packed = ffi.new("uint32_t *")
     lib.nnfw_query_info_u32(ffi.NULL, 0, packed)
     numbers = packed[0] >> 24, packed[0] >> 8 & 0xFFFF, packed[0] & 0xFF

@@ -12,7 +12,7 @@ from cffi import FFI
 
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library
+from pytensor.services._wheels import find_library, open_library
 
 API_VERSION = 24
 QUIET = 4  # log only what is fatal: every failure comes back as a status, and is raised
@@ -123,10 +123,7 @@ class Api:
         )
         # The library reads this as it loads. Its telemetry is on otherwise, even on Linux.
         quiet = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") == "1"
-        try:
-            self._library = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
-        except OSError as error:
-            raise ServiceError(f"ONNX Runtime's library does not load: {error}") from None
+        self._library = open_library(ffi, path, "ONNX Runtime")
         base = self._library.OrtGetApiBase()
         self.version: str = ffi.string(base.GetVersionString()).decode()
         if tuple(map(int, self.version.split(".")[:2])) < (1, API_VERSION):
