@@ -63,8 +63,7 @@ class Computation:
         program = chosen.load(model, None if threads is None else index(threads), options)
         loaded = Loaded(program, program.shape, model.name, clean_up)
         try:
-            shape = replace(program.shape, optional=frozenset(program.optional_inputs))
-            loaded.shape = with_layouts(shape, layouts)
+            loaded.shape = with_layouts(program.shape, layouts)
         except BaseException:
             loaded.close()
             raise

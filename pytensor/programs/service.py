@@ -96,7 +96,6 @@ class Program(ABC):
 
     shape: ProgramShape
     metadata: dict[str, Any]
-    optional_inputs: Collection[str] = ()  # those with a default value in the model
     alignment: int = 1  # in bytes, of memory used in place; never less than an element's size
     targets: Collection[str] = ("cpu",)  # where memory used in place may be
     concurrent: bool = True  # False: one thread at a time, from `output_shapes` to the last copy
@@ -109,7 +108,7 @@ class Program(ABC):
 
     def needs_input(self, name: str, outputs: Collection[str], ops: Sequence[str]) -> bool:
         """Whether a run for these outputs and ops is refused without this input."""
-        return name not in self.optional_inputs
+        return name not in self.shape.optional
 
     def input_obstacle(
         self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]

@@ -59,7 +59,6 @@ class Session(Program):
                 "runtime_version": api.version,
             }
             self.targets = devices.targets_of(providers)
-            self.optional_inputs = self.shape.optional
             self._inputs = by_name(self.shape.parameters)
             self._runner = Runner(api, self._session, self._allocator, source.name, self.shape)
             if self.targets != ("cpu",):

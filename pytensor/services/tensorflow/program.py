@@ -53,12 +53,12 @@ class Graph(Program):
         self.shape = ProgramShape(
             tuple(port.info for port in self._inputs.values()),
             tuple(port.info for port in self._outputs.values()),
+            frozenset(
+                name
+                for name, port in self._inputs.items()
+                if wiring.kinds[port.edge.node] == ports.WITH_DEFAULT
+            ),
         )
-        self.optional_inputs = {
-            name
-            for name, port in self._inputs.items()
-            if wiring.kinds[port.edge.node] == ports.WITH_DEFAULT
-        }
         hazards = Hazards(meta.graph_def, session.has_state)
         self._hazards = {name: hazards.of_input(port.edge) for name, port in self._inputs.items()}
         self.metadata = {
@@ -82,7 +82,7 @@ class Graph(Program):
 
     def _trace(self, outputs: Collection[str], ops: Sequence[str]) -> _Step:
         wanted = [self._outputs[name].edge for name in outputs] + [Edge(op, CONTROL) for op in ops]
-        fed = {port.edge for name, port in self._inputs.items() if name not in self.optional_inputs}
+        fed = {port.edge for name, port in self._inputs.items() if name not in self.shape.optional}
         edges = self._wiring.upstream(wanted, fed)
         nodes = {edge.node for edge in edges}
         return _Step(
@@ -101,7 +101,7 @@ class Graph(Program):
                 raise ports.unknown_among("operation", name, self._wiring.kinds)
 
     def needs_input(self, name: str, outputs: Collection[str], ops: Sequence[str]) -> bool:
-        return name not in self.optional_inputs and name in self._step(outputs, ops).reads
+        return name not in self.shape.optional and name in self._step(outputs, ops).reads
 
     def input_obstacle(
         self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]
