@@ -1,10 +1,12 @@
 """Every service loads, fails, snapshots and lets go cleanly."""
 
+import gc
 import os
 import pickle
 import shutil
 import signal
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -106,6 +108,34 @@ def test_a_failed_run_adopts_nothing_and_the_next_one_works(kit):
             assert io[y].is_null
             assert io.run({x: np.ones(4, "f4")})[y].tolist() == [[2, 2], [2, 2]]
         model.reset()
+
+
+def assert_lets_go_of_its_caller(fail):
+    """An error in a reference cycle would hold every frame above it, with their tensors."""
+
+    def caller():
+        tensor = pt.zeros(1)
+        with pytest.raises(pt.Error):
+            fail()
+        return weakref.ref(tensor)
+
+    gc.disable()
+    try:
+        assert caller()() is None
+    finally:
+        gc.enable()
+
+
+@uses("failing")
+def test_a_failed_run_leaves_nothing_for_the_cycle_collector(kit):
+    model, x, _ = kit.load("failing")
+    assert_lets_go_of_its_caller(lambda: model.run({x: np.ones(5, "f4")}))
+
+
+def test_a_failed_load_leaves_nothing_for_the_cycle_collector(kit, tmp_path):
+    path = duplicate(kit.path("convnet"), tmp_path)
+    kit.models.damage(path, 0.6)
+    assert_lets_go_of_its_caller(lambda: pt.Computation.load(path, kit.service))
 
 
 def test_a_reset_ends_bindings_and_leaves_results(kit):

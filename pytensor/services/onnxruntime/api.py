@@ -105,7 +105,9 @@ ffi.cdef("""
 class RuntimeFailure(ServiceError):
     """An OrtStatus."""
 
-    code = 0
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @cache
@@ -146,10 +148,10 @@ class Api:
 
     def check(self, status: CData) -> None:
         if status:
-            failure = RuntimeFailure(decode(self.GetErrorMessage(status)).strip())
-            failure.code = self.GetErrorCode(status)
+            message, code = decode(self.GetErrorMessage(status)).strip(), self.GetErrorCode(status)
             self.ReleaseStatus(status)
-            raise failure
+            # Kept in a local, the error would form a cycle that holds the caller's tensors.
+            raise RuntimeFailure(message, code)
 
     def get(self, function: Any, *arguments: object, kind: str = "void **") -> CData:
         """What a function writes to its last parameter."""

@@ -103,7 +103,9 @@ _making_session = ForkSafeLock()
 class RuntimeFailure(ServiceError):
     """A TF_Status."""
 
-    code = 0
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @cache
@@ -132,9 +134,7 @@ def decode(pointer: CData) -> str:
 def check(status: CData) -> None:
     tf = library()
     if code := tf.TF_GetCode(status):
-        failure = RuntimeFailure(decode(tf.TF_Message(status)).strip())
-        failure.code = code
-        raise failure
+        raise RuntimeFailure(decode(tf.TF_Message(status)).strip(), code)
 
 
 def call(function: Any, *arguments: object) -> CData:
