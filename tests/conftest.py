@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,9 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 from hypothesis import settings
+
+from pytensor import memory
+from pytensor._core import pending
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -21,3 +25,22 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("download") and not item.config.getoption("--download"):
         pytest.skip("it needs the network: pass --download")
+
+
+@pytest.fixture(scope="module")
+def survivors():
+    """The ids of the roots that outlived the last collection, such as a wider fixture's."""
+    return set()
+
+
+@pytest.fixture(autouse=True)
+def settled(survivors):
+    """Free what earlier tests left to a device or to the cycle collector.
+
+    The ledger is the whole process's, so it would otherwise fall while this test reads it. With the
+    runtimes imported a collection is slow, so there is one only when it may free a root.
+    """
+    pending.collect(wait=True)
+    if any(root.allocation_id not in survivors for root in memory.live()):
+        gc.collect()
+        survivors.update(root.allocation_id for root in memory.live())

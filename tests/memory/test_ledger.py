@@ -1,4 +1,3 @@
-import gc
 import threading
 
 import numpy as np
@@ -10,8 +9,7 @@ from tests.support import resident_bytes, run_python
 
 
 @pytest.fixture(autouse=True)
-def settled():
-    gc.collect()
+def default_settings():
     yield
     memory.set_limit(None)
     memory.track(False)

@@ -1,9 +1,7 @@
-import gc
 from pathlib import Path
 
 import pytest
 
-from pytensor._core import pending
 from pytensor.targets.cuda import driver
 from tests.targets import kits
 
@@ -11,13 +9,6 @@ from tests.targets import kits
 @pytest.fixture
 def cl():
     return kits.need_opencl()
-
-
-@pytest.fixture
-def settled():
-    """Nothing that earlier tests left behind is freed while this one reads the totals."""
-    pending.collect(wait=True)
-    gc.collect()
 
 
 @pytest.fixture(scope="session")

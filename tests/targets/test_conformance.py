@@ -35,7 +35,7 @@ def data():
     return noise((3, 17, 23), "float32")
 
 
-def test_foreign_memory_is_borrowed_and_accounted_to_its_target(kit, data, settled):
+def test_foreign_memory_is_borrowed_and_accounted_to_its_target(kit, data):
     before, mark = pt.memory.stats(target=kit.target), pt.memory.mark()
     t = pt.as_tensor(kit.foreign(data), copy=False)
     after = pt.memory.stats(target=kit.target)
@@ -172,7 +172,7 @@ def test_a_transfer_that_a_binding_makes_is_counted_or_refused(kit):
                 model.bind(copy=False).run({"x": source})
 
 
-def test_an_allocation_is_in_the_accounts_of_its_target(target, settled):
+def test_an_allocation_is_in_the_accounts_of_its_target(target):
     before, mark = pt.memory.stats(target=target), pt.memory.mark()
     t = pt.empty((10, 4, 36), name="weights", target=target)
     after = pt.memory.stats(target=target)
@@ -195,7 +195,7 @@ def test_leak_checks_and_traces_see_it(target, tmp_path):
     kept.release()
 
 
-def test_the_limit_refuses_only_what_does_not_fit(target, settled):
+def test_the_limit_refuses_only_what_does_not_fit(target):
     pt.memory.set_limit(pt.memory.stats().bytes_in_use + 150_000)
     try:
         for _ in range(20):

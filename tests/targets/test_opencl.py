@@ -196,7 +196,7 @@ def test_a_cl_mem_of_another_context_is_refused_at_use(cl):
         values(t)
 
 
-def test_a_frame_goes_up_as_uint8(cl, settled):
+def test_a_frame_goes_up_as_uint8(cl):
     t = pt.empty((3, 40, 50), layout="CHW", target="opencl")
     pt.memory.reset_peak()
     before = pt.memory.stats()
