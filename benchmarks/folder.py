@@ -1,9 +1,10 @@
 """`pytensor run` over a folder of JPEGs with ResNet-18, from the command's start to its exit.
 
-The peer is the usual loop of Pillow, NumPy and ONNX Runtime. Each gets the better of two batch
+The peer is the usual loop of Pillow, NumPy and ONNX Runtime. Each gets the best of three batch
 sizes. Both use every core, print a line for each photo and save all the logits, which must agree.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -37,27 +38,30 @@ def _seconds(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def _row(count: int, size: tuple[int, int], rounds: int) -> Row:
+def _rows(count: int, size: tuple[int, int], rounds: int) -> Iterator[Row]:
     model = export_resnet18()
     mean, std = (",".join(map(str, values)) for values in (MEAN, STD))
-    ours, usual = [], []
+    ours: dict[int, list[float]] = {os.cpu_count() or 1: [], 1: []}  # by the number of jobs
+    usual = []
     with tempfile.TemporaryDirectory() as scratch:
         photos, our_out, usual_out = (Path(scratch, n) for n in ("in", "ours.npy", "usual.npy"))
         _write_photos(photos, count, size)
         command = ["-m", "pytensor", "run", model, photos, "--top", 1]
         command += ["--scale", "1/255", "--mean", mean, "--std", std, "--out", our_out]
         for _ in range(rounds):
-            for batch in (1, 8):
-                ours.append(_seconds(*command, "--batch", batch))
+            for batch in (1, 4, 8):
                 usual.append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out))
-                np.testing.assert_allclose(np.load(our_out), np.load(usual_out), atol=1e-4)
-    name = f"{count} JPEGs of {size[0]}x{size[1]}"
-    return Row(name, min(ours), {"the usual loop": min(usual)}, speedup=1)
+                for jobs, times in ours.items():
+                    times.append(_seconds(*command, "--batch", batch, "--jobs", jobs))
+                    np.testing.assert_allclose(np.load(our_out), np.load(usual_out), atol=1e-4)
+    for jobs, times in ours.items():
+        name = f"{count} JPEGs of {size[0]}x{size[1]}, --jobs {jobs}"
+        yield Row(name, min(times), {"the usual loop": min(usual)}, speedup=1)
 
 
 def rows(quick: bool) -> Iterator[Row]:
     if quick:
-        yield _row(9, (500, 375), rounds=1)
+        yield from _rows(9, (500, 375), rounds=1)
         return
-    yield _row(500, (500, 375), rounds=3)  # the commonest size in ImageNet
-    yield _row(500, (1600, 1200), rounds=1)
+    yield from _rows(500, (500, 375), rounds=3)  # the commonest size in ImageNet
+    yield from _rows(500, (1600, 1200), rounds=1)

@@ -52,8 +52,9 @@ class Account:
     def run(self, binding: pt.Binding, inputs: dict[str, pt.Tensor] | None = None) -> Results:
         with self.stage("run"):
             results = binding.run(inputs)
-        for port, copy in binding.copies.items():
-            self._copies[port, copy.reason] += copy.nbytes
+        with self._lock:
+            for port, copy in binding.copies.items():
+                self._copies[port, copy.reason] += copy.nbytes
         return results
 
     def close(self) -> dict[str, Any]:

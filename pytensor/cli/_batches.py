@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,11 +9,11 @@ from typing import NamedTuple, TypeVar
 
 import pytensor as pt
 from pytensor.cli._account import Account, Results
+from pytensor.cli._cores import count_readers
 from pytensor.cli._feeds import Feed, Item
 from pytensor.cli._text import explain
 
 _T = TypeVar("_T")
-_MOST_READERS = 8
 
 
 class Outcome(NamedTuple):
@@ -36,21 +35,24 @@ class Batches:
         self, model: pt.Computation, feed: Feed, others: Results, size: int, account: Account
     ) -> None:
         self._feed, self._others, self._size, self._account = feed, others, size, account
-        self._io = model.bind()
+        self._model, self._ports = model, model.bind()
 
-    def run(self, paths: Sequence[str]) -> Generator[Outcome]:
-        """An outcome for each, in order. Only a few batches exist at any time."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        count = min(cores or 1, _MOST_READERS)
+    def run(self, paths: Sequence[str], jobs: int) -> Generator[Outcome]:
+        """An outcome for each, in order. `jobs` batches run at once, and only a few more exist."""
+        count = count_readers(jobs)
         readers = ThreadPoolExecutor(count, "pytensor-reader")
+        runners = ThreadPoolExecutor(jobs, "pytensor-runner")
         try:
             opening = ((path, readers.submit(_attempt, self._open, path)) for path in paths)
             items = ((path, job.result()) for path, job in _ahead(opening, self._size + count))
             filling = (self._fill(group, readers) for group in self._groups(items))
-            for batch in _ahead(filling, -(-count // self._size)):
-                yield from self._finish(batch)
+            running = (runners.submit(self._finish, batch) for batch in filling)
+            for job in _ahead(running, jobs - 1 + -(-count // self._size)):
+                yield from job.result()
         finally:
-            readers.shutdown(cancel_futures=True)
+            readers.shutdown(cancel_futures=True, wait=False)  # a runner may be waiting on them
+            runners.shutdown(cancel_futures=True)
+            readers.shutdown()
 
     def _open(self, path: str) -> Item:
         return self._feed.open(path, in_batch=True)
@@ -92,7 +94,7 @@ class Batches:
         files = [(path, item if isinstance(item, str) else next(jobs)) for path, item in group]
         return _Batch(tensor, files, is_shared)
 
-    def _finish(self, batch: _Batch) -> Iterator[Outcome]:
+    def _finish(self, batch: _Batch) -> list[Outcome]:
         places = [
             (path, job if isinstance(job, str) else job[1].result() or job[0])
             for path, job in batch.files
@@ -101,20 +103,22 @@ class Batches:
         failure = None
         if batch.tensor is not None and any(isinstance(place, int) for _, place in places):
             try:
-                results = self._account.run(self._io, self._inputs(batch))
+                results = self._account.run(self._model.bind(), self._inputs(batch))
             except pt.ServiceError as error:
                 failure = explain(error)
             if batch.is_shared:
                 self._check_separable(results, len(batch.tensor))
-        for path, place in places:
+
+        def share(path: str, place: int | str) -> Results | str:
             if isinstance(place, str):
-                yield Outcome(path, place)
-            elif failure is not None:
-                yield Outcome(path, f"the model failed on the batch with {path!r}: {failure}")
-            elif batch.is_shared:
-                yield Outcome(path, {name: t[place : place + 1] for name, t in results.items()})
-            else:
-                yield Outcome(path, results)
+                return place
+            if failure is not None:
+                return f"the model failed on the batch with {path!r}: {failure}"
+            if batch.is_shared:
+                return {name: t[place : place + 1] for name, t in results.items()}
+            return results
+
+        return [Outcome(path, share(path, place)) for path, place in places]
 
     def _inputs(self, batch: _Batch) -> Results:
         """Another input that has the same open first axis, with one entry, gives it to each."""
@@ -123,7 +127,7 @@ class Batches:
         if batch.is_shared and self._feed.fixed_batch is None:
             axis = (self._feed.port.shape or ())[:1]
             for name, one in self._others.items():
-                if (self._io[name].orig_info.shape or ())[:1] == axis and one.shape[:1] == (1,):
+                if (self._ports[name].orig_info.shape or ())[:1] == axis and one.shape[:1] == (1,):
                     shape = (len(batch.tensor), *one.shape[1:])
                     inputs[name] = pt.empty(shape, one.dtype, quantization=one.quantization)
                     inputs[name].copy_from(one)
@@ -132,7 +136,7 @@ class Batches:
     def _check_separable(self, results: Results, count: int) -> None:
         is_open = self._feed.fixed_batch is None
         for name, result in results.items():
-            declared = self._io.outputs[name].orig_info.shape or (None,)
+            declared = self._ports.outputs[name].orig_info.shape or (None,)
             if result.shape[:1] != (count,) or (is_open and isinstance(declared[0], int)):
                 raise pt.ShapeError(
                     f"output {name!r} is {result.info} for a batch of {count}, so its first axis "

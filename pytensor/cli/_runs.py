@@ -51,13 +51,15 @@ class Runner:
     def _summaries(self, results: Results) -> Json:
         return {name: summary(result, self.top) for name, result in results.items()}
 
-    def over(self, name: str, paths: Sequence[str], others: dict[str, str], size: int) -> int:
+    def over(
+        self, name: str, paths: Sequence[str], others: dict[str, str], size: int, jobs: int
+    ) -> int:
         """Print a line for each file. The result is how many were skipped."""
         batches = Batches(self.model, self.feeds[name], self._read(others)[0], size, self.account)
         skipped = 0
         with ExitStack() as stack:
             rows = Rows(self.out, stack) if self.out else None
-            with _progress(len(paths)) as advance, closing(batches.run(paths)) as outcomes:
+            with _progress(len(paths)) as advance, closing(batches.run(paths, jobs)) as outcomes:
                 for outcome in outcomes:
                     skipped += not self._report(outcome, rows)
                     advance()

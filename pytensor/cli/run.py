@@ -13,6 +13,7 @@ import click
 import pytensor as pt
 from pytensor.cli import _inputs
 from pytensor.cli._account import Account, say_account
+from pytensor.cli._cores import share_cores
 from pytensor.cli._describing import Json, labels, say_results, spelled
 from pytensor.cli._feeds import Feed, Preprocessing, make_feeds
 from pytensor.cli._options import model_options, numbers, width_by_height
@@ -21,7 +22,7 @@ from pytensor.cli._saving import check_out
 from pytensor.cli._text import complain, plain_warnings, say, say_json, say_table
 from pytensor.memory.text import counted
 
-_LARGEST_BATCH = 65536
+_LARGEST_BATCH, _MOST_JOBS = 65536, 256
 _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
 
 
@@ -52,6 +53,13 @@ _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
     help="Run this many files at a time.",
 )
 @click.option(
+    "--jobs",
+    type=click.IntRange(1, _MOST_JOBS),
+    default=1,
+    metavar="N",
+    help="Run this many batches at once, each with its own working memory.",
+)
+@click.option(
     "--top", type=click.IntRange(1), metavar="K", help="Print each output's K largest values."
 )
 @click.option(
@@ -69,6 +77,7 @@ def run(
     inputs: tuple[str, ...],
     layouts: tuple[str, ...],
     batch: int | None,
+    jobs: int,
     top: int | None,
     out: Path | None,
     as_json: bool,
@@ -92,8 +101,8 @@ def run(
     if 0 in (steps.std or ()):
         raise pt.ArgumentError("--std divides, so it cannot be 0")
     settings = dict(options)
-    if batch or any(map(os.path.isdir, inputs)):
-        _leave_cores_for_readers(model_path, service, settings)
+    if batch or jobs > 1 or any(map(os.path.isdir, inputs)):
+        threads, settings = share_cores(model_path, service, jobs, threads, settings)
     account = Account()
     with account.stage("load"):
         model = pt.Computation.load(model_path, service, threads=threads, options=settings)
@@ -112,7 +121,8 @@ def run(
         if many is None:
             report = {"model": str(model_path), "service": model.service, **runner.once(single)}
         else:
-            skipped = runner.over(many, paths[many], single, _batch_size(feeds[many], batch))
+            size = _batch_size(feeds[many], batch)
+            skipped = runner.over(many, paths[many], single, size, jobs)
     figures = account.close()
 
     if many is not None:
@@ -121,14 +131,6 @@ def run(
         say_json(report | {"account": figures})
     else:
         _say_report(report, figures, out)
-
-
-def _leave_cores_for_readers(model: Path, service: str | None, settings: dict[str, Any]) -> None:
-    """ONNX Runtime's idle threads spin by default, on cores that could decode the next files."""
-    is_onnx = service == "onnxruntime" if service else model.suffix.lower() in (".onnx", ".ort")
-    config = settings.get("config", {})
-    if is_onnx and isinstance(config, dict):
-        settings["config"] = {"session.intra_op.allow_spinning": 0} | config
 
 
 def _batch_size(feed: Feed, wanted: int | None) -> int:

@@ -1,9 +1,13 @@
 import os
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from pytensor._core import runs
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
 NAMES = [f"in/{i}.png" for i in range(7)]
@@ -26,6 +30,8 @@ def maxima(lines):
         ("float[n,6,8,3]", ""),
         ("float[n,6,8,3]", "--batch 3"),
         ("float[n,6,8,3]", "--batch 100"),
+        ("float[n,6,8,3]", "--jobs 3"),
+        ("float[n,6,8,3]", "--batch 2 --jobs 100"),
         ("float[n,h,w,3]", "--batch 3"),
         ("float[4,6,8,3]", ""),
         ("float[1,6,8,3]", "--batch 3"),
@@ -56,20 +62,38 @@ def test_files_run_together_and_a_change_of_size_starts_a_new_batch(command):
     assert maxima(command.lines("run m.onnx in --batch 4 --size 5")) == [4, 4, 4, 4, 3, 3, 3]
 
 
+def test_jobs_run_at_once(command):
+    command.echo("float[n,6,8,3]")
+    meeting = threading.Barrier(3, timeout=60)
+
+    @contextmanager
+    def meet(_model):
+        meeting.wait()
+        yield
+
+    runs.observers.append(meet)
+    try:
+        lines = command.lines(f"run m.onnx {' '.join(NAMES[:6])} --jobs 3")
+    finally:
+        runs.observers.remove(meet)
+    assert maxima(lines) == PIXELS[:6].max(axis=(1, 2, 3)).tolist()
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
 @pytest.mark.parametrize("port", ["float[n,6,8,3]", "float[n,h,w,3]", "float[2,6,8,3]"])
-def test_unreadable_files_are_reported_and_the_rest_are_kept(command, port):
+def test_unreadable_files_are_reported_and_the_rest_are_kept(command, port, jobs):
     command.echo(port)
     os.truncate(NAMES[0], 100)
     Path(NAMES[1]).write_text("<html>")
     Path(NAMES[4]).unlink()
     Path(NAMES[4]).symlink_to("gone")
-    lines = command.lines("run m.onnx in --batch 2 --out r.npy", status=1)
+    lines = command.lines(f"run m.onnx in --batch 2 --jobs {jobs} --out r.npy", status=1)
     assert [line["file"] for line in lines] == NAMES
     assert [line.get("row") for line in lines] == [None, None, 0, 1, None, 2, 3]
     assert [i for i, line in enumerate(lines) if NAMES[i] in line.get("error", "")] == [0, 1, 4]
     np.testing.assert_array_equal(np.load("r.npy"), PIXELS[[2, 3, 5, 6]])
 
-    done = command("run m.onnx in --batch 2", status=1)
+    done = command(f"run m.onnx in --batch 2 --jobs {jobs}", status=1)
     assert [line.split()[:2] for line in done.stderr.splitlines()] == [
         ["Skipped:", f"'{NAMES[i]}'{':' * (i == 4)}"] for i in (0, 1, 4)
     ]
@@ -144,7 +168,11 @@ def test_a_file_that_the_model_fails_on_is_skipped(command):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [("empty", "no images or .npy files"), ("in --mean 1,2", "--mean has 2 values")],
+    [
+        ("empty", "no images or .npy files"),
+        ("in --mean 1,2", "--mean has 2 values"),
+        ("in --jobs 0", "--jobs"),
+    ],
 )
 def test_what_is_wrong_for_every_file_is_said_once(command, arguments, words):
     command.echo("float[n,6,8,3]")

@@ -43,9 +43,10 @@ def test_a_line_comes_before_later_files_have_been_read():
     assert (json.loads(rest)["outputs"]["y"]["mean"], process.returncode) == (2, 0)
 
 
+@pytest.mark.parametrize("jobs", ["1", "4"])
 @pytest.mark.parametrize("status", [130, 141], ids=["interrupt", "closed pipe"])
-def test_stopping_it_is_quiet_and_leaves_no_file(status):
-    with start(*["a.bmp"] * 3000, "--json", "--out", "r.npz") as process:
+def test_stopping_it_is_quiet_and_leaves_no_file(status, jobs):
+    with start(*["a.bmp"] * 3000, "--jobs", jobs, "--json", "--out", "r.npz") as process:
         process.stdout.readline()
         if status == 130:
             process.send_signal(signal.SIGINT)
@@ -90,5 +91,5 @@ def test_memory_does_not_grow_with_the_number_of_files(tmp_path):
     """
     few_peak, few_resident, peak, resident = map(int, run_python(code, cwd=tmp_path).split())
     one_batch = 4 * 3 * 100 * 100 * 4  # 900 more results would be 225 of these
-    assert peak <= few_peak + one_batch
-    assert resident < few_resident + 10 * one_batch
+    assert peak <= few_peak + 8 * one_batch  # how many are in flight depends on the scheduler
+    assert resident < few_resident + 30 * one_batch

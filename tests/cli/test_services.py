@@ -46,7 +46,7 @@ def test_arrays_are_batched_along_an_open_dimension(command, runtime):
     for i, row in enumerate(rows):
         np.save(f"rows/{i}.npy", row)
     threads = "" if runtime.service == "xla" else "--threads 1"
-    done = command(f"run {runtime.path('affine')} rows --batch 3 --out r.npz {threads}")
+    done = command(f"run {runtime.path('affine')} rows --batch 3 --jobs 2 --out r.npz {threads}")
     assert only(pt.load("r.npz")).tolist() == (2 * rows + 1).tolist()
     assert done.stdout.split()[-4:] == ["leaks", "none", "Saved", "r.npz"]
 
