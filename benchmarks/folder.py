@@ -1,6 +1,6 @@
 """`pytensor run` over a folder of JPEGs with ResNet-18, from the command's start to its exit.
 
-The peer is the usual loop of Pillow, NumPy and ONNX Runtime. Each gets the best of three batch
+The peer is the usual loop of Pillow, NumPy and ONNX Runtime. Each gets the better of two batch
 sizes. Both use every core, print a line for each photo and save all the logits, which must agree.
 """
 
@@ -49,7 +49,7 @@ def _rows(count: int, size: tuple[int, int], rounds: int) -> Iterator[Row]:
         command = ["-m", "pytensor", "run", model, photos, "--top", 1]
         command += ["--scale", "1/255", "--mean", mean, "--std", std, "--out", our_out]
         for _ in range(rounds):
-            for batch in (1, 4, 8):
+            for batch in (4, 8):  # a batch of 1 is slower on both sides
                 usual.append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out))
                 for jobs, times in ours.items():
                     times.append(_seconds(*command, "--batch", batch, "--jobs", jobs))
