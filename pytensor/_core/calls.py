@@ -5,6 +5,8 @@ Handle that it came from.
 """
 
 from collections.abc import Callable
+from functools import partial
+from operator import is_
 from typing import Any, TypeAlias
 
 from pytensor._core import Handle, check, fast, ffi
@@ -66,4 +68,5 @@ def struct(ctype: str, **fields: object) -> CData:
             value = fields[name] = c_text(value, name)
         if value is not None:
             setattr(made, name, value)
-    return ffi.gc(made, lambda _: fields)
+    # The destructor only holds them. It runs no Python code, in which a Ctrl-C would be dropped.
+    return ffi.gc(made, partial(is_, fields))

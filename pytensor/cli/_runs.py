@@ -13,6 +13,7 @@ from pytensor.cli._account import Account, Results
 from pytensor.cli._batches import Batches, Outcome
 from pytensor.cli._describing import Json, facts, one_line, summary
 from pytensor.cli._feeds import Feed
+from pytensor.cli._interrupts import deferred_interrupt
 from pytensor.cli._saving import Rows, save_results
 from pytensor.cli._text import complain, say, say_json
 
@@ -59,8 +60,13 @@ class Runner:
         skipped = 0
         with ExitStack() as stack:
             rows = Rows(self.out, stack) if self.out else None
-            with _progress(len(paths)) as advance, closing(batches.run(paths, jobs)) as outcomes:
+            with (
+                deferred_interrupt() as stop_if_interrupted,
+                _progress(len(paths)) as advance,
+                closing(batches.run(paths, jobs)) as outcomes,
+            ):
                 for outcome in outcomes:
+                    stop_if_interrupted()
                     skipped += not self._report(outcome, rows)
                     advance()
             if rows and rows.count:

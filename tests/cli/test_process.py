@@ -56,6 +56,32 @@ def test_stopping_it_is_quiet_and_leaves_no_file(status, jobs):
     assert sorted(path.name for path in Path().iterdir()) == ["a.bmp", "m.onnx"]
 
 
+def test_an_interrupt_that_lands_in_a_finalizer_still_stops_it(tmp_path):
+    code = """
+        import contextlib, io, signal
+        from pytensor.cli import main
+
+        class Interrupting:
+            def __del__(self):
+                signal.raise_signal(signal.SIGINT)
+
+        class Lines(io.StringIO):
+            def write(self, text):
+                if text and not self.tell():
+                    Interrupting()
+                return super().write(text)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with contextlib.redirect_stdout(Lines()) as lines:
+            arguments = ["run", "m.onnx", *["a.bmp"] * 20, "--json", "--out", "r.npz"]
+            status = main(arguments, standalone_mode=False)
+        print(status, lines.getvalue().count("a.bmp"))
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    """
+    assert run_python(code, cwd=tmp_path).split() == ["130", "1"]
+    assert not Path("r.npz").exists()
+
+
 def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_json():
     ours, theirs = need("pty").openpty()
     terminal = {"stderr": theirs, "env": os.environ | {"TERM": "xterm", "COLUMNS": "80"}}
