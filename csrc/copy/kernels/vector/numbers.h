@@ -4,12 +4,14 @@
  *   load_T, store_T      for the 8- and 16-bit integers, as ints; stores saturate
  *   store_T_4            four vectors at once, for the 8-bit integers
  *   load_FLOAT16, store_FLOAT16
- *   round_small          half to even, below 2^31; what is too low saturates, and NaN gives 0 or
- * less round_to_ints        half to even, saturating, with NaN as 0 saturate_longs       two
- * vectors into one of ints low_halves           likewise, without saturating high_halves likewise,
- * in any order at_most, at_least    which leave a NaN as it is widen_floats, widen_ints,
- * ints_to_doubles, join_floats all_set              whether every element of a comparison's result
- * is true */
+ *   round_small          half to even, below 2^31; too low saturates, and NaN gives 0 or less
+ *   round_to_ints        half to even, saturating, with NaN as 0
+ *   saturate_longs       two vectors into one of ints
+ *   low_halves           likewise, without saturating
+ *   high_halves          likewise, in any order
+ *   at_most, at_least    which leave a NaN as it is
+ *   widen_floats, widen_ints, ints_to_doubles, join_floats
+ *   all_set              whether every element of a comparison's result is true */
 #ifndef PYTENSOR_COPY_KERNELS_VECTOR_NUMBERS_H
 #define PYTENSOR_COPY_KERNELS_VECTOR_NUMBERS_H
 
