@@ -144,9 +144,11 @@ def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
 
 def test_a_script_that_is_killed_leaves_what_was_seen_until_then(tmp_path):
     source = """
-        import os, signal, time, pytensor
+        import os, pathlib, signal, sys, time, pytensor
         kept = pytensor.empty(250)
-        time.sleep(1.5)
+        saved = pathlib.Path(sys.orig_argv[-3])
+        while not (saved.exists() and b"job.py:3" in saved.read_bytes()):
+            time.sleep(0.05)
         os.kill(os.getpid(), signal.SIGKILL)
     """
     done = profile(tmp_path, source)

@@ -272,6 +272,7 @@ def test_a_tensor_outlives_its_killed_maker_and_goes_with_its_last_holder(start)
     ours, theirs = fork.Pipe()
     worker = start(fork, workers.send_and_stay, theirs)
     with ours.recv() as tensor:
+        assert ours.recv() == "let go"
         assert shared_files(worker.pid) <= before
         worker.kill()
         worker.join()

@@ -73,6 +73,7 @@ def send_and_die(pipe):
 
 def send_and_stay(pipe):
     pipe.send(numbered(7))
+    pipe.send("let go")  # the tensor can arrive while the call above still holds it
     time.sleep(60)
 
 

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
-from tests.support import ROOT, lacking, need, need_tool, run_python
+from tests.support import ROOT, eventually, lacking, need, need_tool, run_python
 
 X = np.array([1, -2, 3, -4], "f4")
 KEPT = (16, "the graph may keep the input's memory")
@@ -440,7 +440,8 @@ def test_each_model_has_the_threads_that_it_asked_for_until_it_is_reset(tf):
             started[threads] = running() - before
             assert_array_equal([*model.run({"x:0": X}).values()][-1], X)
     assert len(started[5]) - len(started[1]) == 4
-    assert len(started[5] & running()) <= 1  # one that has been joined may still be listed
+    # /proc can list a thread for a moment after it was joined.
+    assert eventually(lambda: not started[5] & running())
 
 
 def test_the_training_example_finds_the_line(tf, tmp_path, monkeypatch, capsys):

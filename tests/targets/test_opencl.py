@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import pytensor as pt
 from tests.exchange import capsules
-from tests.support import run_python
+from tests.support import eventually, run_python
 from tests.targets.kits import noise, values
 
 
@@ -123,10 +123,7 @@ def test_finished_work_lets_go_with_no_further_call(cl):
         alive = weakref.ref(array)
         del array
         assert alive() is not None
-    deadline = time.monotonic() + 60
-    while alive() is not None and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert alive() is None
+    assert eventually(lambda: alive() is None)
 
 
 def test_work_is_ordered_both_ways_with_an_array_on_another_queue(cl):
