@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 
@@ -20,6 +21,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--download", action="store_true", help="run the tests that fetch models or packages"
     )
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and so would its children. A handler is not inherited.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 def pytest_runtest_setup(item):

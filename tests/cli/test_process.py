@@ -71,7 +71,6 @@ def test_an_interrupt_that_lands_in_a_finalizer_still_stops_it(tmp_path):
                     Interrupting()
                 return super().write(text)
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         with contextlib.redirect_stdout(Lines()) as lines:
             arguments = ["run", "m.onnx", *["a.bmp"] * 20, "--json", "--out", "r.npz"]
             status = main(arguments, standalone_mode=False)

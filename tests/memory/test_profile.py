@@ -125,9 +125,7 @@ def test_a_loop_that_outruns_the_profiler_is_counted_exactly(tmp_path):
 
 def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
     (tmp_path / "job.py").write_text(
-        "import signal, time, pytensor\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job ignores it
-        "t = pytensor.empty(250)\nprint(flush=True)\ntime.sleep(100)"
+        "import time, pytensor\nt = pytensor.empty(250)\nprint(flush=True)\ntime.sleep(100)"
     )
     with subprocess.Popen(
         [*COMMAND, "job.py"],
