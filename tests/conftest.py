@@ -7,6 +7,8 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# As docs/services/tensorflow.md asks of a program that uses the `tensorflow` package first.
+os.environ["TF_ONEDNN_USE_SYSTEM_ALLOCATOR"] = "1"
 
 from hypothesis import settings
 

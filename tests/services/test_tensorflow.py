@@ -152,10 +152,36 @@ def test_it_runs_quietly_from_a_named_library_without_the_python_package(tf, sav
             kept_until_exit = attempt()
             print(getattr(kept_until_exit, "tolist", lambda: kept_until_exit)())
     """
-    absent, wrong, right = run_python(code).splitlines()
+    absent, wrong, right = run_python(code, env={"TF_ENABLE_ONEDNN_OPTS": "0"}).splitlines()
     assert "pip install" in absent
     assert "does not load as TensorFlow" in wrong
     assert right == "[1.0, 1.0, 1.0, 1.0]"
+
+
+def test_with_onednn_a_reset_gives_memory_back_and_only_the_notice_is_printed(tf, tmp_path):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder("float32", [None], name="x")
+        tf.reduce_sum(tf.nn.relu(x[:, None] * x))
+    (path := tmp_path / "hungry.pb").write_bytes(bytes_of(graph))
+    code = f"""
+        import os
+        os.dup2(1, 2)
+        os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)
+        del os.environ["TF_ONEDNN_USE_SYSTEM_ALLOCATOR"]
+        import numpy as np, pytensor as pt
+        from tests.support import resident_bytes
+
+        def resident_after(size):
+            with pt.Computation.load({str(path)!r}) as model:
+                model.run({{"x:0": np.ones(size, "f4")}})
+            return resident_bytes()
+
+        before = resident_after(8)
+        print(resident_after(8192) - before)  # 256 MB at work
+    """
+    *logged, kept = run_python(code, env={"TF_ENABLE_ONEDNN_OPTS": "1"}).splitlines()
+    assert int(kept) < 24 << 20
+    assert [line for line in logged if "oneDNN" not in line and "InitializeLog" not in line] == []
 
 
 def test_a_frozen_graph_has_its_placeholders_and_ends_as_ports(tf, tmp_path):

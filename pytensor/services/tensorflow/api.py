@@ -116,6 +116,8 @@ def library() -> Any:
     )
     # Log only errors. Every failure comes back as a status, and is raised.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    # oneDNN, which is on by default on newer CPUs, otherwise has an arena that never shrinks.
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
     try:
         tf = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
         version = decode(tf.TF_Version())
