@@ -29,7 +29,8 @@ static int add_vector_kernels(int count) {
   if (!HAS_ALL(saved, SAVES_YMM) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2))
     return count;
   available[count++] = &pt_avx2_kernels;
-  if (HAS_ALL(saved, SAVES_ZMM) && HAS_ALL(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW))
+  if (HAS_ALL(saved, SAVES_ZMM) && HAS_ALL(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW) &&
+      HAS_ALL(c, bit_AVX512VBMI))
     available[count++] = &pt_avx512_kernels;
   return count;
 }

@@ -157,6 +157,8 @@ VECTOR_INLINE bool all_set(longs mask) {
   return _mm256_movemask_pd((__m256d)mask) == 0xF;
 }
 
+#include "copy/kernels/vector/split.h"
+
 #include "copy/kernels/vector/convert.h"
 #include "copy/kernels/vector/image.h"
 

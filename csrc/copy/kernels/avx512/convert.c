@@ -5,7 +5,7 @@
 /* The tests include this file with an emulation of the intrinsics in their place. */
 #ifndef VECTOR_TARGET
 #include <immintrin.h>
-#define VECTOR_TARGET __attribute__((target("avx512f,avx512dq,avx512bw")))
+#define VECTOR_TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vbmi")))
 #endif
 #define VECTOR_BYTES 64
 #include "copy/kernels/vector/types.h"
@@ -66,12 +66,8 @@ VECTOR_INLINE void store_packed(char *dst, __m512i packed) {
   store_ints(dst, (ints)_mm512_permutexvar_epi32((__m512i)order, packed));
 }
 
-VECTOR_INLINE ints pack_signed_lanes(ints a, ints b, ints c, ints d) {
-  return (ints)_mm512_packs_epi16(pack_shorts(a, b), pack_shorts(c, d));
-}
-
 VECTOR_INLINE void store_INT8_4(char *dst, ints a, ints b, ints c, ints d) {
-  store_packed(dst, (__m512i)pack_signed_lanes(a, b, c, d));
+  store_packed(dst, _mm512_packs_epi16(pack_shorts(a, b), pack_shorts(c, d)));
 }
 
 VECTOR_INLINE ints pack_lanes(ints a, ints b, ints c, ints d) {
@@ -155,6 +151,8 @@ VECTOR_INLINE floats join_floats(half_floats low, half_floats high) {
 VECTOR_INLINE bool all_set(longs mask) {
   return _mm512_movepi64_mask((__m512i)mask) == 0xFF;
 }
+
+#include "copy/kernels/avx512/split.h"
 
 #include "copy/kernels/vector/convert.h"
 #include "copy/kernels/vector/image.h"

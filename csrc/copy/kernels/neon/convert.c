@@ -133,6 +133,8 @@ VECTOR_INLINE bool all_set(longs mask) {
   return vminvq_u32((uint32x4_t)mask) != 0;
 }
 
+#include "copy/kernels/vector/split.h"
+
 #include "copy/kernels/vector/convert.h"
 #include "copy/kernels/vector/image.h"
 
