@@ -11,6 +11,7 @@ enum {
   MIN_TRANSPOSED_COUNT = 256, /* in a tile */
   FOLLOWED_COLUMNS = 48,      /* as many as the CPU prefetches side by side */
   BAND_BYTES = 128,           /* of each row, that a transpose writes before it moves down */
+  SQUARE_BAND_BYTES = KB,     /* likewise, for one that leaves no cache line half done */
   COLLIDING_BYTES = 2 * KB, /* rows a multiple of this apart compete for a few lines of the cache */
   SHARE_BYTES = 256 * KB,   /* the most in one tile, so that threads can share the work */
   THREAD_BYTES = 2 * MB,    /* reads and writes that repay waking one more thread */
@@ -35,6 +36,10 @@ static void start_streaming(pt_planner *state) {
   state->max_width = pt_lesser(state->max_width, PT_ROW_BYTES / state->plan->chain.dst_size);
 }
 
+static pt_transpose_fn square_transpose(const pt_plan *plan) {
+  return plan->kernels->square_transpose[pt_transpose_index(plan->chain.src_size)];
+}
+
 /* A tile in the second cache is read a few columns at a time, and written in long rows. */
 static void enlarge_for_heap(pt_planner *state) {
   pt_plan *plan = state->plan;
@@ -43,7 +48,7 @@ static void enlarge_for_heap(pt_planner *state) {
       state, pt_lesser(PT_TILE_MAX_OFFSETS * size, KB),
       pt_lesser((size_t)LARGE_TILE_BYTES << plan->streams, SCRATCH_BYTES / plan->thread_count));
   plan->pitch = (state->columns.count * size) % 256 ? 0 : PT_LINE_BYTES;
-  plan->band = (size_t)2 * PT_LANE_BYTES / size;
+  plan->band = (size_t)(square_transpose(plan) ? PT_LINE_BYTES : 2 * PT_LANE_BYTES) / size;
   plan->collides = false;
 }
 
@@ -55,6 +60,8 @@ static size_t transposed_width_bytes(const pt_planner *state) {
     if (pt_magnitude(axis->src_stride) == size && axis->size * size < PT_LINE_BYTES)
       return SIZE_MAX;
   }
+  if (plan->in_place && square_transpose(plan) && !should_stream(state, TRANSPOSED_STREAM_BYTES))
+    return SQUARE_BAND_BYTES;
   if (plan->in_place && state->size_bytes <= LARGE_BYTES)
     return plan->axes[0].size * size > (size_t)2 * BAND_BYTES ? BAND_BYTES : 2 * BAND_BYTES;
   return size == 8 ? 8 * BAND_BYTES : 4 * BAND_BYTES;
@@ -64,7 +71,8 @@ static bool try_transpose(pt_planner *state) {
   pt_plan *plan = state->plan;
   const size_t size = plan->chain.src_size;
   if (plan->run_count > 1 || size > 8) return false;
-  plan->transpose = plan->kernels->moves->transpose[size == 8 ? 3 : size / 2];
+  plan->transpose = square_transpose(plan);
+  if (!plan->transpose) plan->transpose = plan->kernels->moves->transpose[pt_transpose_index(size)];
   if (!plan->transpose) return false;
   const pt_planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
@@ -79,7 +87,7 @@ static bool try_transpose(pt_planner *state) {
     return false;
   }
   if (state->rows.rank > 1) plan->in_place = false;
-  plan->band = BAND_BYTES / size;
+  plan->band = (size_t)(square_transpose(plan) ? SQUARE_BAND_BYTES : BAND_BYTES) / size;
   plan->collides =
       pt_last_axis(state, &state->columns)->src_stride % COLLIDING_BYTES == 0 ||
       (plan->in_place && pt_last_axis(state, &state->rows)->dst_stride % COLLIDING_BYTES == 0);

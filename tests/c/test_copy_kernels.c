@@ -1,10 +1,10 @@
-/* Each vector conversion against its scalar one, at every short length, between guard pages. */
+/* Each vector kernel against scalar code, at every short length, between guard pages. */
 #include <math.h>
 
 #include "copy_fixtures.h"
 #include "copy_kernel_sets.h"
 
-enum { MAX_COUNT = 280, ROOM_BYTES = 65536 };
+enum { MAX_COUNT = 280, MAX_SIDE = 33, ROOM_BYTES = 65536 };
 
 static fenced sources;
 static fenced results;
@@ -125,6 +125,74 @@ static void vector_conversions_give_the_scalar_bits(void) {
   }
 }
 
+static void check_transpose(pt_transpose_fn kernel, size_t size, size_t width, size_t height) {
+  const size_t size_bytes = width * height * size;
+  const bool at_end = random_below(2);
+  char *src = fenced_place(sources, size_bytes, at_end);
+  char *dst = fenced_place(results, size_bytes, at_end);
+  fill_randomly(src, size_bytes, PT_UINT8);
+  ptrdiff_t columns[MAX_SIDE];
+  for (size_t x = 0; x < width; x++) columns[x] = (ptrdiff_t)(x * height * size);
+  kernel(dst, src, &(pt_transposition){(ptrdiff_t)(width * size), columns, width, height, false});
+  for (size_t i = 0; i < width * height; i++)
+    CHECK(memcmp(dst + i * size, src + columns[i % width] + i / width * size, size) == 0);
+}
+
+static void square_transposes_take_tiles_of_any_shape(void) {
+  for (int index = 1; kernel_set(index); index++) {
+    for (size_t size = 4; size <= 8; size *= 2) {
+      const pt_transpose_fn kernel = kernel_set(index)->square_transpose[pt_transpose_index(size)];
+      const size_t most = (size_t)2 * PT_LINE_BYTES / size + 1;
+      for (size_t width = 2; kernel && width <= most; width++) {
+        for (size_t height = 2; height <= most; height++)
+          check_transpose(kernel, size, width, height);
+      }
+    }
+  }
+}
+
+static void check_split(pt_image_fn kernel, pt_dtype dtype, const pt_image *image) {
+  const size_t size = size_of(dtype);
+  const size_t src_bytes = (image->width - 1) * image->pixel_stride + image->channel_count;
+  const bool at_end = random_below(2);
+  char *src = fenced_place(sources, src_bytes, at_end);
+  char *dst = fenced_place(results, image->channel_count * image->width * size, at_end);
+  /* In 256 pixels, each channel has every value. */
+  for (size_t i = 0; i < src_bytes; i++)
+    src[i] = (char)(i / image->pixel_stride * 37 + i % image->pixel_stride * 85);
+  kernel(dst, src, image);
+  for (size_t c = 0; c < image->channel_count; c++) {
+    char values[MAX_COUNT];
+    char real[MAX_COUNT * sizeof(float)];
+    char narrow[MAX_COUNT * sizeof(float)];
+    for (size_t x = 0; x < image->width; x++) values[x] = src[x * image->pixel_stride + c];
+    const pt_coefficients with = {&image->factors[c], &image->offsets[c], false};
+    pt_scalar_conversions.normalize[PT_UINT8](real, values, image->width, &with);
+    if (dtype != PT_FLOAT32)
+      pt_scalar_conversions.cast[PT_FLOAT32][dtype](narrow, real, image->width, &with);
+    CHECK(memcmp(dst + c * image->width * size, dtype == PT_FLOAT32 ? real : narrow,
+                 image->width * size) == 0);
+  }
+}
+
+static void splits_give_the_scalar_bits_for_every_value(void) {
+  static const size_t widths[] = {PT_MIN_IMAGE_WIDTH, 127, 128, 129, 256, MAX_COUNT};
+  pt_image image = {
+      .height = 1, .factors = {0.5F, 1.7F, 0.017F, 300}, .offsets = {-3, -150.25F, -2.1F, 0.1F}};
+  for (int index = 1; kernel_set(index); index++) {
+    for (pt_dtype dtype = PT_BOOL; (int)dtype < PT_DTYPE_COUNT; dtype++) {
+      const pt_image_fn kernel = kernel_set(index)->images->split[dtype];
+      for (size_t i = 0; kernel && i < 3 * sizeof widths / sizeof *widths; i++) {
+        image.width = widths[i / 3];
+        image.channel_count = i % 3 == 2 ? 4 : 3;
+        image.pixel_stride = i % 3 == 0 ? 3 : 4;
+        image.plane_stride = (ptrdiff_t)(image.width * size_of(dtype));
+        check_split(kernel, dtype, &image);
+      }
+    }
+  }
+}
+
 static void streaming_copies_any_bytes_at_any_alignment(void) {
   for (int index = 1; kernel_set(index); index++) {
     const pt_moves *moves = kernel_set(index)->moves;
@@ -146,6 +214,8 @@ int main(void) {
   offset_room = fenced_map(ROOM_BYTES);
   list_kernel_sets();
   RUN(vector_conversions_give_the_scalar_bits);
+  RUN(square_transposes_take_tiles_of_any_shape);
+  RUN(splits_give_the_scalar_bits_for_every_value);
   RUN(streaming_copies_any_bytes_at_any_alignment);
   return 0;
 }

@@ -42,6 +42,11 @@ typedef struct pt_transposition {
 
 typedef void (*pt_transpose_fn)(char *dst, const char *src, const pt_transposition *tile);
 
+/* Transposes are listed for elements of 1, 2, 4 and 8 bytes. */
+static inline size_t pt_transpose_index(size_t size) {
+  return size == 8 ? 3 : size / 2;
+}
+
 enum { PT_LINE_BYTES = 64, PT_LANE_BYTES = 16, PT_SHUFFLE_MAX_LOADS = 4, PT_MAX_CHANNELS = 4 };
 enum { PT_MIN_IMAGE_WIDTH = 72, PT_MAX_IMAGE_COEFFICIENT = 1 << 22 };
 /* The fewest bytes that a transpose moves together. */
@@ -74,7 +79,7 @@ typedef struct pt_conversions {
 } pt_conversions;
 
 typedef struct pt_moves {
-  pt_transpose_fn transpose[4]; /* for elements of 1, 2, 4 and 8 bytes */
+  pt_transpose_fn transpose[4];
   void (*shuffle)(char *dst, const char *src, size_t period_count, const pt_shuffle *shuffle);
   /* As pt_gather_runs, for runs that are longer than two lanes. */
   void (*gather_runs)(char *dst, const char *src, const ptrdiff_t *src_offsets, size_t count,
@@ -112,6 +117,7 @@ typedef struct pt_kernels {
   size_t min_count; /* the fewest elements that those accept */
   const pt_moves *moves;
   const pt_image_kernels *images;
+  pt_transpose_fn square_transpose[4]; /* these move whole cache lines, and replace the moves' */
 } pt_kernels;
 
 extern const pt_conversions pt_scalar_conversions;

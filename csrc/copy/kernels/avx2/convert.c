@@ -162,5 +162,5 @@ VECTOR_INLINE bool all_set(longs mask) {
 #include "copy/kernels/vector/convert.h"
 #include "copy/kernels/vector/image.h"
 
-const pt_kernels pt_avx2_kernels = {"avx2", &conversions, LANES, &pt_avx2_moves, &images};
+const pt_kernels pt_avx2_kernels = {"avx2", &conversions, LANES, &pt_avx2_moves, &images, {NULL}};
 #endif

@@ -1,4 +1,4 @@
-/* The conversions at 512 bits. Moving bytes is bound by memory, so that is left to AVX2. */
+/* The kernels at 512 bits. Most moves are bound by memory, so they are left to AVX2. */
 #include "copy/kernels/kernels.h"
 
 #ifdef PT_HAS_X86_KERNELS
@@ -153,9 +153,11 @@ VECTOR_INLINE bool all_set(longs mask) {
 }
 
 #include "copy/kernels/avx512/split.h"
+#include "copy/kernels/avx512/transpose.h"
 
 #include "copy/kernels/vector/convert.h"
 #include "copy/kernels/vector/image.h"
 
-const pt_kernels pt_avx512_kernels = {"avx512", &conversions, LANES, &pt_avx2_moves, &images};
+const pt_kernels pt_avx512_kernels = {
+    "avx512", &conversions, LANES, &pt_avx2_moves, &images, {NULL, NULL, transpose_4, transpose_8}};
 #endif

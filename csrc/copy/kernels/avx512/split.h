@@ -8,7 +8,7 @@
 #include "copy/kernels/vector/numbers.h"
 
 enum { GROUP = 4 * LANES }; /* the pixels that are split at a time */
-_Static_assert((int)GROUP <= PT_MIN_IMAGE_WIDTH, "a row holds a group");
+_Static_assert(4 * LANES <= PT_MIN_IMAGE_WIDTH, "a row holds a group");
 
 typedef uint8_t indices __attribute__((vector_size(VECTOR_BYTES)));
 

@@ -138,5 +138,5 @@ VECTOR_INLINE bool all_set(longs mask) {
 #include "copy/kernels/vector/convert.h"
 #include "copy/kernels/vector/image.h"
 
-const pt_kernels pt_neon_kernels = {"neon", &conversions, LANES, &pt_neon_moves, &images};
+const pt_kernels pt_neon_kernels = {"neon", &conversions, LANES, &pt_neon_moves, &images, {NULL}};
 #endif

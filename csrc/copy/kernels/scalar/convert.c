@@ -164,4 +164,5 @@ const pt_conversions pt_scalar_conversions = {.normalize[PT_UINT8] = normalize_U
 static const pt_moves no_moves;
 static const pt_image_kernels no_images;
 
-const pt_kernels pt_scalar_kernels = {"scalar", &pt_scalar_conversions, 0, &no_moves, &no_images};
+const pt_kernels pt_scalar_kernels = {"scalar", &pt_scalar_conversions, 0, &no_moves, &no_images,
+                                      {NULL}};

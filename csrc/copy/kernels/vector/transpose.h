@@ -38,9 +38,6 @@ VECTOR_INLINE void load_transposed(lanes *rows, const char *src, const ptrdiff_t
   }
 }
 
-/* Hides how a pointer was reached, or the compiler would keep one for each row, and spill them. */
-#define KEEP_WHOLE(pointer) __asm__("" : "+r"(pointer))
-
 /* `count` patches, one below another. */
 VECTOR_INLINE void transpose_patches(char *dst, ptrdiff_t pitch, const char *src,
                                      const ptrdiff_t *restrict columns, size_t count, size_t apart,

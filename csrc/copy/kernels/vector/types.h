@@ -15,6 +15,9 @@
 
 #define UNROLLED(i, count) _Pragma("GCC unroll 16") for (size_t i = 0; i < (count); i++)
 
+/* Hides how a pointer was reached, or the compiler would keep one for each row, and spill them. */
+#define KEEP_WHOLE(pointer) __asm__("" : "+r"(pointer))
+
 enum { LANES = VECTOR_BYTES / 4 };
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
