@@ -2,6 +2,7 @@
  * for it, which shows both that it can fail and that the pool and the ledger hide nothing. */
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,16 +63,23 @@ void planted_overflow(void) {
   sink = sink + 1;
 }
 
+/* The sanitizer can miss two writes at the same instant. A relaxed flag keeps them apart in time,
+ * and does not synchronise them. */
+static atomic_bool written;
+
 static void *write_to(void *buffer) {
   *(volatile char *)pt_buffer_data(buffer) = 1;
+  atomic_store_explicit(&written, true, memory_order_relaxed);
   return NULL;
 }
 
 void planted_race(void) {
   pt_buffer *buffer = allocated(NULL, false);
-  pthread_t threads[2];
-  for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, write_to, buffer);
-  for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, write_to, buffer) != 0) abort();
+  while (!atomic_load_explicit(&written, memory_order_relaxed)) continue;
+  write_to(buffer);
+  pthread_join(thread, NULL);
   pt_buffer_release(buffer);
 }
 
