@@ -4,9 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-# A copy this close to memcpy has nothing left to gain, however fast its peers are.
-MEMORY_SPEED = 1.1
-
 
 @dataclass(frozen=True)
 class Row:
@@ -37,7 +34,7 @@ class Row:
         to_memcpy = self.memcpy_ratio or float("inf")
         verdicts = []
         if self.speedup is not None:
-            verdicts.append((self.ratio or 0) >= self.speedup or to_memcpy <= MEMORY_SPEED)
+            verdicts.append((self.ratio or 0) >= self.speedup)
         if self.memcpy_limit is not None:
             verdicts.append(to_memcpy <= self.memcpy_limit)
         return all(verdicts) if verdicts else None

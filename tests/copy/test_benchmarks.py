@@ -15,11 +15,11 @@ def test_a_peer_that_gives_another_answer_is_not_timed():
         compare("sums", lambda: 1, {"NumPy": lambda: 2})
 
 
-def test_a_target_is_met_by_the_ratio_to_the_best_peer_or_by_memory_speed():
+def test_a_target_is_met_only_by_the_rows_own_ratios():
     peers = {"slow": 9.0, "fast": 3.0}
     assert Row("", 1.0, peers, speedup=3).met
     assert not Row("", 1.0, peers, speedup=4, memcpy=0.5).met
-    assert Row("", 1.0, peers, speedup=4, memcpy=0.95).met
+    assert not Row("", 1.0, peers, speedup=4, memcpy=0.95).met
     assert not Row("", 1.0, peers, speedup=3, memcpy=0.4, memcpy_limit=2).met
 
 
