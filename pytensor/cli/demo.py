@@ -10,8 +10,8 @@ import numpy as np
 
 import pytensor as pt
 from pytensor.cli import _edges
-from pytensor.cli._account import Account, say_account
-from pytensor.cli._pictures import read_picture
+from pytensor.cli._inputs.pictures import read_picture
+from pytensor.cli._running.account import Account, say_account
 from pytensor.cli._text import plain_warnings, say, say_table
 from pytensor.formats.atomic import check_replaceable
 from pytensor.memory.text import counted, size_text

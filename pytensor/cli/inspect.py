@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 import pytensor as pt
-from pytensor.cli._describing import Json, facts, labels, spelled
-from pytensor.cli._inputs import IMAGE_SUFFIXES
+from pytensor.cli._inputs.paths import IMAGE_SUFFIXES
 from pytensor.cli._options import model_options
+from pytensor.cli._results.describing import Json, facts, labels, spelled
 from pytensor.cli._text import plain_warnings, say, say_json, say_table
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.memory.text import counted, size_text

@@ -11,14 +11,14 @@ from typing import Any
 import click
 
 import pytensor as pt
-from pytensor.cli import _inputs
-from pytensor.cli._account import Account, say_account
-from pytensor.cli._cores import share_cores
-from pytensor.cli._describing import Json, labels, say_results, spelled
-from pytensor.cli._feeds import Feed, Preprocessing, make_feeds
+from pytensor.cli._inputs.feeds import Feed, Preprocessing, make_feeds
+from pytensor.cli._inputs.paths import assign, expand, varying
 from pytensor.cli._options import model_options, numbers, width_by_height
-from pytensor.cli._runs import Runner
-from pytensor.cli._saving import check_out
+from pytensor.cli._results.describing import Json, labels, say_results, spelled
+from pytensor.cli._results.saving import check_out
+from pytensor.cli._running.account import Account, say_account
+from pytensor.cli._running.cores import share_cores
+from pytensor.cli._running.runner import Runner
 from pytensor.cli._text import complain, plain_warnings, say, say_json, say_table
 from pytensor.memory.text import counted
 
@@ -110,12 +110,12 @@ def run(
         shape = model.program_shape
         if out:
             check_out(out, shape.results)
-        paths = _inputs.assign(shape, inputs)
-        many = _inputs.varying(paths, insist=batch is not None)
+        paths = assign(shape, inputs)
+        many = varying(paths, insist=batch is not None)
         single = {name: given[0] for name, given in paths.items() if name != many}
         ignored = 0
         if many is not None:
-            paths[many], ignored = _inputs.expand(paths[many])
+            paths[many], ignored = expand(paths[many])
         feeds = make_feeds(shape, paths, steps, layouts, account)
         runner = Runner(model, feeds, account, top, out, as_json)
         if many is None:

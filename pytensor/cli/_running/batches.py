@@ -8,9 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import pytensor as pt
-from pytensor.cli._account import Account, Results
-from pytensor.cli._cores import count_readers
-from pytensor.cli._feeds import Feed, Item
+from pytensor.cli._inputs.feeds import Feed, Item
+from pytensor.cli._running.account import Account, Results
+from pytensor.cli._running.cores import count_readers
 from pytensor.cli._text import explain
 
 _T = TypeVar("_T")

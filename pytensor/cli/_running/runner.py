@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytensor as pt
-from pytensor.cli._account import Account, Results
-from pytensor.cli._batches import Batches, Outcome
-from pytensor.cli._describing import Json, facts, one_line, summary
-from pytensor.cli._feeds import Feed
-from pytensor.cli._interrupts import deferred_interrupt
-from pytensor.cli._saving import Rows, save_results
+from pytensor.cli._inputs.feeds import Feed
+from pytensor.cli._results.describing import Json, facts, one_line, summary
+from pytensor.cli._results.saving import Rows, save_results
+from pytensor.cli._running.account import Account, Results
+from pytensor.cli._running.batches import Batches, Outcome
+from pytensor.cli._running.interrupts import deferred_interrupt
 from pytensor.cli._text import complain, say, say_json
 
 

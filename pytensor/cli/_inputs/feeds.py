@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pytensor as pt
-from pytensor.cli._account import Account
-from pytensor.cli._inputs import is_image, split_name
-from pytensor.cli._pictures import Frame, frame_of, layout_of
+from pytensor.cli._inputs.paths import is_image, split_name
+from pytensor.cli._inputs.pictures import Frame, frame_of, layout_of
+from pytensor.cli._running.account import Account
 from pytensor.programs.shape import by_name, unknown_name
 from pytensor.tensors.info import Shape, spell
 

@@ -11,8 +11,8 @@ from typing import IO
 import numpy as np
 
 import pytensor as pt
-from pytensor.cli._account import Results
-from pytensor.cli._describing import real
+from pytensor.cli._results.describing import real
+from pytensor.cli._running.account import Results
 from pytensor.formats.atomic import check_replaceable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.formats.stored import bytes_of

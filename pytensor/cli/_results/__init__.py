@@ -1,0 +1,1 @@
+"""What becomes of results: text, JSON, files and plots."""

@@ -1,0 +1,1 @@
+"""Running models over those inputs: threads, batches, Ctrl-C and the account."""
