@@ -62,8 +62,9 @@ if(MINGW)
   # Its isnan and isfinite macros convert a double to float, in a branch that is never taken.
   target_compile_options(pytensor_objects PRIVATE -Wno-float-conversion)
 endif()
-add_subdirectory(csrc/core)
+add_subdirectory(csrc/base)
 add_subdirectory(csrc/memory)
+add_subdirectory(csrc/core)
 add_subdirectory(csrc/copy)
 
 add_library(pytensor SHARED $<TARGET_OBJECTS:pytensor_objects>)

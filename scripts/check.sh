@@ -119,10 +119,10 @@ stage_coverage() {
   LLVM_PROFILE_FILE=$tree/%p.profraw run_tests
   llvm-profdata merge -o "$tree/merged.profdata" "$tree"/*.profraw
   for program in "$tree"/tests/c/test_*; do objects+=(-object "$program"); done
-  llvm-cov report -instr-profile "$tree/merged.profdata" "${objects[@]:1}" csrc/core csrc/memory \
+  llvm-cov report -instr-profile "$tree/merged.profdata" "${objects[@]:1}" csrc/{base,core,memory} \
     >"$tree/report.txt"
   percent=$(awk '/^TOTAL/ { print $NF + 0 }' "$tree/report.txt")
-  echo "branch coverage of csrc/core and csrc/memory: $percent%"
+  echo "branch coverage of csrc/base, core and memory: $percent%"
   [ "${percent%.*}" -ge $least_coverage ] ||
     { cat "$tree/report.txt" >&2; fail "branch coverage is under $least_coverage%"; }
 }

@@ -1,4 +1,6 @@
 import ast
+import graphlib
+import re
 
 from tests.support import ROOT, run_python
 
@@ -40,3 +42,56 @@ def test_importing_the_package_loads_only_cffi_and_numpy():
         print(*sorted(loaded - sys.stdlib_module_names), "multiprocessing" in loaded)
     """)
     assert printed.split() == ["_cffi_backend", "numpy", "pytensor", "False"]
+
+
+# The C folders, likewise. Every one may include the public headers.
+C_LAYERS = ["include", "base", "memory", "core", "copy", "image", "services", "python"]
+
+
+def c_includes():
+    """For each C file, the files of ours that it includes, all relative to csrc."""
+    csrc = ROOT / "csrc"
+    return {
+        path.relative_to(csrc): {
+            found.relative_to(csrc)
+            for name in re.findall(r'^#include "(.+)"', path.read_text(encoding="utf-8"), re.M)
+            for found in (folder / name for folder in (path.parent, csrc, csrc / "include"))
+            if found.exists()
+        }
+        for pattern in ("*.[ch]", "*.hpp")
+        for path in csrc.rglob(pattern)
+    }
+
+
+def circle_in(graph):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return [str(node) for node in error.args[1]]
+    return []
+
+
+def test_c_folders_include_one_way():
+    upwards = [
+        f"{path} includes {header}"
+        for path, headers in c_includes().items()
+        for header in headers
+        if C_LAYERS.index(header.parts[0]) > C_LAYERS.index(path.parts[0])
+    ]
+    assert upwards == []
+
+
+def test_c_headers_form_no_circle():
+    assert circle_in(c_includes()) == []
+
+
+def test_c_modules_form_no_circle():
+    """A module is a source file together with the header of the same name."""
+    modules = {}
+    for path, headers in c_includes().items():
+        # In `memory`, a buffer enters itself in the ledger, which lists buffers.
+        if path.parts[0] not in ("include", "memory"):
+            module = path.with_suffix("")
+            used = {header.with_suffix("") for header in headers} - {module}
+            modules.setdefault(module, set()).update(used)
+    assert circle_in(modules) == []

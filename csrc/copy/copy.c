@@ -1,9 +1,9 @@
 /* The public calls. They reduce overlap, complex numbers and equal quantization to plain jobs. */
 #include <string.h>
 
+#include "base/fail.h"
 #include "copy/job.h"
 #include "core/dtype.h"
-#include "core/fail.h"
 
 static pt_copy_job without_arithmetic(const pt_copy_job *job) {
   pt_copy_job plain = *job;
@@ -60,7 +60,7 @@ static void run(const pt_copy_job *job) {
     pt_job_run(&plain);
   } else if (part_of(job->dst.dtype) != job->dst.dtype) {
     run_by_parts(job);
-  } else if (!pt_job_run_folded(job)) {
+  } else if (!pt_job_try_quantize_shortcut(job)) {
     pt_job_run(job);
   }
 }

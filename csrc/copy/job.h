@@ -55,7 +55,7 @@ pt_status pt_job_match_value(const pt_tensor *dst, pt_dtype dtype, const void *v
 
 /* Runs a large job from uint8 to a quantized dtype with no division, if that is sure to give the
  * same bits. Otherwise it does nothing, and returns false. */
-bool pt_job_run_folded(const pt_copy_job *job);
+bool pt_job_try_quantize_shortcut(const pt_copy_job *job);
 
 /* Cannot fail. The job has elements, its sides do not overlap, and if either is complex then both
  * have that dtype and there is no arithmetic. */

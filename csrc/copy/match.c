@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/fail.h"
 #include "copy/job.h"
 #include "core/dtype.h"
-#include "core/fail.h"
 #include "core/format.h"
 #include "core/shape.h"
 

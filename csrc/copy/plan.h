@@ -67,9 +67,6 @@ typedef struct pt_plan {
   bool in_place;    /* tiles are gathered straight into the destination */
 } pt_plan;
 
-/* Unless `may_allocate`, a gathered tile fits in PT_TILE_BYTES. */
-void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan);
-
 /* The heap memory that each thread needs for its tile: 0 if its stack will do. */
 static inline size_t pt_plan_scratch_bytes(const pt_plan *plan) {
   const size_t size_bytes = plan->height * plan->pitch;

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "copy/planner.h"
 #include "copy/steps.h"
 #include "copy/threads.h"
 #include "memory/heap.h"

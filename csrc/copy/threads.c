@@ -4,8 +4,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "core/fail.h"
-#include "core/platform.h"
+#include "base/fail.h"
+#include "base/platform.h"
+#include "copy/cpu_count.h"
 #include "pytensor/copy.h"
 
 enum { MAX_THREADS = 64, MAX_DEFAULT_THREADS = 8 };
@@ -111,8 +112,8 @@ static int find_default_count(void) {
   const long asked = text ? strtol(text, &end, 10) : 0;
   if (asked > 0 && !*end) return asked < MAX_THREADS ? (int)asked : MAX_THREADS;
   /* A few cores fill the memory bus, and the rest are better left to the runtime. */
-  const size_t budget = pt_cpu_budget();
-  return budget < MAX_DEFAULT_THREADS ? (int)budget : MAX_DEFAULT_THREADS;
+  const size_t usable = pt_usable_cpu_count();
+  return usable < MAX_DEFAULT_THREADS ? (int)usable : MAX_DEFAULT_THREADS;
 }
 
 int32_t pt_copy_thread_count(void) {

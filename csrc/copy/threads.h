@@ -9,11 +9,4 @@
  * until none is left. */
 void pt_threads_share(void (*work)(void *context), void *context, size_t thread_count);
 
-/* The CPUs that the process may use, by its affinity and its control groups' quotas. */
-size_t pt_cpu_budget(void);
-
-/* The quota in whole CPUs of the groups that the file `membership` lists, under the folder `root`.
- * SIZE_MAX if there is none. */
-size_t pt_cpu_quota(const char *membership, const char *root);
-
 #endif

@@ -1,6 +1,6 @@
 /* The three ways to a first tensor: new memory, a buffer, and foreign memory. */
-#include "core/checked.h"
-#include "core/fail.h"
+#include "base/checked.h"
+#include "base/fail.h"
 #include "core/format.h"
 #include "core/shape.h"
 #include "core/tensor.h"

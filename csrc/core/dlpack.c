@@ -1,8 +1,8 @@
 #include "pytensor/dlpack.h"
 
-#include "core/checked.h"
+#include "base/checked.h"
+#include "base/fail.h"
 #include "core/dtype.h"
-#include "core/fail.h"
 #include "core/format.h"
 #include "core/shape.h"
 #include "core/tensor.h"

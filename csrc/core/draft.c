@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "core/checked.h"
-#include "core/fail.h"
+#include "base/checked.h"
+#include "base/fail.h"
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "memory/heap.h"

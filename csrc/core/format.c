@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 static void append(pt_text *out, const char *format, ...) PT_PRINTF_LIKE(2, 3);
 

@@ -1,5 +1,5 @@
 /* Views of some of a tensor's elements. */
-#include "core/fail.h"
+#include "base/fail.h"
 #include "core/format.h"
 #include "core/shape.h"
 #include "core/tensor.h"

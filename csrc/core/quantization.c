@@ -3,8 +3,8 @@
 #include <float.h>
 #include <string.h>
 
+#include "base/fail.h"
 #include "core/dtype.h"
-#include "core/fail.h"
 #include "core/format.h"
 #include "memory/heap.h"
 

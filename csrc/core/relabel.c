@@ -1,7 +1,7 @@
 /* Views of the same elements, with their axes in another order or under other labels. */
 #include <string.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "core/format.h"
 #include "core/shape.h"
 #include "core/tensor.h"

@@ -1,6 +1,6 @@
 /* Views that divide the same bytes another way. */
-#include "core/checked.h"
-#include "core/fail.h"
+#include "base/checked.h"
+#include "base/fail.h"
 #include "core/format.h"
 #include "core/shape.h"
 #include "core/tensor.h"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "core/checked.h"
+#include "base/checked.h"
+#include "base/fail.h"
 #include "core/dtype.h"
-#include "core/fail.h"
 #include "core/format.h"
 
 pt_status pt_check_dtype(pt_dtype dtype) {

@@ -1,7 +1,7 @@
 /* A tensor's lifetime, and what can be asked of it. */
 #include "core/tensor.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "core/shape.h"
 #include "memory/heap.h"
 

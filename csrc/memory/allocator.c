@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/device.h"
 #include "memory/heap.h"
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/device.h"

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "core/fail.h"
-#include "core/platform.h"
+#include "base/fail.h"
+#include "base/platform.h"
 #include "memory/device.h"
 #include "memory/heap.h"
 #include "memory/ledger.h"

@@ -1,4 +1,4 @@
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/heap.h"
 #include "memory/ledger.h"
 #include "memory/locks.h"

@@ -1,6 +1,6 @@
 #include "memory/device.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 pt_status pt_device_resolve(pt_device *device) {
   const int kind = device->kind ? (int)device->kind : PT_DEVICE_CPU;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 static bool (*refuse_request)(void);
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/device.h"
 #include "memory/locks.h"
 #include "memory/pool.h"

@@ -1,6 +1,6 @@
 #include "memory/locks.h"
 
-#include "core/platform.h"
+#include "base/platform.h"
 
 #define SPINS_BEFORE_SLEEP 2000
 

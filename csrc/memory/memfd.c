@@ -2,7 +2,7 @@
 #define _FILE_OFFSET_BITS 64
 #include "memory/memfd.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 
 #ifdef __linux__
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/locks.h"

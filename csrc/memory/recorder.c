@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-#include "core/fail.h"
-#include "core/platform.h"
+#include "base/fail.h"
+#include "base/platform.h"
 #include "memory/buffer.h"
 #include "memory/heap.h"
 #include "memory/locks.h"

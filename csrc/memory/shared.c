@@ -2,7 +2,7 @@
  * overlap is decided by addresses, so two mappings would not be seen to meet. */
 #include "pytensor/shared.h"
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/buffer.h"
 #include "memory/heap.h"
 #include "memory/locks.h"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #endif
 
-#include "core/fail.h"
+#include "base/fail.h"
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/heap.h"

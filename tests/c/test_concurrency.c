@@ -1,7 +1,7 @@
 /* Threads use the same buffers and allocators at once. TSan judges what the counts cannot. */
 #include <stdatomic.h>
 
-#include "core/platform.h"
+#include "base/platform.h"
 #include "memory_support.h"
 
 #ifdef __linux__

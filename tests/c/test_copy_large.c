@@ -1,7 +1,7 @@
 /* Copies that are large enough for threads, for tiles on the heap and for streaming stores. */
-#include "copy/threads.h"
+#include "base/platform.h"
+#include "copy/cpu_count.h"
 #include "copy_fixtures.h"
-#include "core/platform.h"
 
 #ifndef _WIN32
 #include <sys/stat.h>

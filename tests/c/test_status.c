@@ -1,6 +1,6 @@
-#include "core/fail.h"
+#include "base/fail.h"
+#include "base/platform.h"
 #include "core/format.h"
-#include "core/platform.h"
 #include "tensors.h"
 
 static void names_versions_statuses_and_dtypes(void) {

@@ -1,6 +1,6 @@
 /* Sets the thread's error message. */
-#ifndef PYTENSOR_CORE_FAIL_H
-#define PYTENSOR_CORE_FAIL_H
+#ifndef PYTENSOR_BASE_FAIL_H
+#define PYTENSOR_BASE_FAIL_H
 
 #include "pytensor/status.h"
 

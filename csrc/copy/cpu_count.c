@@ -1,11 +1,10 @@
-/* How many CPUs the process may really use. In a container that is often far fewer than it sees. */
+#include "copy/cpu_count.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "copy/threads.h"
 
 #if defined(_WIN32)
 #include <windows.h>
@@ -70,7 +69,7 @@ size_t pt_cpu_quota(const char *membership, const char *root) {
   return tightest;
 }
 
-size_t pt_cpu_budget(void) {
+size_t pt_usable_cpu_count(void) {
 #if defined(_WIN32)
   DWORD_PTR allowed = 0;
   DWORD_PTR present = 0;

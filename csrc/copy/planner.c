@@ -1,4 +1,5 @@
-/* Chooses how tiles are gathered, and their shape. */
+#include "copy/planner.h"
+
 #include "copy/tile.h"
 
 enum {

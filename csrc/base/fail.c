@@ -1,10 +1,10 @@
-#include "core/fail.h"
+#include "base/fail.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "core/platform.h"
+#include "base/platform.h"
 
 /* Room for two shapes of the highest rank and a sentence about them. */
 static PT_THREAD_LOCAL char message[1024];

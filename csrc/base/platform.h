@@ -1,6 +1,6 @@
 /* What the library needs from the operating system, under one set of names. */
-#ifndef PYTENSOR_CORE_PLATFORM_H
-#define PYTENSOR_CORE_PLATFORM_H
+#ifndef PYTENSOR_BASE_PLATFORM_H
+#define PYTENSOR_BASE_PLATFORM_H
 
 #include <stdbool.h>
 #include <stddef.h>

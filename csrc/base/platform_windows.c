@@ -1,4 +1,4 @@
-#include "core/platform.h"
+#include "base/platform.h"
 
 #define WIN32_LEAN_AND_MEAN
 #include <process.h>

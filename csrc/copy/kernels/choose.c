@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform.h"
 #include "copy/kernels/kernels.h"
-#include "core/platform.h"
 #include "pytensor/copy.h"
 
 static pt_once chosen = PT_ONCE_INIT;

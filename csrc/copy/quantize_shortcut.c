@@ -25,7 +25,7 @@ static void run_on_every_value(const pt_copy_job *job, size_t channel_count, cha
   }
 }
 
-bool pt_job_run_folded(const pt_copy_job *job) {
+bool pt_job_try_quantize_shortcut(const pt_copy_job *job) {
   const pt_quantization *quantization = job->dst.quantization;
   if (!quantization || quantization->count != 1 || pt_dtype_size_bytes(job->dst.dtype) != 1 ||
       job->src.dtype != PT_UINT8 || job->src.quantization)

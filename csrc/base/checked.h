@@ -1,6 +1,6 @@
 /* 64-bit arithmetic that returns false, and leaves `out` unspecified, if the result overflows. */
-#ifndef PYTENSOR_CORE_CHECKED_H
-#define PYTENSOR_CORE_CHECKED_H
+#ifndef PYTENSOR_BASE_CHECKED_H
+#define PYTENSOR_BASE_CHECKED_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,0 +1,6 @@
+target_sources(pytensor_objects PRIVATE fail.c version.c)
+if(WIN32)
+  target_sources(pytensor_objects PRIVATE platform_windows.c)
+else()
+  target_sources(pytensor_objects PRIVATE platform_posix.c)
+endif()
