@@ -7,6 +7,7 @@ from benchmarks._rows import Row
 _SCALES = {
     "seconds": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")],
+    "lines": [(1.0, "lines")],
 }
 
 
@@ -23,6 +24,10 @@ def _times(ratio: float | None) -> str:
 
 def _target(row: Row) -> str:
     parts = [] if row.speedup is None else [f"≥ {row.speedup:.3g}x"]
+    if parts and row.against:
+        parts[0] += f" {row.against}"
+    if row.limit is not None:
+        parts.append(f"≤ {amount(row.limit, row.unit)}")
     if row.memcpy_limit is not None:
         parts.append(f"≤ {row.memcpy_limit:.3g}x memcpy")
     return ", ".join(parts)
@@ -30,12 +35,13 @@ def _target(row: Row) -> str:
 
 def table(title: str, rows: Sequence[Row], *, markdown: bool) -> str:
     peers = list(dict.fromkeys(peer for row in rows for peer in row.peers))
+    judged = "peer" if any(row.against for row in rows) else "best peer"
     columns = [
         ["work", *(row.name for row in rows)],
         ["pytensor", *(amount(row.ours, row.unit) for row in rows)],
         *([peer, *(amount(row.peers.get(peer), row.unit) for row in rows)] for peer in peers),
         ["memcpy", *(amount(row.memcpy, row.unit) for row in rows)],
-        ["best peer / ours", *(_times(row.ratio) for row in rows)],
+        [f"{judged} / ours", *(_times(row.ratio) for row in rows)],
         ["ours / memcpy", *(_times(row.memcpy_ratio) for row in rows)],
         ["target", *map(_target, rows)],
         ["result", *({True: "met", False: "missed", None: ""}[row.met] for row in rows)],

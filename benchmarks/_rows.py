@@ -10,19 +10,26 @@ class Row:
     name: str
     ours: float
     peers: Mapping[str, float] = field(default_factory=dict)
-    unit: Literal["seconds", "bytes"] = "seconds"
+    unit: Literal["seconds", "bytes", "lines"] = "seconds"
     speedup: float | None = None
     """The target: the best peer's figure is at least this many times ours."""
     memcpy: float | None = None
     memcpy_limit: float | None = None
     """A second target: ours is at most this many times memcpy's."""
     charted: bool = False
+    limit: float | None = None
+    """A target that needs no peer: ours is at most this much."""
+    against: str | None = None
+    """The peer that the ratio and its target are about, if that is not the best one."""
+    program: str | None = None
+    """The whole program that this measures. The chart gives each a line, with a panel per unit."""
 
     @property
     def ratio(self) -> float | None:
         if not self.peers:
             return None
-        return min(self.peers.values()) / self.ours if self.ours else float("inf")
+        theirs = self.peers[self.against] if self.against else min(self.peers.values())
+        return theirs / self.ours if self.ours else float("inf")
 
     @property
     def memcpy_ratio(self) -> float | None:
@@ -37,4 +44,6 @@ class Row:
             verdicts.append((self.ratio or 0) >= self.speedup)
         if self.memcpy_limit is not None:
             verdicts.append(to_memcpy <= self.memcpy_limit)
+        if self.limit is not None:
+            verdicts.append(self.ours <= self.limit)
         return all(verdicts) if verdicts else None
