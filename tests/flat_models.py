@@ -14,6 +14,7 @@ _OPTIONS = {
     "CONCATENATION": "Concatenation", "CONV_2D": "Conv2D", "FULLY_CONNECTED": "FullyConnected",
     "MEAN": "Reducer", "SUM": "Reducer", "ADD": "Add", "SUB": "Sub", "MUL": "Mul",
     "GATHER": "Gather", "RNN": "RNN", "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM", "ONE_HOT": "OneHot",
 }  # fmt: skip
 
 
@@ -45,6 +46,31 @@ class Graph:
     def output(self, name, tensor):
         self.outputs[name] = tensor
         return self
+
+
+def fused_lstm(kind="float"):
+    """Five units over x[1, 3, 4]. A "hybrid" one has int8 weights, and an "int8" one no floats."""
+    g, random = Graph(), np.random.default_rng(0)
+
+    def typed(dtype, scale, when=("int8",)):
+        return {"dtype": dtype, "quantization": ([scale], [0], 0)} if kind in when else {}
+
+    def weights(*shape):
+        stored = typed("int8", 1 / 128, ("hybrid", "int8"))
+        values = random.integers(-99, 99, shape)
+        return [g.constant(each if stored else each / 128, **stored) for each in values]
+
+    x = g.input("x", (1, 3, 4), **typed("int8", 1 / 16))
+    gates = *weights(4, 5, 4), *weights(4, 5, 5)
+    biases = [g.constant([1] * 5, **typed("int32", 1 / 2048)) for _ in range(4)]
+    hidden = g.tensor((1, 5), **typed("int8", 1 / 128), isVariable=True)
+    cell = g.tensor((1, 5), **typed("int16", 1 / 4096), isVariable=True)
+    operands = x, *gates, -1, -1, -1, *biases, -1, -1, hidden, cell, -1, -1, -1, -1
+    options = {"fusedActivationFunction": 4, **typed("int8", 1 / 128)}  # tanh
+    if kind == "int8":
+        options["intermediates"] = [g.tensor((0,), **typed("int8", 1 / 128)) for _ in range(5)]
+    y = g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, shape=(1, 3, 5), **options)
+    return g.output("y", y)
 
 
 def tflite(*graphs, description="a test"):
@@ -88,9 +114,11 @@ def _write(find, identifier, graphs, description):
 
     def operator(code, inputs, result, options):
         made = make("Operator", opcodeIndex=codes.index(code), inputs=inputs, outputs=[result])
-        if code in _OPTIONS and not options.get("bare"):
-            made.builtinOptionsType = getattr(find("BuiltinOptions"), f"{_OPTIONS[code]}Options")
-            made.builtinOptions = make(f"{_OPTIONS[code]}Options", **options)
+        made.intermediates = options.get("intermediates")
+        kind = _OPTIONS.get(code) or (options and code.title().replace("_", ""))
+        if kind and not options.get("bare"):
+            made.builtinOptionsType = getattr(find("BuiltinOptions"), f"{kind}Options")
+            made.builtinOptions = make(f"{kind}Options", **options)
         return made
 
     def operator_code(code):

@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
+from pytensor.services._tflite.schema import OPERATOR_CODES
 from pytensor.services.litert import api, dynamics
-from tests.flat_models import Graph, circle, tflite
+from tests.flat_models import Graph, circle, fused_lstm, tflite
 from tests.services.converted import assert_matches_the_interpreter, converted
 from tests.support import need, need_installed, run_python
 
@@ -138,12 +139,32 @@ def test_a_fused_rnn_keeps_its_state_between_runs():
     assert model.snapshot().data == data
 
 
-def test_operator_numbers_are_the_schemas():
-    operators = need("ai_edge_litert.schema_py_generated").BuiltinOperator
-    numbers = {name: number for name, (number, _) in dynamics.SHAPE_INPUTS.items()}
-    for name, number in {**numbers, **dynamics.ALLOCATING}.items():
-        assert getattr(operators, name) == number
-    assert operators.STABLEHLO_LOGISTIC == dynamics.LAST_CLASSIC + 1
+@pytest.mark.parametrize("kind", ["float", "hybrid", "int8"])
+def test_a_fused_lstm_gives_the_interpreters_answers_run_after_run(kind):
+    data = tflite(fused_lstm(kind))
+    interpreter = need("ai_edge_litert.interpreter").Interpreter(model_content=data)
+    step, model = interpreter.get_signature_runner(), pt.Computation.load(data)
+    x = np.linspace(-3, 9, 12).reshape(1, 3, 4).astype(model.program_shape.parameters[0].dtype)
+    ours = [model.run({"x": x})["y"].numpy() for _ in range(3)]
+    assert_array_equal(ours, [step(x=x)["y"] for _ in range(3)], strict=True)
+    assert not np.array_equal(ours[0], ours[1])
+    assert model.snapshot().data == data
+
+
+def test_the_operators_that_may_allocate_are_in_the_schema():
+    assert {*dynamics.SHAPE_INPUTS, *dynamics.ALLOCATING} <= set(OPERATOR_CODES)
+
+
+def test_an_operand_may_be_left_out_unless_it_gives_a_shape():
+    g = Graph()
+    y = g.op("FULLY_CONNECTED", g.input("x", (-1, 2)), g.constant([[1, 2]]), -1, shape=(-1, 1))
+    io = pt.Computation.load(tflite(g.output("y", y))).bind(copy=False)
+    io.allocate("x", (3, 2)).fill(7)
+    assert io.run()["y"].tolist() == [[21]] * 3
+    g = Graph()
+    g.output("y", g.op("RESHAPE", g.input("x", (2, 2)), -1, shape=(4,), newShape=[4]))
+    with pytest.raises(pt.FormatError, match="RESHAPE leaves out an input"):
+        pt.Computation.load(tflite(g))
 
 
 def test_memory_that_ends_at_an_unreadable_page_is_staged():

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pytensor as pt
-from pytensor.services.onert import api
-from tests.flat_models import Graph, circle, tflite
+from pytensor.services.onert import api, trial
+from tests.flat_models import Graph, circle, fused_lstm, tflite
 from tests.services.converted import converted
 from tests.support import aligned, count_open_files, need, need_installed, run_python
 
@@ -144,6 +144,38 @@ def test_what_onert_cannot_run_is_refused_with_the_reason(tmp_path_factory, capf
         with pytest.raises(error, match=cause):
             pt.Computation.load(converted(tmp_path_factory, name), "onert")
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("encode", [tflite, circle])
+@pytest.mark.parametrize("kind", ["float", "int8"])
+def test_a_fused_lstm_is_refused_with_a_service_that_runs_it(encode, kind):
+    with pytest.raises(pt.ServiceError, match=r'SEQUENCE_LSTM with state.*"litert"'):
+        pt.Computation.load(encode(fused_lstm(kind)), "onert")
+
+
+def test_operators_that_onert_gets_wrong_warn_and_still_load(recwarn):
+    def quantizer(dtype):
+        g, quantization = Graph(), ([0.5], [0], 0)
+        y = g.op("QUANTIZE", g.input("x", (4,)), shape=(4,), dtype=dtype, quantization=quantization)
+        return circle(g.output("y", y))
+
+    pt.Computation.load(quantizer("uint8"))
+    assert not recwarn
+    with pytest.warns(RuntimeWarning, match='QUANTIZE to int8.*"litert"') as caught:
+        model = pt.Computation.load(quantizer("int8"))
+    assert caught[0].filename == __file__
+    assert model.run({"x": X})["y"].tolist() == [0, 2, 4, 6]
+    g = Graph()
+    operands = g.input("x", (2,), "int32"), g.constant(3, "int32"), g.constant(1), g.constant(0)
+    g.output("y", g.op("ONE_HOT", *operands, shape=(2, 3), axis=-1))
+    with pytest.warns(RuntimeWarning, match="ONE_HOT"):
+        pt.Computation.load(circle(g))
+
+
+def test_a_trial_that_does_not_end_is_stopped(monkeypatch):
+    monkeypatch.setattr(trial, "LEAST_SECONDS", 0.001)
+    with pytest.raises(pt.ServiceError, match="had not loaded 'model' after 0 s"):
+        pt.Computation.load(circle(arithmetic("MUL", 1234)))
 
 
 def test_a_well_formed_file_that_crashes_onert_crashes_only_a_child():

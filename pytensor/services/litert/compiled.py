@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
-from pytensor.services._flat.running import Shapes
+from pytensor.services._tflite.running import Shapes
 from pytensor.services.litert.api import CPU, MOST_AXES, check, explain, ffi, get, library
 from pytensor.services.litert.loading import LoadedModel
 from pytensor.tensors.info import Shape

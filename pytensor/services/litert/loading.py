@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError
-from pytensor.services._flat.model import Model
+from pytensor.services._tflite import schema
+from pytensor.services._tflite.model import Model
 from pytensor.services.litert.api import CPU, explain, ffi, get, library
 from pytensor.tensors import roots
 
@@ -47,15 +48,12 @@ class LoadedModel:
             file[at : at + 8].view("<i8")[0] += nbytes
 
     def _load(self, model: Model) -> CData:
-        # The loader refuses the state of a fused LSTM or RNN, which the interpreter that is built
-        # from the same bytes runs well. So the loader is not shown it.
-        values = (value for graph in model.graphs for value in graph.values)
-        flags = [self._start + value.state_flag for value in values if value.state_flag]
         out, data = ffi.new("void **"), ffi.cast("void *", self._memory.address)
         create = library().lib.LiteRtCreateModelFromBuffer
-        self._memory.numpy()[flags] = 0
+        file, hidden = self._memory.numpy()[self._start :], _refused_by_the_loader(model)
+        kept, file[hidden] = file[hidden], 0
         status = create(self.environment, data, self._memory.nbytes, out)
-        self._memory.numpy()[flags] = 1
+        file[hidden] = kept
         if status:
             raise FormatError(f"LiteRT cannot load {self.name!r}: {explain(status)}")
         return out[0]
@@ -68,3 +66,22 @@ class LoadedModel:
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _refused_by_the_loader(model: Model) -> list[int]:
+    """The bytes that declare what LiteRT's loader refuses, such as a fused LSTM's state.
+
+    The interpreter, which is built later from the same bytes, needs them and runs them well. So
+    they are zero only while the loader reads.
+    """
+    spans = []  # where each starts (0 if it is left out), and its size
+    field = schema.Operator
+    for graph in model.graphs:
+        spans += [(value.table.position(schema.Tensor.IS_VARIABLE), 1) for value in graph.values]
+        for table in (operation.table for operation in graph.operations):
+            spans += [
+                (table.target(field.INTERMEDIATES), 4),  # a vector starts with its length
+                (table.target(field.MUTATING_VARIABLE_INPUTS), 4),
+                (table.position(field.LARGE_CUSTOM_OPTIONS_OFFSET), 8),
+            ]
+    return [at for start, nbytes in spans if start for at in range(start, start + nbytes)]

@@ -12,10 +12,10 @@ from pytensor._core.calls import root_of
 from pytensor.programs.service import Call, ModelSource, Obstacle, Request
 from pytensor.programs.shape import unknown_name
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._flat import ports
-from pytensor.services._flat.editing import Edit
-from pytensor.services._flat.model import Model, Signature, opened
-from pytensor.services._flat.running import FlatProgram, Shapes, has_empty
+from pytensor.services._tflite import ports
+from pytensor.services._tflite.editing import Edit
+from pytensor.services._tflite.model import Model, Signature, opened
+from pytensor.services._tflite.running import FlatProgram, Shapes, has_empty
 from pytensor.services.litert import dynamics
 from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES, library
 from pytensor.services.litert.call import Run
@@ -47,7 +47,7 @@ class CompiledModel(FlatProgram):
                 self.shape = ports.describe(_RUNTIME, *ports.named_ports(model, signature))
                 prefix = self._edit(Edit(model, signature.graph if signature else 0))
                 self._model = self._resources.enter_context(closing(LoadedModel(model, prefix)))
-            self._has_state = dynamics.has_state(model)
+            self._has_state = model.has_state(model.graphs[signature.graph if signature else 0])
             self._element_types = (
                 [ELEMENT_TYPES[port.dtype.name] for port in self.shape.parameters],
                 [ELEMENT_TYPES[port.dtype.name] for port in self.shape.results],
@@ -67,7 +67,7 @@ class CompiledModel(FlatProgram):
     def _edit(self, edit: Edit) -> bytes:
         names, graph = [str(port.name) for port in self.shape.results], edit.graph
         edit.pin_reshapes()
-        self._may_allocate, late, unwritten = dynamics.analyse(graph)
+        self._may_allocate, late, unwritten = dynamics.analyse(graph, trust_shapes=True)
         self.late.update(names[position] for position in late)
         self.relayed.update(names[position] for position in unwritten)
         read = {place for operation in graph.operations for place in operation.inputs}

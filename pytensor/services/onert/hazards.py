@@ -5,20 +5,48 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pytensor.errors import ServiceError
-from pytensor.services._flat.model import Graph, Model
+from pytensor.services._tflite.model import Graph, Model, Operation
+from pytensor.services._tflite.schema import type_name
+from pytensor.services._warning import warn_caller
 
-_CONCATENATION, _SHAPE, _IF = 2, 77, 118  # BuiltinOperator
 
-
-def check_branches(model: Model) -> None:
-    """onert sizes an IF's result for one branch, and lets the other write past its end."""
+def check_operations(model: Model) -> None:
+    """Refuse what is not safe to run, and warn of what may give wrong answers."""
+    other = 'load it with service="litert"'
+    if model.format != "tflite":
+        other = 'give the service "litert" the .tflite that it was made from'
+    doubts = {}
     for graph in model.graphs:
-        results = (place for each in graph.operations if each.code == _IF for place in each.outputs)
-        if any(-1 in graph.values[place].dims for place in results):
-            raise ServiceError(
-                f"{model.name!r} has an IF whose result has an open dimension, which onert does "
-                "not run safely: convert it with fixed shapes"
-            )
+        for operation in graph.operations:
+            if danger := _danger(operation, graph):
+                raise ServiceError(f"{model.name!r} has {danger}: {other}")
+            if doubt := _doubt(operation, graph):
+                doubts[doubt] = None
+    if doubts:
+        warn_caller(
+            f"onert may give wrong answers for {model.name!r}: {'; '.join(doubts)}. To be sure, "
+            f"{other}."
+        )
+
+
+def _danger(operation: Operation, graph: Graph) -> str | None:
+    operands = [graph.values[place] for place in operation.inputs if place != -1]
+    results = [graph.values[place] for place in operation.outputs if place != -1]
+    if any(value.is_variable for value in operands):
+        return f"a {operation.kind} with state, which onert forgets between runs or crashes on"
+    # onert sizes the result for one branch, and lets the other write past its end.
+    if operation.kind == "IF" and any(-1 in value.dims for value in results):
+        return "an IF whose result has an open dimension, which onert does not run safely"
+    return None
+
+
+def _doubt(operation: Operation, graph: Graph) -> str | None:
+    types = [type_name(graph.values[place].type) for place in operation.outputs if place != -1]
+    if operation.kind == "QUANTIZE" and "int8" in types:
+        return "its QUANTIZE to int8 can turn negative results into 0"
+    if operation.kind == "ONE_HOT":
+        return "its ONE_HOT can set the wrong entries"
+    return None
 
 
 def computes_on_nothing(graph: Graph, empty_inputs: Collection[int]) -> bool:
@@ -29,7 +57,7 @@ def computes_on_nothing(graph: Graph, empty_inputs: Collection[int]) -> bool:
     empty = {graph.inputs[position] for position in empty_inputs}
     return not empty.isdisjoint(graph.outputs) or not all(
         empty.isdisjoint(each.inputs)
-        or each.code == _SHAPE
-        or (each.code == _CONCATENATION and not empty.issuperset(each.inputs))
+        or each.kind == "SHAPE"
+        or (each.kind == "CONCATENATION" and not empty.issuperset(each.inputs))
         for each in graph.operations
     )

@@ -18,12 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from pytensor.errors import FormatError
-from pytensor.services._flat.editing import Edit
-from pytensor.services._flat.model import Model, Value
+from pytensor.services._tflite import schema
+from pytensor.services._tflite.editing import Edit
+from pytensor.services._tflite.model import Model, Value
 from pytensor.services.onert import MANIFEST
 from pytensor.tensors.info import Shape
-
-_SHAPE, _SHAPE_SIGNATURE = 0, 7  # a Tensor's slots
 
 
 class Package:
@@ -51,7 +50,8 @@ class Package:
 
     def add_input(self, model: int, value: Value) -> None:
         file, _, start = self._models[model]
-        at = value.table.vector(_SHAPE_SIGNATURE, 4)[0] or value.table.vector(_SHAPE, 4)[0]
+        table, field = value.table, schema.Tensor
+        at = table.vector(field.SHAPE_SIGNATURE, 4)[0] or table.vector(field.SHAPE, 4)[0]
         self._input_dims.append((file, start + at))
 
     def declare(self, shapes: Sequence[Shape]) -> None:
@@ -62,6 +62,10 @@ class Package:
     @property
     def files(self) -> list[BufferedRandom]:
         return [file for file, _, _ in self._models]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(os.fstat(file.fileno()).st_size for file in self.files)
 
     @contextmanager
     def folder(self) -> Iterator[Path]:

@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing
 from pytensor.errors import FormatError, ServiceError
 from pytensor.programs.service import Call, ModelSource, Request
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._flat import ports
-from pytensor.services._flat.model import Model, opened
-from pytensor.services._flat.running import FlatCall, FlatProgram, Region, Shapes, has_empty
+from pytensor.services._tflite import ports
+from pytensor.services._tflite.model import Model, opened
+from pytensor.services._tflite.running import FlatCall, FlatProgram, Region, Shapes, has_empty
 from pytensor.services.onert import hazards, trial
 from pytensor.services.onert.api import ELEMENT_TYPES, MOST_AXES, library
 from pytensor.services.onert.package import Package
@@ -61,7 +61,7 @@ class OnertModel(FlatProgram):
             if len(models[model].graphs) > 1 and fixed_shape(port) is None:
                 self.late.add(str(port.name))
         for each in models:
-            hazards.check_branches(each)
+            hazards.check_operations(each)
             self._package.add(each)
         for (model, _), (_, value) in zip(exposed_inputs, inputs, strict=True):
             self._package.add_input(model, value)

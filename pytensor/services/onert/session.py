@@ -9,7 +9,7 @@ from pytensor._core import Handle
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError, StateError
 from pytensor.programs.shape import ProgramShape
-from pytensor.services._flat.running import Region, Shapes
+from pytensor.services._tflite.running import Region, Shapes
 from pytensor.services.onert.api import ELEMENT_TYPES, explain, ffi, library
 from pytensor.services.onert.package import Package
 from pytensor.tensors.info import Shape

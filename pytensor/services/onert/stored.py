@@ -10,7 +10,7 @@ from pytensor.errors import FormatError
 from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._flat.model import FORMATS, Graph
+from pytensor.services._tflite.model import FORMATS, Graph
 from pytensor.services.onert import MANIFEST
 
 _WIRING = ("pkg-inputs", "pkg-outputs", "model-connect")

@@ -12,7 +12,7 @@ import sys
 from collections import deque
 
 from pytensor.errors import FormatError, ServiceError
-from pytensor.services._flat.running import Shapes
+from pytensor.services._tflite.running import Shapes
 from pytensor.services.onert.api import library
 from pytensor.services.onert.package import Package
 
@@ -27,6 +27,9 @@ if status := onert.nnfw_load_model_from_file(session, os.fsencode(sys.argv[2])):
 print("loaded", flush=True)
 os._exit(onert.nnfw_set_available_backends(session, b"cpu") or onert.nnfw_prepare(session))
 """
+# The time limit is far more than a sound model needs, even on a busy machine.
+LEAST_SECONDS = 20
+_BYTES_PER_SECOND = 5_000_000
 _passed: deque[bytes] = deque(maxlen=64)
 
 
@@ -40,15 +43,23 @@ def try_out(package: Package, name: str, declared: Shapes) -> None:
     fingerprint = package.fingerprint()
     if fingerprint in _passed:
         return
+    seconds = LEAST_SECONDS + package.nbytes // _BYTES_PER_SECOND
     with package.folder() as folder:
-        child = subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _CHILD, library().path, folder],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            pass_fds=[file.fileno() for file in package.files],
-        )
+        try:
+            child = subprocess.run(
+                [sys.executable, "-I", "-S", "-c", _CHILD, library().path, folder],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                pass_fds=[file.fileno() for file in package.files],
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            raise ServiceError(
+                f"onert had not loaded {name!r} after {seconds:.0f} s in a child process: the file "
+                "is damaged, or beyond onert"
+            ) from None
     status, reason = child.returncode, child.stderr.strip()
     if "started" not in child.stdout:
         raise ServiceError(f"a child process could not start onert to try {name!r}: {reason}")

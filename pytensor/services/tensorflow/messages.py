@@ -43,7 +43,7 @@ SCHEMA = {
     "SignatureEntry": {"key": "1 string", "value": "2 SignatureDef"},
     "SignatureDef": {"inputs": "1 *PortEntry", "outputs": "2 *PortEntry"},
     "PortEntry": {"key": "1 string", "value": "2 TensorInfo"},
-    "TensorInfo": {"name": "1 string", "tensor_shape": "3 TensorShapeProto"},
+    "TensorInfo": {"name": "1 string", "dtype": "2 int32", "tensor_shape": "3 TensorShapeProto"},
     "TensorShapeProto": {"dim": "2 *Dim", "unknown_rank": "3 bool"},
     "Dim": {"size": "1 int64"},
     "GraphDef": {"node": "1 *NodeDef", "library": "2 FunctionDefLibrary"},
@@ -62,6 +62,7 @@ SCHEMA = {
     "AttrValue": {
         "list": "1 ListValue",
         "type": "6 int32",
+        "shape": "7 TensorShapeProto",
         "tensor": "8 TensorProto",
         "func": "10 NameAttrList",
     },

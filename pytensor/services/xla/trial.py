@@ -37,8 +37,11 @@ if os.name == "posix":
         (resource.RLIMIT_CPU, 10 + len(code) // 1_000_000),
         (resource.RLIMIT_DATA, 2**31 + 64 * len(code)),
     ):
-        if not 0 <= resource.getrlimit(limit)[0] <= most:
-            resource.setrlimit(limit, (most, most))
+        try:
+            if not 0 <= resource.getrlimit(limit)[0] <= most:
+                resource.setrlimit(limit, (most, most))
+        except (OSError, ValueError):
+            pass  # macOS refuses a limit on data that is below the address space in use
 os.write(1, {_READY!r})
 try:
     ir.Module.parse(code, context)

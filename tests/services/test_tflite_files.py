@@ -1,5 +1,8 @@
 """What LiteRT and onert have in common: how a file's ports are read, and damage is found."""
 
+import inspect
+import re
+from enum import EnumType
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
-from pytensor.services._flat.model import DTYPES, Model
+from pytensor.services._tflite import schema as our_schema
+from pytensor.services._tflite.model import Model
 from tests.flat_models import Graph, circle, tflite
 from tests.services.converted import assert_matches_the_interpreter, converted, interpret
 from tests.support import count_open_files, need, need_installed, run_python
@@ -41,10 +45,22 @@ def weighted(weights=(1, 2, 3, 4), **fields):
     return g.output("y", g.op("ADD", g.input("x", (4,)), g.constant(weights, **fields), shape=(4,)))
 
 
+def test_our_slots_and_numbers_are_those_of_the_schemas_own_packages():
+    theirs, fork = need("ai_edge_litert.schema_py_generated"), need("circle_schema").circle
+    tables = [kind for kind in vars(our_schema).values() if isinstance(kind, EnumType)]
+    for field in (field for table in tables for field in table):
+        adder = f"{type(field).__name__}Add{field.name.title().replace('_', '')}"
+        assert re.search(rf"Slot\({field.value},", inspect.getsource(getattr(theirs, adder))), adder
+    for code, name in our_schema.OPERATOR_NAMES.items():
+        known = fork.BuiltinOperator if code < 0 else theirs
+        assert getattr(known.BuiltinOperator, name) == code
+    for code in (*our_schema.DTYPES, *our_schema.OTHER_TYPES):
+        known = fork.TensorType if code < 0 else theirs
+        assert getattr(known.TensorType, our_schema.type_name(code).upper()) == code
+
+
 def test_the_reader_agrees_with_the_schemas_own_package(tmp_path_factory):
     schema = need("ai_edge_litert.schema_py_generated")
-    for kind, (dtype, _) in DTYPES.items():
-        assert getattr(schema.TensorType, dtype.upper()) == kind
     for name in ("int8", "loop"):
         data = converted(tmp_path_factory, name).read_bytes()
         ours, theirs = Model(name, data, ["tflite"]), schema.ModelT.InitFromPackedBuf(data)
@@ -56,7 +72,8 @@ def test_the_reader_agrees_with_the_schemas_own_package(tmp_path_factory):
                 assert value.dims == tuple(dims)
                 assert value.scales == tuple(() if scales is None else scales)
                 assert value.is_constant == (theirs.buffers[tensor.buffer].data is not None)
-            assert [(each.code, each.inputs) for each in graph.operations] == [
+            codes = our_schema.OPERATOR_CODES
+            assert [(codes[each.kind], each.inputs) for each in graph.operations] == [
                 (theirs.operatorCodes[each.opcodeIndex].builtinCode, tuple(each.inputs))
                 for each in expected.operators
             ]

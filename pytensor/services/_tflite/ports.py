@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from pytensor.errors import DTypeError, FormatError, ShapeError
 from pytensor.programs.shape import ProgramShape
-from pytensor.services._flat.model import DTYPES, Model, Signature, Value
+from pytensor.services._tflite.model import Model, Signature, Value
+from pytensor.services._tflite.schema import DTYPES
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.quantization import Quantization
 
