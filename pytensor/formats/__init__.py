@@ -3,29 +3,58 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytensor.formats.kinds import kind_of, write
+from pytensor.formats.kinds import read, write
 
 __all__ = ["load", "save"]
 
 
-def load(path: str | os.PathLike[str], *, mmap: bool = False) -> Any:
-    """A dict of Tensors from .npz or .safetensors; a Tensor from .npy or an image (layout HWC).
+def load(
+    path: str | os.PathLike[str], *, mmap: bool = False, names: Iterable[str] | None = None
+) -> Any:
+    """Read the tensor or tensors in a file.
 
-    With `mmap=True` the tensors are read-only views of the file, which must not be rewritten in
-    place while they live. What cannot be mapped is read instead, as an implicit copy.
+    Args:
+        path: a .npy, .npz or .safetensors file, or an image.
+        mmap: map the file instead of reading it. The tensors are then read-only views of it, and
+            it must not be rewritten in place while they live. What cannot be mapped is read
+            instead, which counts as an implicit copy.
+        names: the entries to read from an .npz or .safetensors file. The others are not read, so
+            they may be of any size or type. The default is all of them.
+
+    Returns:
+        A dict of tensors by name for .npz and .safetensors, in the order of `names` if that is
+        given. One tensor for .npy or an image; an image's layout is "HWC".
+
+    Raises:
+        FormatError: the file is damaged, is of an unknown format, or holds pickled objects.
+        DTypeError: an entry's type is not one that a tensor can have, such as text.
+        UnknownNameError: the file has no entry with one of the `names`.
+        ArgumentError: `names` is given for a file that holds one tensor.
+        CopyRequiredError: the file cannot be mapped, and implicit copies are forbidden.
+        OSError: the file cannot be read.
     """
-    kind = kind_of(Path(path))
-    tensors = kind.read(Path(path), mmap)
-    return tensors if kind.has_names else tensors.popitem()[1]
+    return read(Path(path), mmap, names)
 
 
 def save(path: str | os.PathLike[str], tensor_or_dict: object | Mapping[str, object]) -> None:
-    """Write a tensor or an array, or a dict of them by name. A failure leaves the old file whole.
+    """Write one tensor, or several by name, to a file. A failure leaves the old file whole.
 
     Only .safetensors keeps layout, quantization, bfloat16 and float8.
+
+    Args:
+        path: its suffix picks the format: .npy, .npz, .safetensors, or an image's, such as .png.
+        tensor_or_dict: a tensor or anything that `as_tensor` takes. For .npz and .safetensors it
+            may be a dict of them by name.
+
+    Raises:
+        DTypeError: the format cannot hold a tensor's dtype or quantization.
+        ShapeError: the path is an image's, and the tensor is not one picture.
+        FormatError: the suffix is unknown, or the image format cannot hold these channels.
+        ArgumentError: a name is not text, or a dict is given for a file that holds one tensor.
+        OSError: the file cannot be written.
     """
     write(Path(path), tensor_or_dict)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
 from pytensor.errors import ArgumentError, DTypeError
 from pytensor.formats.atomic import replacing
+from pytensor.formats.entries import Unreadable
 from pytensor.tensors.creation import as_tensor
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor, TensorBase
@@ -23,10 +24,13 @@ class Kind(Protocol):
     has_names: bool
     keeps_quantization: bool
 
-    def describe(self, path: Path) -> dict[str, TensorInfo]:
-        """What `read` would give."""
+    def describe(self, path: Path) -> Mapping[str, TensorInfo | Unreadable]:
+        """List every entry, including those that `read` would refuse."""
 
-    def read(self, path: Path, mapped: bool) -> dict[str, Tensor]: ...
+    def read(
+        self, path: Path, mapped: bool, names: Sequence[str] | None = None
+    ) -> dict[str, Tensor]:
+        """Read the named entries, or all. `names` is only for a kind that `has_names`."""
 
     def writer(self, path: Path, tensors: Mapping[str, Tensor]) -> Callable[[Path], None]:
         """Refuse what the format cannot hold. The result writes `path`'s contents elsewhere."""
@@ -39,13 +43,32 @@ def kind_of(path: Path) -> Kind:
     return cast(Kind, import_module(f"pytensor.formats.{module}"))
 
 
+def read(path: Path, mapped: bool, names: Iterable[str] | None) -> Tensor | dict[str, Tensor]:
+    kind = kind_of(path)
+    if kind.has_names:
+        return kind.read(path, mapped, None if names is None else _list_names(names))
+    if names is not None:
+        raise ArgumentError(
+            f"{str(path)!r} holds one tensor, with no name: names= is for .npz and .safetensors"
+        )
+    return kind.read(path, mapped)[""]
+
+
+def _list_names(names: Iterable[str]) -> list[str]:
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    for name in listed:
+        if not isinstance(name, str):
+            raise ArgumentError(f"names= takes the entries' names as text, got {name!r}")
+    return listed
+
+
 def write(path: Path, given: object) -> None:
     kind = kind_of(path)
     if not isinstance(given, Mapping):
         given = {_UNNAMED if kind.has_names else "": given}
     elif not kind.has_names:
         raise ArgumentError(f"{str(path)!r} holds one tensor: save a dict as .npz or .safetensors")
-    tensors = {_checked(name): _on_host(value) for name, value in given.items()}
+    tensors = {_check_name(name): _on_host(value) for name, value in given.items()}
     for name, tensor in tensors.items():
         if tensor.quantization and not kind.keeps_quantization:
             raise DTypeError(
@@ -58,7 +81,7 @@ def write(path: Path, given: object) -> None:
         write_to(scratch)
 
 
-def _checked(name: object) -> str:
+def _check_name(name: object) -> str:
     if not isinstance(name, str) or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in name):
         raise ArgumentError(f"a saved tensor's name must be text with no NUL in it, got {name!r}")
     return name

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import IO
@@ -10,7 +10,8 @@ from typing import IO
 from numpy.lib import format as npy_format
 
 from pytensor.errors import DTypeError, FormatError
-from pytensor.formats.stored import Source, Stored, bytes_of, declared
+from pytensor.formats.entries import Unreadable
+from pytensor.formats.stored import Source, Stored, bytes_of, check_header, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor
 
@@ -21,7 +22,7 @@ _LONGEST_HEADER = 16384  # NumPy refuses one past 10,000 bytes
 _BUILT_IN = 1  # dtype.isbuiltin is 2 for the types of ml_dtypes
 
 
-def read_header(who: str, stream: BufferedIOBase, size: int) -> Stored:
+def read_header(label: str, stream: BufferedIOBase, size: int) -> Stored | Unreadable:
     start = BytesIO(stream.read(_LONGEST_HEADER))
     try:
         major, _ = npy_format.read_magic(start)
@@ -31,22 +32,26 @@ def read_header(who: str, stream: BufferedIOBase, size: int) -> Stored:
         parse = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
         shape, is_fortran, dtype = parse(start)
     except Exception as error:  # the header is Python source, which can fail in many ways
-        raise FormatError(f"{who} is not a valid .npy file: {error}") from None
+        raise FormatError(f"{label} is not a valid .npy file: {error}") from None
     if dtype.hasobject:
-        raise FormatError(f"{who} holds pickled objects, which could run code, so it is refused")
-    return declared(who, shape, dtype, start.tell(), size, is_fortran=is_fortran)
+        refusal = f"{label} holds pickled objects, which could run code, so it is refused"
+        return Unreadable("object", shape, size - start.tell(), FormatError(refusal))
+    return check_header(label, shape, dtype, start.tell(), size, is_fortran=is_fortran)
 
 
-def describe(path: Path) -> dict[str, TensorInfo]:
+def describe(path: Path) -> dict[str, TensorInfo | Unreadable]:
     with path.open("rb") as file:
         source = Source(path, file)
-        return {"": read_header(source.who, file, source.size).info}
+        return {"": describe_entry(read_header(source.label, file, source.size))}
 
 
-def read(path: Path, mapped: bool) -> dict[str, Tensor]:
+def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
     with path.open("rb") as file:
         source = Source(path, file)
-        return {"": source.tensor(read_header(source.who, file, source.size), mapped)}
+        entry = read_header(source.label, file, source.size)
+        if isinstance(entry, Unreadable):
+            raise entry.error
+        return {"": source.tensor(entry, mapped)}
 
 
 def holds(tensor: Tensor) -> bool:

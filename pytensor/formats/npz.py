@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import struct
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from numpy.lib.format import MAGIC_PREFIX
 
 from pytensor.errors import Error, FormatError
 from pytensor.formats import npy
-from pytensor.formats.stored import Source, Stored, in_place_of_map
+from pytensor.formats.entries import Unreadable, choose_names, require_tensors
+from pytensor.formats.stored import Source, Stored, copy_instead_of_map, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor
 
 has_names = True
 keeps_quantization = False
-
-_T = TypeVar("_T")
 
 # How many times larger a member can be than its compressed bytes, for the methods of numpy.savez.
 _MOST_GROWTH = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
@@ -31,57 +33,78 @@ _ALIGNMENT = 64
 _DAMAGE = (BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, ValueError, OverflowError)
 
 
-def _each_member(
-    path: Path, take: Callable[[Source, ZipInfo, Stored, BufferedIOBase], _T]
-) -> dict[str, _T]:
-    found = {}
+@contextmanager
+def _open_archive(path: Path) -> Iterator[tuple[Source, ZipFile, dict[str, ZipInfo]]]:
+    """With its members by name. Whatever damage the block meets becomes a FormatError."""
     with path.open("rb") as file:
         source = Source(path, file)
         try:
             with ZipFile(file) as archive:
-                for member in archive.infolist():
-                    name = member.filename.removesuffix(".npy")
-                    who = f"{name!r} in {source.who}"
-                    _check_size(who, member, source.size)
-                    with cast(BufferedIOBase, archive.open(member)) as stream:
-                        stored = npy.read_header(who, stream, member.file_size)
-                        found[name] = take(source, member, stored, stream)
+                files = (each for each in archive.infolist() if not each.filename.endswith("/"))
+                yield source, archive, {each.filename.removesuffix(".npy"): each for each in files}
         except Error:
             raise
         except _DAMAGE as error:
             cause = str(error) or "it is cut short"
-            raise FormatError(f"{source.who} is not a whole .npz file: {cause}") from None
-    return found
+            raise FormatError(f"{source.label} is not a whole .npz file: {cause}") from None
 
 
-def _check_size(who: str, member: ZipInfo, archive_bytes: int) -> None:
+def _read_header(source: Source, archive: ZipFile, member: ZipInfo) -> Stored | Unreadable:
+    label = f"{member.filename.removesuffix('.npy')!r} in {source.label}"
     if member.compress_type not in _MOST_GROWTH:
-        raise FormatError(f"{who} is compressed by a method that NumPy does not use")
+        refusal = FormatError(f"{label} is compressed by a method that NumPy does not use")
+        return Unreadable("bytes", None, member.file_size, refusal)
+    _check_size(label, member, source.size)
+    with archive.open(member) as stream:
+        # As in NumPy, a member with another suffix is an array too if it starts as one.
+        if not member.filename.endswith(".npy") and stream.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:
+            refusal = FormatError(f"{label} is not an array")
+            return Unreadable("bytes", None, member.file_size, refusal)
+        stream.seek(0)
+        return npy.read_header(label, cast(BufferedIOBase, stream), member.file_size)
+
+
+def _check_size(label: str, member: ZipInfo, archive_bytes: int) -> None:
     held = min(member.compress_size, archive_bytes - member.header_offset)
     if member.header_offset < 0 or member.file_size > held * _MOST_GROWTH[member.compress_type]:
-        raise FormatError(f"{who} claims {member.file_size} bytes, more than the file holds")
+        raise FormatError(f"{label} claims {member.file_size} bytes, more than the file holds")
 
 
-def describe(path: Path) -> dict[str, TensorInfo]:
-    return _each_member(path, lambda source, member, stored, stream: stored.info)
+def describe(path: Path) -> dict[str, TensorInfo | Unreadable]:
+    with _open_archive(path) as (source, archive, members):
+        return {
+            name: describe_entry(_read_header(source, archive, member))
+            for name, member in members.items()
+        }
 
 
-def read(path: Path, mapped: bool) -> dict[str, Tensor]:
-    return _each_member(path, _map if mapped else _read)
+def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
+    with _open_archive(path) as (source, archive, members):
+        entries = {
+            name: _read_header(source, archive, members[name])
+            for name in choose_names(source.label, members, names)
+        }
+        take = _map if mapped else _read
+        return {
+            name: take(source, archive, members[name], stored)
+            for name, stored in require_tensors(entries, is_whole_file=names is None).items()
+        }
 
 
-def _read(source: Source, member: ZipInfo, stored: Stored, stream: BufferedIOBase) -> Tensor:
-    return source.read(stored, stream)
+def _read(source: Source, archive: ZipFile, member: ZipInfo, stored: Stored) -> Tensor:
+    with archive.open(member) as stream:
+        return source.read(stored, cast(BufferedIOBase, stream))
 
 
-def _map(source: Source, member: ZipInfo, stored: Stored, stream: BufferedIOBase) -> Tensor:
+def _map(source: Source, archive: ZipFile, member: ZipInfo, stored: Stored) -> Tensor:
     if member.compress_type != ZIP_STORED:
-        return in_place_of_map(stored.who, "the file is compressed", source.read(stored, stream))
+        tensor = _read(source, archive, member, stored)
+        return copy_instead_of_map(stored.label, "the file is compressed", tensor)
     source.file.seek(member.header_offset)
     lengths = _LOCAL_HEADER.unpack(source.file.read(_LOCAL_HEADER.size))
     start = source.file.tell() + sum(lengths)
     if start + member.file_size > source.size:
-        raise FormatError(f"{stored.who} is cut short")
+        raise FormatError(f"{stored.label} is cut short")
     return source.tensor(stored._replace(offset=start + stored.offset), mapped=True)
 
 

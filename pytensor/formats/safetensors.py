@@ -10,7 +10,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,8 @@ from safetensors.numpy import save_file
 
 from pytensor._core import dtypes
 from pytensor.errors import ArgumentError, DTypeError, FormatError
-from pytensor.formats.stored import Source, Stored, declared
+from pytensor.formats.entries import Unreadable, choose_names, require_tensors
+from pytensor.formats.stored import Source, Stored, check_header, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.quantization import Quantization
 from pytensor.tensors.tensor import Tensor
@@ -39,31 +40,36 @@ _LABELS = "pytensor"  # its value is JSON: {name: {"layout": ..., "quantization"
 _LENGTH_BYTES = 8
 
 
-def _contents(path: Path, source: Source) -> dict[str, Stored]:
+def _read_header(path: Path, source: Source) -> dict[str, Stored | Unreadable]:
     try:
         with safe_open(path, "numpy"):
             pass
     except SafetensorError as error:
-        raise FormatError(f"{source.who} is not a whole .safetensors file: {error}") from None
+        raise FormatError(f"{source.label} is not a whole .safetensors file: {error}") from None
     length = int.from_bytes(source.file.read(_LENGTH_BYTES), "little")
     header = json.loads(source.file.read(length))
     metadata = header.pop(_METADATA, None) or {}
-    found = {}
-    for name, entry in header.items():
-        who = f"{name!r} in {source.who}"
-        if entry["dtype"] not in _DTYPES:
-            raise DTypeError(f"{who} holds {entry['dtype']}, which pytensor has no dtype for")
-        begin = _LENGTH_BYTES + length + entry["data_offsets"][0]
-        dtype = dtypes.normalise(_DTYPES[entry["dtype"]])
-        stored = declared(who, tuple(entry["shape"]), dtype, begin, source.size)
-        found[name] = stored._replace(is_swapped=sys.byteorder == "big")
+    start = _LENGTH_BYTES + length
+    found = {name: _entry(source, name, fields, start) for name, fields in header.items()}
     try:
         for name, labels in json.loads(metadata.get(_LABELS, "{}")).items():
-            if name in found:  # another tool may have dropped a tensor and kept the metadata
-                found[name] = found[name]._replace(info=_labelled(found[name].info, labels))
+            # Another tool may have dropped a tensor and kept the metadata.
+            if isinstance(stored := found.get(name), Stored):
+                found[name] = stored._replace(info=_labelled(stored.info, labels))
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise FormatError(f"{source.who} has damaged {_LABELS!r} metadata: {error}") from None
+        raise FormatError(f"{source.label} has damaged {_LABELS!r} metadata: {error}") from None
     return found
+
+
+def _entry(source: Source, name: str, fields: Mapping[str, Any], start: int) -> Stored | Unreadable:
+    label, shape = f"{name!r} in {source.label}", tuple(fields["shape"])
+    begin, end = fields["data_offsets"]
+    if fields["dtype"] not in _DTYPES:
+        refusal = DTypeError(f"{label} holds {fields['dtype']}, which pytensor has no dtype for")
+        return Unreadable(fields["dtype"], shape, end - begin, refusal)
+    dtype = dtypes.normalise(_DTYPES[fields["dtype"]])
+    entry = check_header(label, shape, dtype, start + begin, source.size)
+    return entry._replace(is_swapped=sys.byteorder == "big") if isinstance(entry, Stored) else entry
 
 
 def _labelled(info: TensorInfo, labels: Mapping[str, Any]) -> TensorInfo:
@@ -72,15 +78,21 @@ def _labelled(info: TensorInfo, labels: Mapping[str, Any]) -> TensorInfo:
     return replace(info, layout=labels.get("layout"), quantization=quantization)
 
 
-def describe(path: Path) -> dict[str, TensorInfo]:
+def describe(path: Path) -> dict[str, TensorInfo | Unreadable]:
     with path.open("rb") as file:
-        return {name: each.info for name, each in _contents(path, Source(path, file)).items()}
+        entries = _read_header(path, Source(path, file))
+    return {name: describe_entry(entry) for name, entry in entries.items()}
 
 
-def read(path: Path, mapped: bool) -> dict[str, Tensor]:
+def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
     with path.open("rb") as file:
         source = Source(path, file)
-        return {name: source.tensor(each, mapped) for name, each in _contents(path, source).items()}
+        entries = _read_header(path, source)
+        chosen = {name: entries[name] for name in choose_names(source.label, entries, names)}
+        return {
+            name: source.tensor(stored, mapped)
+            for name, stored in require_tensors(chosen, is_whole_file=names is None).items()
+        }
 
 
 def writer(path: Path, tensors: Mapping[str, Tensor]) -> Callable[[Path], None]:
@@ -96,14 +108,30 @@ def writer(path: Path, tensors: Mapping[str, Tensor]) -> Callable[[Path], None]:
             described = quantization and asdict(quantization)
             labels[name] = {"layout": tensor.layout, "quantization": described}
 
+    # Hugging Face's loaders refuse a file that has metadata but not this "format".
+    metadata = {"format": "pt", _LABELS: json.dumps(labels)} if labels else None
+
     def write(scratch: Path) -> None:
         # The library takes an array's first bytes, whatever its strides are.
         dense = {name: (t if t.is_contiguous else t.to()).numpy() for name, t in tensors.items()}
         try:
-            save_file(dense, scratch, {_LABELS: json.dumps(labels)} if labels else None)
+            save_file(dense, scratch, metadata)
         except SafetensorError as error:
             if code := re.search(r"os error (\d+)", str(error)):
                 raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
             raise FormatError(f"cannot save {str(path)!r}: {error}") from None
+        if metadata:
+            _order_metadata(scratch, metadata)
 
     return write
+
+
+def _order_metadata(path: Path, metadata: Mapping[str, str]) -> None:
+    """The library writes its keys in a random order, which would change the file's checksum."""
+    with path.open("r+b") as file:
+        length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+        header = json.loads(file.read(length)) | {_METADATA: metadata}
+        ordered = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+        if len(ordered) <= length:
+            file.seek(_LENGTH_BYTES)
+            file.write(ordered.ljust(length))

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from pytensor._core import copies
 from pytensor.errors import DTypeError, FormatError, ShapeError
+from pytensor.formats.entries import Unreadable
 from pytensor.tensors import roots
 from pytensor.tensors.creation import as_tensor, empty
 from pytensor.tensors.info import TensorInfo, fixed_shape
@@ -34,39 +35,44 @@ _NO_RESERVE: int = getattr(mmap, "MAP_NORESERVE", 0x4000 if _IS_COMMON_LINUX els
 class Stored(NamedTuple):
     """One tensor in a file."""
 
-    who: str  # for messages
+    label: str  # what messages call it
     info: TensorInfo
     offset: int  # from the start of the file, or of the archive's member
     is_swapped: bool  # not in this machine's byte order
 
 
-def declared(
-    who: str,
+def check_header(
+    label: str,
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     offset: int,
     end: int,
     *,
     is_fortran: bool = False,
-) -> Stored:
-    """What a header says, if the bytes from `offset` to `end` can hold it."""
+) -> Stored | Unreadable:
+    """The entry that a header declares, which must fit in the bytes from `offset` to `end`."""
     if min(shape, default=0) < 0:
-        raise FormatError(f"{who} is damaged: its header gives the shape {shape}")
+        raise FormatError(f"{label} is damaged: its header gives the shape {shape}")
     needed = math.prod(shape) * dtype.itemsize
     if needed > end - offset:
         raise FormatError(
-            f"{who} is cut short: its header claims {needed} bytes of data for {dtype.name} "
+            f"{label} is cut short: its header claims {needed} bytes of data for {dtype.name} "
             f"{shape}, but it holds {max(end - offset, 0)}"
         )
     try:
         info = TensorInfo(shape, dtype if dtype.isnative else dtype.newbyteorder())
     except DTypeError as error:
-        raise DTypeError(f"{who} has an {error}") from None
+        return Unreadable(str(dtype), shape, needed, DTypeError(f"{label} has an {error}"))
     except ShapeError as error:
-        raise FormatError(f"{who} cannot be a tensor: {error}") from None
+        refusal = FormatError(f"{label} cannot be a tensor: {error}")
+        return Unreadable(str(dtype), shape, needed, refusal)
     if is_fortran:
         info = replace(info, minor_to_major=tuple(range(len(shape))))
-    return Stored(who, info, offset, not dtype.isnative)
+    return Stored(label, info, offset, not dtype.isnative)
+
+
+def describe_entry(entry: Stored | Unreadable) -> TensorInfo | Unreadable:
+    return entry.info if isinstance(entry, Stored) else entry
 
 
 def ledger_name(path: Path) -> str:
@@ -78,9 +84,9 @@ def bytes_of(array: NDArray[Any]) -> memoryview:
     return array.reshape(-1, order="A").view(np.uint8).data
 
 
-def in_place_of_map(who: str, reason: str, tensor: Tensor) -> Tensor:
+def copy_instead_of_map(label: str, reason: str, tensor: Tensor) -> Tensor:
     """What `mmap=True` gives for a tensor that had to be read."""
-    copies.allow(None, f"{who} needs a copy ({reason})", "Load it without mmap=True.")
+    copies.allow(None, f"{label} needs a copy ({reason})", "Load it without mmap=True.")
     copies.count(tensor.nbytes, reason)
     array = tensor.numpy()
     array.flags.writeable = False
@@ -91,11 +97,11 @@ class Source:
     """An open file. Its mapped tensors share one root, which outlives it."""
 
     def __init__(self, path: Path, file: BufferedReader) -> None:
-        self.who, self.file = repr(str(path)), file
+        self.label, self.file = repr(str(path)), file
         self.size = os.fstat(file.fileno()).st_size
         self._name = ledger_name(path)
         if not self.size:
-            raise FormatError(f"{self.who} is empty")
+            raise FormatError(f"{self.label} is empty")
 
     def tensor(self, stored: Stored, mapped: bool) -> Tensor:
         if mapped and not stored.is_swapped:
@@ -105,7 +111,7 @@ class Source:
             return as_tensor(array, layout=info.layout, quantization=info.quantization)
         tensor = self.read(stored, self.file)
         if mapped:
-            return in_place_of_map(stored.who, "the file is in the other byte order", tensor)
+            return copy_instead_of_map(stored.label, "the file is in the other byte order", tensor)
         return tensor
 
     def read(self, stored: Stored, stream: BufferedIOBase) -> Tensor:
@@ -123,7 +129,7 @@ class Source:
         while room:
             count = stream.readinto(room[:_CHUNK_BYTES])
             if not count:
-                raise FormatError(f"{stored.who} is cut short: {len(room)} bytes are missing")
+                raise FormatError(f"{stored.label} is cut short: {len(room)} bytes are missing")
             room = room[count:]
         if stored.is_swapped:
             tensor.numpy().byteswap(inplace=True)

@@ -1,10 +1,12 @@
 import struct
+import zlib
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
 import pytensor as pt
+from pytensor.formats.images import alpha_of, decode
 from tests.formats.pictures import GREY, KINDS, RGB
 
 
@@ -35,10 +37,53 @@ def test_a_tag_of_the_wrong_type_does_not_stop_the_turn(tmp_path):
     assert pt.load(tmp_path / "a.jpg").shape == (4, 2, 3)
 
 
-def test_unreadable_exif_data_is_named_as_the_cause(tmp_path):
-    Image.new("RGB", (4, 2)).save(tmp_path / "a.png", exif=b"not exif data")
-    with pytest.raises(pt.FormatError, match="EXIF data is damaged"):
-        pt.load(tmp_path / "a.png")
+@pytest.mark.filterwarnings("ignore:.*(EXIF|Truncated|Metadata)")
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize(
+    "exif", [b"not exif data", b"II", b"II*\0", b"MM\0*\xff\xff\xff\xff", b"II+\0\x08\0\0\0"]
+)
+def test_a_picture_with_malformed_exif_is_read_as_it_is_stored(tmp_path, name, exif):
+    Image.fromarray(RGB).save(tmp_path / f"clean-{name}", dpi=(72, 72))
+    Image.fromarray(RGB).save(tmp_path / name, dpi=(72, 72), exif=b"Exif\0\0" + exif)
+    with Image.open(tmp_path / f"clean-{name}") as clean:
+        np.testing.assert_array_equal(pt.load(tmp_path / name).numpy(), clean)
+
+
+def write_png(path, bits, colour_type, row, transparent):
+    """One row of four pixels, in depths that Pillow does not write."""
+    chunks = [
+        b"IHDR" + struct.pack(">IIBB3x", 4, 1, bits, colour_type),
+        b"tRNS" + struct.pack(f">{len(transparent)}H", *transparent),
+        b"IDAT" + zlib.compress(b"\0" + bytes.fromhex(row)),
+        b"IEND",
+    ]
+    framed = [struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks]
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+@pytest.mark.parametrize(
+    ("bits", "colour_type", "row", "transparent"),
+    [
+        (8, 2, "000000 010203 010204 ffffff", (1, 2, 3)),
+        (16, 2, "000000000000 011002200330 001000200030 ffffffffffff", (0x110, 0x220, 0x330)),
+        (1, 0, "40", (1,)),
+        (2, 0, "27", (2,)),
+        (4, 0, "051f", (5,)),
+        (8, 0, "000509ff", (5,)),
+        (16, 0, "0000 0105 0106 0005", (0x105,)),
+    ],
+)
+def test_a_transparent_colour_adds_no_channel(tmp_path, bits, colour_type, row, transparent):
+    write_png(tmp_path / "a.png", bits, colour_type, row, transparent)
+    assert pt.load(tmp_path / "a.png").shape == (1, 4, len(transparent))
+    assert np.asarray(alpha_of(decode(tmp_path / "a.png"))).tolist() == [[255, 0, 255, 255]]
+
+
+def test_alpha_is_a_channel_or_absent(tmp_path):
+    for name in "palette-alpha.png", "palette.png":
+        KINDS[name][0](tmp_path / name)
+    np.testing.assert_array_equal(alpha_of(decode(tmp_path / "palette-alpha.png")), GREY)
+    assert alpha_of(decode(tmp_path / "palette.png")) is None
 
 
 def test_mapping_an_image_is_a_copy_that_can_be_forbidden(tmp_path):
