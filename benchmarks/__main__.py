@@ -22,8 +22,8 @@ def _machine() -> str:
 
 
 def main() -> int:
-    # The main job comes first, in the output and in the chart.
-    known = sorted(_groups.names(), key=lambda name: name != "images")
+    # What a user gains comes first: whole programs, and then the main single job.
+    known = sorted(_groups.names(), key=lambda name: (name != "programs", name != "images"))
     parser = argparse.ArgumentParser("python -m benchmarks", description=DESCRIPTION)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(known)}")
     parser.add_argument("--quick", action="store_true", help="only check that all runs and agrees")
@@ -55,9 +55,11 @@ def main() -> int:
     if chart:
         from benchmarks._chart import draw
 
-        charted = [row for row in rows if row.charted]
+        charted = [row for row in rows if row.charted or row.program]
         if not charted:
-            parser.error("none of these groups is in the chart: add 'images' and 'arrays'")
+            parser.error(
+                "none of these groups is in the chart: add 'images', for one"
+            )
         draw(charted, _machine(), chart)
         print(f"The chart is in {chart}.")
     return status

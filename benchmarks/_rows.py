@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+Unit = Literal["seconds", "bytes", "lines"]
+
 
 @dataclass(frozen=True)
 class Row:
     name: str
     ours: float
     peers: Mapping[str, float] = field(default_factory=dict)
-    unit: Literal["seconds", "bytes", "lines"] = "seconds"
+    unit: Unit = "seconds"
     speedup: float | None = None
     """The target: the best peer's figure is at least this many times ours."""
     memcpy: float | None = None

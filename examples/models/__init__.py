@@ -16,11 +16,16 @@ def download(repository: str, name: str) -> Path:
     return Path(hf_hub_download(repository, name))
 
 
-def made_once(name: str, write: Callable[[Path], object]) -> Path:
-    """A file or folder in Hugging Face's cache. `write` makes it at the path that it is given."""
+def kept_path(name: str) -> Path:
+    """Where the examples keep a file or folder of their own, in Hugging Face's cache."""
     from huggingface_hub import cached_assets_path
 
-    path = Path(cached_assets_path("pytensor", "examples", "v1"), name)
+    return Path(cached_assets_path("pytensor", "examples", "v1"), name)
+
+
+def made_once(name: str, write: Callable[[Path], object]) -> Path:
+    """A kept file or folder. The first time, `write` makes it at the path that it is given."""
+    path = kept_path(name)
     if not path.exists():
         with TemporaryDirectory(dir=path.parent) as scratch:
             write(Path(scratch, name))

@@ -21,7 +21,9 @@ from examples.models import download, made_once
 from examples.models.graph import Graph
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-END_OF_TURN = 2
+HEADS, HEAD_WIDTH, END_OF_TURN = 3, 64, 2
+# Each output that holds keys or values, and the input that takes it in the next run.
+CACHE = {f"present_{part}_{n}": f"past_{part}_{n}" for n in range(30) for part in ("key", "value")}
 
 
 def export_smollm2() -> Path:

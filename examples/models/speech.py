@@ -3,11 +3,16 @@
 import importlib.metadata
 import json
 import wave
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from examples.models import download, made_once
+
+# The model takes a chunk of samples at a time, after the last few of the chunk before.
+RATE, CHUNK, OVERLAP = 16_000, 512, 64
 
 _VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 # What each recording says, in the voice's phonemes. A number is that many seconds of quiet.
@@ -26,6 +31,18 @@ def silero_vad() -> Path:
     """
     package = importlib.metadata.distribution("silero-vad")
     return Path(str(package.locate_file("silero_vad/data/silero_vad.onnx")))
+
+
+def read_chunks(path: Path) -> Iterator[np.ndarray]:
+    """The sound of any audio or video file, as the model takes it. A last, short chunk is left."""
+    import av
+
+    resampler = av.AudioResampler("flt", "mono", RATE, frame_size=CHUNK)
+    with av.open(path) as file:
+        for frame in chain(file.decode(audio=0), [None]):  # None asks for what is left.
+            for chunk in resampler.resample(frame):
+                if chunk.samples == CHUNK:
+                    yield chunk.to_ndarray()[0]
 
 
 def sample_recordings() -> list[Path]:
