@@ -27,6 +27,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=DESCRIPTION)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of: {', '.join(known)}")
     parser.add_argument("--quick", action="store_true", help="only check that all runs and agrees")
+    parser.add_argument("--seed", type=int, default=0, help="from which the copies draw sizes")
     parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the README's chart here")
     arguments = parser.parse_args()
@@ -40,7 +41,7 @@ def main() -> int:
     rows = []
     for name in arguments.groups or known:
         try:
-            title, found = _groups.run(name, arguments.quick)
+            title, found = _groups.run(name, arguments.quick, arguments.seed)
         except ModuleNotFoundError as error:
             print(f"The group {name!r} did not run: {error}.\n", file=sys.stderr)
             status = 1
@@ -57,9 +58,7 @@ def main() -> int:
 
         charted = [row for row in rows if row.charted or row.program]
         if not charted:
-            parser.error(
-                "none of these groups is in the chart: add 'images', for one"
-            )
+            parser.error("none of these groups is in the chart: add 'images', for one")
         draw(charted, _machine(), chart)
         print(f"The chart is in {chart}.")
     return status

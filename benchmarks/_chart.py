@@ -20,8 +20,8 @@ def _bars(row: Row) -> list[tuple[str, float, str, str]]:
     bars = [("pytensor", row.ours, amount(row.ours, row.unit), _BLUE)]
     for peer, value in row.peers.items():
         bars.append((peer, value, f"{amount(value, row.unit)} ({value / row.ours:.2f}x)", _GREY))
-    if row.memcpy is not None:
-        bars.append(("memcpy", row.memcpy, amount(row.memcpy, row.unit), _PALE))
+    if row.plain_loop is not None:
+        bars.append(("plain loop", row.plain_loop, amount(row.plain_loop, row.unit), _PALE))
     return bars
 
 

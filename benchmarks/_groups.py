@@ -6,6 +6,7 @@ import pkgutil
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmarks._drawing import use_seed
 from benchmarks._rows import Row
 from benchmarks._timing import hurry
 
@@ -15,14 +16,15 @@ def names() -> list[str]:
     return [module.name for module in found if not module.name.startswith("_")]
 
 
-def _measure(name: str, quick: bool) -> tuple[str, list[Row]]:
+def _measure(name: str, quick: bool, seed: int) -> tuple[str, list[Row]]:
+    use_seed(seed)
     if quick:
         hurry()
     group = importlib.import_module(f"benchmarks.{name}")
     return (group.__doc__ or name).splitlines()[0].rstrip("."), list(group.rows(quick))
 
 
-def run(name: str, quick: bool) -> tuple[str, list[Row]]:
+def run(name: str, quick: bool, seed: int) -> tuple[str, list[Row]]:
     """The group's title and rows."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, name, quick).result()
+        return process.submit(_measure, name, quick, seed).result()

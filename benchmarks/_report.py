@@ -28,8 +28,8 @@ def _target(row: Row) -> str:
         parts[0] += f" {row.against}"
     if row.limit is not None:
         parts.append(f"≤ {amount(row.limit, row.unit)}")
-    if row.memcpy_limit is not None:
-        parts.append(f"≤ {row.memcpy_limit:.3g}x memcpy")
+    if row.worst and row.worst.speedup is not None:
+        parts.append(f"each ≥ {row.worst.speedup:.3g}x")
     return ", ".join(parts)
 
 
@@ -40,9 +40,10 @@ def table(title: str, rows: Sequence[Row], *, markdown: bool) -> str:
         ["work", *(row.name for row in rows)],
         ["pytensor", *(amount(row.ours, row.unit) for row in rows)],
         *([peer, *(amount(row.peers.get(peer), row.unit) for row in rows)] for peer in peers),
-        ["memcpy", *(amount(row.memcpy, row.unit) for row in rows)],
+        ["plain loop", *(amount(row.plain_loop, row.unit) for row in rows)],
         [f"{judged} / ours", *(_times(row.ratio) for row in rows)],
-        ["ours / memcpy", *(_times(row.memcpy_ratio) for row in rows)],
+        ["worst", *(_times(row.worst.ratio if row.worst else None) for row in rows)],
+        ["ours / loop", *(_times(row.loop_ratio) for row in rows)],
         ["target", *map(_target, rows)],
         ["result", *({True: "met", False: "missed", None: ""}[row.met] for row in rows)],
     ]
@@ -55,4 +56,5 @@ def table(title: str, rows: Sequence[Row], *, markdown: bool) -> str:
     lines = zip(*padded, strict=True)
     if markdown:
         return "\n".join([f"### {title}", "", *(f"| {' | '.join(line)} |" for line in lines), ""])
-    return "\n".join([title, *("  ".join(line).rstrip() for line in lines), ""])
+    worst = [f"The worst of {row.name}: {row.worst.name}" for row in rows if row.worst]
+    return "\n".join([title, *("  ".join(line).rstrip() for line in lines), *worst, ""])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from benchmarks._plain_loop import plain_loop
 from benchmarks._rows import Row
 
 Work = Callable[[], object]
@@ -62,8 +63,7 @@ def compare(
     peers: Mapping[str, Work | Sequence[Work]],
     *,
     speedup: float | None = None,
-    memcpy_bytes: int | None = None,
-    memcpy_limit: float | None = None,
+    moved_bytes: tuple[int, int] | None = None,
     tolerance: float | None = 0.0,
     effort: float = 1.0,
     charted: bool = False,
@@ -71,6 +71,7 @@ def compare(
     """Times `ours` against its peers. A peer may have several forms, and its best counts.
 
     Each returns its answer, which must be within `tolerance` of ours. None skips that check.
+    `moved_bytes` is what the work reads and what it writes, to time a plain loop that does as much.
     """
     forms = [
         (peer, work)
@@ -85,24 +86,20 @@ def compare(
                 raise AssertionError(f"{name}: {peer} gives another answer than pytensor")
 
     works = [ours, *(work for _, work in forms)]
-    if memcpy_bytes is not None:
-        works.append(_memcpy(memcpy_bytes))
+    if moved_bytes:
+        source, result = (aligned((size_bytes,), "uint8").data for size_bytes in moved_bytes)
+        works.append(plain_loop(result, source))
     seconds = best_times(works, effort)
     best: dict[str, float] = {}
     for (peer, _), taken in zip(forms, seconds[1:], strict=False):
         best[peer] = min(taken, best.get(peer, taken))
-    memcpy = None if memcpy_bytes is None else seconds[-1]
-    return Row(name, seconds[0], best, "seconds", speedup, memcpy, memcpy_limit, charted)
+    loop = seconds[-1] if moved_bytes else None
+    return Row(name, seconds[0], best, speedup=speedup, plain_loop=loop, charted=charted)
 
 
-def _memcpy(size_bytes: int) -> Work:
-    source, result = (aligned((size_bytes,), "uint8").data for _ in range(2))
-    return lambda: result.__setitem__(slice(None), source)
-
-
-def aligned(shape: Sequence[int], dtype: "np.typing.DTypeLike") -> np.ndarray:
-    """An array that starts on a cache line, with its pages in place: what every contender gets."""
+def aligned(shape: Sequence[int], dtype: "np.typing.DTypeLike", skip: int = 0) -> np.ndarray:
+    """An array that starts `skip` bytes into a cache line, with its pages in place."""
     size_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
     room = np.ones(size_bytes + 64, np.uint8)
-    start = -room.ctypes.data % 64
+    start = (skip - room.ctypes.data) % 64
     return room[start : start + size_bytes].view(dtype).reshape(shape)

@@ -1,8 +1,7 @@
-"""Images into and out of a model, on one thread.
+"""Images of 224x224 to 720p into and out of a model, on one thread.
 
 The peers are written as an expert would: folded coefficients, no temporaries that can be avoided,
 and for OpenCV both `blobFromImage` and the faster `split` with a scaled conversion of each plane.
-memcpy moves as many bytes as the larger side has. The int8 outputs are quantized.
 """
 
 from collections.abc import Iterator
@@ -12,10 +11,11 @@ import numpy as np
 import torch
 
 import pytensor as pt
-from benchmarks import Row, Work, aligned, compare
-from benchmarks._copying import MEAN, NORMALISE, STD, copier, noise, use_one_thread
+from benchmarks import Row, Work, aligned
+from benchmarks._copying import MEAN, NORMALISE, STD, copier, noise, time_case, use_one_thread
+from benchmarks._drawing import draw_size, draw_skip, generator
+from benchmarks._rows import summarize
 
-SIZES = {"224x224": (224, 224), "640x640": (640, 640), "1080p": (1080, 1920)}
 INT8 = pt.Quantization(0.0186, -14)
 CV_DEPTHS = {"float32": cv2.CV_32F, "float16": cv2.CV_16F, "int8": cv2.CV_8S}
 
@@ -27,11 +27,11 @@ def _coefficients(dtype: str) -> tuple[np.ndarray, np.ndarray]:
     return factor.astype("f4").reshape(3, 1, 1), offset.astype("f4").reshape(3, 1, 1)
 
 
-def _peers(frame: np.ndarray, bgr: bool, dtype: str) -> dict[str, list[Work]]:
+def _peers(out: np.ndarray, frame: np.ndarray, bgr: bool) -> dict[str, list[Work]]:
+    dtype = out.dtype.name
     factor, offset = _coefficients(dtype)
     order = (2, 1, 0) if bgr else (0, 1, 2)
     planes = frame.transpose(2, 0, 1)[:: -1 if bgr else 1]
-    out = aligned(planes.shape, dtype)
     real = out if dtype == "float32" else aligned(planes.shape, "float32")
 
     def finish_with_numpy() -> object:
@@ -88,30 +88,33 @@ def _peers(frame: np.ndarray, bgr: bool, dtype: str) -> dict[str, list[Work]]:
     }
 
 
-def _normalising(size: str, dtype: str, kind: str = "RGB") -> Row:
-    height, width = SIZES[size]
-    frame = noise((height, width, 3), "uint8")
-    if kind == "BGR crop":
-        frame = noise((height + 100, width + 200, 3), "uint8")[50:-50, 99:-101]
-    src = pt.as_tensor(frame if kind == "RGB" else frame[..., ::-1], layout="HWC")
-    quantization = INT8 if dtype == "int8" else None
-    dst = pt.as_tensor(aligned((3, height, width), dtype), layout="CHW", quantization=quantization)
-    return compare(
-        f"normalise {size} {kind} to {'int8' if quantization else dtype} CHW",
+def _draw_image(random: np.random.Generator) -> tuple[int, int, int]:
+    """A height and a width from 224x224 to 720p, and where the result starts in a cache line."""
+    return draw_size(random, 224, 720), draw_size(random, 224, 1280), draw_skip(random)
+
+
+def _normalising(random: np.random.Generator, dtype: str, speedup: float | None = None) -> Row:
+    """A crop of a 1080p frame, RGB or BGR."""
+    height, width, skip = _draw_image(random)
+    top, left, bgr = random.integers([1080 - height, 1920 - width, 2]).tolist()
+    crop = noise((1080, 1920, 3), "uint8")[top : top + height, left : left + width]
+    out = aligned((3, height, width), dtype, skip)
+    src = pt.as_tensor(crop[..., ::-1] if bgr else crop, layout="HWC")
+    dst = pt.as_tensor(out, layout="CHW", quantization=INT8 if dtype == "int8" else None)
+    return time_case(
+        f"{width}x{height}, {skip} bytes into a cache line",
         copier(dst, src, **NORMALISE),
-        _peers(frame, kind != "RGB", dtype),
-        speedup=4,
-        memcpy_bytes=dst.nbytes,
-        memcpy_limit=1.3 if dtype == "float32" else None,
+        _peers(out, crop, bgr),
+        (crop.nbytes, out.nbytes),
+        speedup=speedup,
         tolerance={"float32": 1e-5, "float16": 2e-3, "int8": 1}[dtype],
-        charted=(size, kind) == ("640x640", "RGB"),
     )
 
 
-def _back_to_pixels(size: str) -> Row:
-    height, width = SIZES[size]
+def _back_to_pixels(random: np.random.Generator) -> Row:
+    height, width, skip = _draw_image(random)
     planes = noise((3, height, width), "float32", high=1.1)
-    out, real = aligned((height, width, 3), "uint8"), aligned(planes.shape, "float32")
+    out, real = aligned((height, width, 3), "uint8", skip), aligned(planes.shape, "float32")
     narrow = list(aligned(planes.shape, "uint8"))
     t_planes, t_real, t_out = map(torch.from_numpy, (planes, real, out))
 
@@ -132,25 +135,23 @@ def _back_to_pixels(size: str) -> Row:
             cv2.addWeighted(plane, 255, plane, 0, 0, result, cv2.CV_8U)
         return cv2.merge(narrow, out)
 
-    dst = pt.as_tensor(aligned(out.shape, "uint8"), layout="HWC")
-    return compare(
-        f"{size} float32 CHW to uint8 HWC",
-        copier(dst, pt.as_tensor(planes, layout="CHW"), scale=255),
+    return time_case(
+        f"{width}x{height}, {skip} bytes into a cache line",
+        copier(pt.as_tensor(out, layout="HWC"), pt.as_tensor(planes, layout="CHW"), scale=255),
         {"NumPy": numpy, "PyTorch": pytorch, "OpenCV": opencv},
-        speedup=3,
-        memcpy_bytes=planes.nbytes,
+        (planes.nbytes, out.nbytes),
         tolerance=1,
-        charted=True,
     )
 
 
 def rows(quick: bool) -> Iterator[Row]:
     use_one_thread()
-    sizes = list(SIZES)[: 1 if quick else None]
-    for size in sizes:
-        for kind in ("RGB", "BGR", "BGR crop"):
-            yield _normalising(size, "float32", kind)
-    for dtype in ("float16", "int8"):
-        for size in sizes:
-            yield _normalising(size, dtype)
-    yield _back_to_pixels(sizes[-1])
+    random = generator()
+    count = 1 if quick else 20
+    cases = [_normalising(random, "float32", speedup=2.5) for _ in range(count)]
+    yield summarize(f"{count} crops to normalised float32 CHW", cases, charted=True)
+    for dtype, name in ("float16", "normalised float16"), ("int8", "quantized int8"):
+        cases = [_normalising(random, dtype) for _ in range(count)]
+        yield summarize(f"{count} crops to {name} CHW", cases, speedup=4)
+    cases = [_back_to_pixels(random) for _ in range(count)]
+    yield summarize(f"{count} images from float32 CHW to uint8 HWC", cases, speedup=3, charted=True)

@@ -76,5 +76,5 @@ def rows(quick: bool) -> Iterator[Row]:
                     _ours(model, x),
                     {peer: usual(path, x)},
                     speedup=2,
-                    memcpy_bytes=x.nbytes,
+                    moved_bytes=(x.nbytes, x.nbytes),
                 )

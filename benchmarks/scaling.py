@@ -6,12 +6,11 @@ Both sizes of each pair are past the last cache, so that the same memory serves 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
 import pytensor as pt
 from benchmarks import Row, Work, aligned, best_times
 from benchmarks._copying import NORMALISE, copier, noise
 from benchmarks._memory import peak_growth
+from benchmarks._plain_loop import plain_loop
 
 
 def _normalising(frame_count: int, size: tuple[int, int] = (2160, 3840)) -> Work:
@@ -39,21 +38,21 @@ def _on_threads(count: int, work: Work) -> Work:
 
 
 def _two_threads(size: tuple[int, int]) -> Row:
-    """Here memcpy has two threads too, and the same bytes to read and write in all."""
+    """Here the plain loop has two threads too."""
     work = _normalising(1, size)
-    half_bytes = (3 + 12) * size[0] * size[1] // 4
-    results, sources = (aligned((2, half_bytes), "uint8") for _ in range(2))
+    half = (3 * size[0] * size[1] // 2,)
+    loops = [plain_loop(aligned(half, "float32").data, aligned(half, "uint8").data) for _ in (0, 1)]
     with ThreadPoolExecutor(2) as threads:
-        two, one, memcpy = best_times(
+        two, one, loop = best_times(
             [
                 _on_threads(2, work),
                 _on_threads(1, work),
-                lambda: list(threads.map(np.copyto, results, sources)),
+                lambda: list(threads.map(lambda each: each(), loops)),
             ],
             effort=3,
         )
     name = "4K RGB to float32 CHW, on two threads"
-    return Row(name, two, {"one thread": one}, speedup=1.5, memcpy=memcpy)
+    return Row(name, two, {"one thread": one}, speedup=1.5, plain_loop=loop)
 
 
 def _growth(name: str, make: Callable[[int], Work], small: int, large: int) -> Row:
