@@ -66,6 +66,7 @@ add_subdirectory(csrc/base)
 add_subdirectory(csrc/memory)
 add_subdirectory(csrc/core)
 add_subdirectory(csrc/copy)
+add_subdirectory(csrc/image)
 
 add_library(pytensor SHARED $<TARGET_OBJECTS:pytensor_objects>)
 add_library(pytensor::pytensor ALIAS pytensor)

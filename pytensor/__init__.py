@@ -35,6 +35,7 @@ from pytensor.tensors.tensor import Tensor, TensorBase
 from pytensor.tensors.tiling import Tile, split, tiles
 
 if TYPE_CHECKING:
+    from pytensor import image as image
     from pytensor import opencl as opencl
     from pytensor import ray as ray
     from pytensor._config import get_include
@@ -62,7 +63,7 @@ _LAZY = {
     "load": "formats",
     "save": "formats",
 }
-_LAZY_MODULES = ("opencl", "ray")
+_LAZY_MODULES = ("image", "opencl", "ray")
 
 __all__ = [
     "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CapacityError",

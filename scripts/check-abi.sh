@@ -15,7 +15,9 @@ build=build/abi
 # What is behind a handle is private. abidw tells that by a header's base name, which some private
 # headers share with public ones, so the debug information gives those another.
 renames=
-for part in core memory copy; do renames="$renames '-fdebug-prefix-map=$PWD/csrc/$part/=$part-'"; done
+for part in base core memory copy image; do
+  renames="$renames '-fdebug-prefix-map=$PWD/csrc/$part/=$part-'"
+done
 cmake -S . -B $build -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS="$renames" \
   >/dev/null
 cmake --build $build --target pytensor --parallel "${JOBS:-$(getconf _NPROCESSORS_ONLN)}" >/dev/null

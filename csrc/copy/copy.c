@@ -54,7 +54,7 @@ static void run_by_parts(const pt_copy_job *job) {
   pt_job_run(&part);
 }
 
-static void run(const pt_copy_job *job) {
+void pt_job_convert(const pt_copy_job *job) {
   if (copies_bits(job)) {
     const pt_copy_job plain = without_arithmetic(job);
     pt_job_run(&plain);
@@ -91,7 +91,7 @@ static pt_status run_through_temporary(const pt_copy_job *job) {
   pt_copy_job rest = *job;
   rest.src = save.dst;
   rest.src.quantization = job->src.quantization;
-  run(&rest);
+  pt_job_convert(&rest);
   pt_buffer_release(temporary);
   return PT_OK;
 }
@@ -113,7 +113,7 @@ pt_status pt_tensor_copy(const pt_tensor *dst, const pt_tensor *src,
   PT_TRY(check_on_host(src, "source"));
   if (pt_tensor_element_count(dst) == 0 || copies_onto_itself(&job)) return PT_OK;
   if (pt_tensor_may_overlap(dst, src)) return run_through_temporary(&job);
-  run(&job);
+  pt_job_convert(&job);
   return PT_OK;
 }
 
@@ -133,11 +133,11 @@ pt_status pt_tensor_fill(const pt_tensor *dst, pt_dtype value_dtype, const void 
     pt_copy_job once = job;
     once.rank = 0;
     once.dst.data = stored;
-    run(&once);
+    pt_job_convert(&once);
     job = without_arithmetic(&job);
     job.src = (pt_copy_side){.data = stored, .dtype = job.dst.dtype};
   }
-  run(&job);
+  pt_job_convert(&job);
   return PT_OK;
 }
 

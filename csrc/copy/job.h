@@ -61,4 +61,7 @@ bool pt_job_try_quantize_shortcut(const pt_copy_job *job);
  * have that dtype and there is no arithmetic. */
 void pt_job_run(const pt_copy_job *job);
 
+/* Runs any job that has elements and whose sides do not overlap, as one or more of those. */
+void pt_job_convert(const pt_copy_job *job);
+
 #endif

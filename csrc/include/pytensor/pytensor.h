@@ -27,6 +27,7 @@
 #include "pytensor/copy.h"
 #include "pytensor/dlpack.h"
 #include "pytensor/dtype.h"
+#include "pytensor/image.h"
 #include "pytensor/memory.h"
 #include "pytensor/recorder.h"
 #include "pytensor/shape.h"

@@ -1,0 +1,36 @@
+/* Regions and fits: which part of a frame goes to which part of an input. */
+#ifndef PYTENSOR_IMAGE_GEOMETRY_H
+#define PYTENSOR_IMAGE_GEOMETRY_H
+
+#include "image/source.h"
+
+/* One axis of a resize. Of the region's `source_size` pixels, the span from `begin` to `end`
+ * becomes `size` pixels, and `count` of those are kept, from `first` on. */
+typedef struct pt_scaling {
+  double begin;
+  double end;
+  int32_t source_size;
+  int32_t size;
+  int32_t first;
+  int32_t count;
+} pt_scaling;
+
+typedef struct pt_geometry {
+  pt_region_kind kind;
+  int32_t left; /* a box's corner in the frame */
+  int32_t top;
+  pt_scaling x; /* a quadrilateral needs only the placement */
+  pt_scaling y;
+  pt_placement placement;
+} pt_geometry;
+
+/* For an input of `height` by `width`. `region` may be NULL. */
+pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
+                           const pt_region *region, int32_t height, int32_t width,
+                           pt_geometry *out_geometry);
+
+/* As pt_recipe_calc_size. */
+pt_status pt_geometry_calc_size(const pt_recipe_spec *spec, const pt_source *source,
+                                const pt_region *region, int64_t *out_height, int64_t *out_width);
+
+#endif

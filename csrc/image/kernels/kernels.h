@@ -1,0 +1,136 @@
+/* The image stage's kernels: small loops over rows of uint8, with one plane for each channel.
+ *
+ * A frame's memory is read exactly. Every other row is in a workspace, and a kernel may read or
+ * write up to PT_ROW_SLACK_BYTES past its end. Every set gives the bits of the scalar one. */
+#ifndef PYTENSOR_IMAGE_KERNELS_H
+#define PYTENSOR_IMAGE_KERNELS_H
+
+#include "copy/kernels/kernels.h"
+
+/* One row of a picture, as 1 plane or 3. */
+typedef struct pt_planes {
+  uint8_t *data;
+  size_t pitch; /* in bytes, from one plane to the next */
+  size_t count;
+} pt_planes;
+
+/* Vectors multiply 16-bit numbers, so a longer weight is low + high * PT_HIGH_WEIGHT. */
+enum { PT_HIGH_WEIGHT_BITS = 15, PT_HIGH_WEIGHT = 1 << PT_HIGH_WEIGHT_BITS };
+
+/* Output i is the sum of lengths[i] pixels from firsts[i] on, times their weights, over 2^bits. */
+typedef struct pt_taps {
+  size_t count;
+  size_t pitch; /* the weights that each output has room for: even, and zero past its length */
+  int32_t *firsts;
+  int32_t *lengths;
+  int16_t *low;
+  int16_t *high; /* NULL unless `is_wide` */
+  double *scratch;
+  bool is_wide;
+  bool changes_nothing; /* the outputs are the pixels of the span */
+  int bits;
+  int32_t origin; /* the source pixel that the firsts count from */
+  size_t span;    /* the pixels from there to the last that is read */
+  size_t max_length;
+} pt_taps;
+
+static inline int32_t pt_taps_weight(const pt_taps *taps, size_t output, size_t tap) {
+  const size_t at = output * taps->pitch + tap;
+  return taps->low[at] + (taps->high ? taps->high[at] * PT_HIGH_WEIGHT : 0);
+}
+
+static inline bool pt_taps_copy_one(const pt_taps *taps, size_t output) {
+  return taps->lengths[output] == 1 && pt_taps_weight(taps, output, 0) == 1 << taps->bits;
+}
+
+/* Horizontal taps, rearranged for vectors.
+ *
+ * Each 16-byte lane loads a window of a row, picks four pairs of neighbours from it, and multiplies
+ * them by their weights. It does so `step_count` times, moving along the row. An output takes
+ * `spread` of the four pairs: 1, unless four outputs are too far apart for one window. So it takes
+ * `spread` parts to make a vector of outputs. */
+typedef struct pt_windows {
+  size_t spread; /* 1, 2 or 4 */
+  size_t step_count;
+  int32_t *offsets;  /* for each part, where each lane's window starts */
+  uint32_t *vectors; /* for each part: the picks, and then each step's low and any high weights */
+} pt_windows;
+
+/* Makes `taps->count` outputs in each plane. */
+typedef void (*pt_across_fn)(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
+                             const pt_windows *windows);
+
+/* Makes `width` pixels in each plane, from the rows of one output of `taps`. Those have the pitch
+ * of `dst`, or for 16-bit sums twice that. If they are odd in number, one more is read. */
+typedef void (*pt_down_fn)(const pt_planes *dst, const uint8_t *const *rows, size_t width,
+                           const pt_taps *taps, size_t output);
+
+/* A channel is (luma * max(0, Y - luma_floor) + its factors * (U - 128, V - 128)) / 2^20. */
+enum { PT_YUV_BITS = 20 };
+typedef struct pt_yuv_factors {
+  int32_t luma_floor;
+  int32_t luma;
+  int32_t red_v;
+  int32_t green_u;
+  int32_t green_v;
+  int32_t blue_u;
+} pt_yuv_factors;
+
+/* A sample drops some bits between its two blends, so that the second takes 16-bit numbers. */
+enum { PT_POSITION_BITS = 14, PT_SAMPLE_DROPPED_BITS = 7, PT_SAMPLE_BYTES = 8 };
+
+/* A line through a block of interleaved pixels, in perspective. */
+typedef struct pt_sampling {
+  /* Output i is at (x / depth, y / depth), where each of the three is start + step * (first + i).
+   * Positions have PT_POSITION_BITS of fraction, and are clamped to `low` and `high`. */
+  double starts[3];
+  double steps[3];
+  double low[2];
+  double high[2];
+  int32_t first;
+  /* The pixel at `low`. PT_SAMPLE_BYTES can be read at each pixel up to `high`, and below it. */
+  const uint8_t *pixels;
+  int32_t row_stride;
+  int32_t pixel_stride;
+  int32_t channel_offsets[3]; /* of each plane, in a pixel */
+} pt_sampling;
+
+/* The kernels that pick pixels from here and there. */
+typedef struct pt_gather_kernels {
+  size_t lane_count; /* that the windows are made for; 0 if they are not used */
+  pt_across_fn across;
+  pt_across_fn across_to_sums; /* OpenCV's: 16 bits, with 7 of fraction */
+  void (*sample)(const pt_planes *dst, size_t width, const pt_sampling *line);
+} pt_gather_kernels;
+
+typedef struct pt_row_kernels {
+  size_t min_width; /* the fewest pixels that `unpack` and `pack` accept */
+  /* Byte i of each pixel goes to dst[i], unless that is NULL. A pixel has 2, 3 or 4 bytes. */
+  void (*unpack)(uint8_t *const *dst, const uint8_t *src, size_t width, size_t pixel_bytes);
+  /* Three planes into pixels. It writes exactly. */
+  void (*pack)(uint8_t *dst, const uint8_t *const *src, size_t width);
+  /* The planes of `src` are Y, and then U and V at half the width. */
+  void (*yuv_to_rgb)(uint8_t *const *dst, const pt_planes *src, size_t width,
+                     const pt_yuv_factors *factors);
+  pt_down_fn down;
+  pt_down_fn down_from_sums;
+  const pt_gather_kernels *gathers;
+} pt_row_kernels;
+
+extern const pt_gather_kernels pt_avx2_gathers;
+extern const pt_row_kernels pt_scalar_rows;
+extern const pt_row_kernels pt_avx2_rows;
+extern const pt_row_kernels pt_avx512_rows;
+extern const pt_row_kernels pt_neon_rows;
+
+/* The set that goes with the copy engine's. */
+const pt_row_kernels *pt_row_kernels_active(void);
+/* For tests, while nothing runs. NULL goes back to that set. */
+void pt_row_kernels_activate(const pt_row_kernels *kernels);
+
+/* The set whose `unpack` and `pack` accept this width. */
+static inline const pt_row_kernels *pt_row_kernels_for(const pt_row_kernels *best, size_t width) {
+  return width < best->min_width ? &pt_scalar_rows : best;
+}
+
+#endif

@@ -1,0 +1,144 @@
+/* The kernels in plain C, which define the bits, and the choice among the sets. */
+#include <string.h>
+
+#include "image/kernels/kernels.h"
+
+static uint8_t to_pixel(int32_t sum, int bits) {
+  const int32_t rounded = sum + (1 << (bits - 1));
+  if (rounded < 0) return 0;
+  return rounded >> bits > UINT8_MAX ? UINT8_MAX : (uint8_t)(rounded >> bits);
+}
+
+static void unpack(uint8_t *const *dst, const uint8_t *src, size_t width, size_t pixel_bytes) {
+  for (size_t i = 0; i < pixel_bytes; i++) {
+    uint8_t *plane = dst[i];
+    for (size_t x = 0; plane && x < width; x++) plane[x] = src[x * pixel_bytes + i];
+  }
+}
+
+static void pack(uint8_t *dst, const uint8_t *const *src, size_t width) {
+  for (size_t i = 0; i < 3; i++) {
+    const uint8_t *plane = src[i];
+    for (size_t x = 0; x < width; x++) dst[3 * x + i] = plane[x];
+  }
+}
+
+static void yuv_to_rgb(uint8_t *const *dst, const pt_planes *src, size_t width,
+                       const pt_yuv_factors *factors) {
+  for (size_t x = 0; x < width; x++) {
+    const int32_t level = src->data[x] - factors->luma_floor;
+    const int32_t luma = level > 0 ? level * factors->luma : 0;
+    const int32_t u = src->data[src->pitch + x / 2] - 128;
+    const int32_t v = src->data[2 * src->pitch + x / 2] - 128;
+    dst[0][x] = to_pixel(luma + factors->red_v * v, PT_YUV_BITS);
+    dst[1][x] = to_pixel(luma + factors->green_u * u + factors->green_v * v, PT_YUV_BITS);
+    dst[2][x] = to_pixel(luma + factors->blue_u * u, PT_YUV_BITS);
+  }
+}
+
+static int32_t sum_across(const uint8_t *row, const pt_taps *taps, size_t output) {
+  const uint8_t *pixels = row + taps->firsts[output];
+  int32_t sum = 0;
+  for (size_t i = 0; i < (size_t)taps->lengths[output]; i++)
+    sum += pixels[i] * pt_taps_weight(taps, output, i);
+  return sum;
+}
+
+static void across(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
+                   const pt_windows *unused) {
+  (void)unused;
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    for (size_t x = 0; x < taps->count; x++)
+      dst->data[plane * dst->pitch + x] =
+          to_pixel(sum_across(src->data + plane * src->pitch, taps, x), taps->bits);
+  }
+}
+
+static void across_to_sums(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
+                           const pt_windows *unused) {
+  (void)unused;
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    for (size_t x = 0; x < taps->count; x++) {
+      const int16_t sum = (int16_t)(sum_across(src->data + plane * src->pitch, taps, x) >> 4);
+      memcpy(dst->data + plane * dst->pitch + x * sizeof sum, &sum, sizeof sum);
+    }
+  }
+}
+
+static void down(const pt_planes *dst, const uint8_t *const *rows, size_t width,
+                 const pt_taps *taps, size_t output) {
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    for (size_t at = plane * dst->pitch; at < plane * dst->pitch + width; at++) {
+      int32_t sum = 0;
+      for (size_t i = 0; i < (size_t)taps->lengths[output]; i++)
+        sum += rows[i][at] * pt_taps_weight(taps, output, i);
+      dst->data[at] = to_pixel(sum, taps->bits);
+    }
+  }
+}
+
+static void down_from_sums(const pt_planes *dst, const uint8_t *const *rows, size_t width,
+                           const pt_taps *taps, size_t output) {
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    for (size_t at = plane * dst->pitch; at < plane * dst->pitch + width; at++) {
+      int32_t sum = 0;
+      for (size_t i = 0; i < 2; i++) {
+        int16_t value = 0;
+        memcpy(&value, rows[i] + at * sizeof value, sizeof value);
+        sum += value * pt_taps_weight(taps, output, i) >> 16;
+      }
+      dst->data[at] = to_pixel(sum, 2);
+    }
+  }
+}
+
+static int32_t blend(int32_t a, int32_t b, int32_t position) {
+  const int32_t fraction = position & ((1 << PT_POSITION_BITS) - 1);
+  return a * ((1 << PT_POSITION_BITS) - fraction) + b * fraction;
+}
+
+static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) {
+  const ptrdiff_t right = line->pixel_stride;
+  const ptrdiff_t below = line->row_stride;
+  for (size_t i = 0; i < width; i++) {
+    const double column = line->first + (int32_t)i;
+    const double nearness = 1 / (line->starts[2] + line->steps[2] * column);
+    int32_t at[2];
+    for (int axis = 0; axis < 2; axis++) {
+      double position = (line->starts[axis] + line->steps[axis] * column) * nearness;
+      position = position > line->low[axis] ? position : line->low[axis];
+      position = position < line->high[axis] ? position : line->high[axis];
+      at[axis] = (int32_t)position - (int32_t)line->low[axis];
+    }
+    const uint8_t *pixel =
+        line->pixels + (at[1] >> PT_POSITION_BITS) * below + (at[0] >> PT_POSITION_BITS) * right;
+    for (size_t plane = 0; plane < dst->count; plane++) {
+      const uint8_t *tap = pixel + line->channel_offsets[plane];
+      const int32_t upper = blend(tap[0], tap[right], at[0]) >> PT_SAMPLE_DROPPED_BITS;
+      const int32_t lower = blend(tap[below], tap[below + right], at[0]) >> PT_SAMPLE_DROPPED_BITS;
+      dst->data[plane * dst->pitch + i] =
+          to_pixel(blend(upper, lower, at[1]), 2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS);
+    }
+  }
+}
+
+static const pt_gather_kernels gathers = {0, across, across_to_sums, sample};
+
+const pt_row_kernels pt_scalar_rows = {0, unpack, pack, yuv_to_rgb, down, down_from_sums, &gathers};
+
+static const pt_row_kernels *chosen_by_test;
+
+void pt_row_kernels_activate(const pt_row_kernels *kernels) {
+  chosen_by_test = kernels;
+}
+
+const pt_row_kernels *pt_row_kernels_active(void) {
+  if (chosen_by_test) return chosen_by_test;
+#if defined(PT_HAS_X86_KERNELS)
+  if (pt_kernels_active() == &pt_avx512_kernels) return &pt_avx512_rows;
+  if (pt_kernels_active() == &pt_avx2_kernels) return &pt_avx2_rows;
+#elif defined(PT_HAS_NEON_KERNELS)
+  if (pt_kernels_active() == &pt_neon_kernels) return &pt_neon_rows;
+#endif
+  return &pt_scalar_rows;
+}

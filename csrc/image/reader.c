@@ -1,0 +1,154 @@
+#include "image/reader.h"
+
+#include <string.h>
+
+enum { MAX_PIXEL_BYTES = 4 };
+
+#define FIXED(real) ((int32_t)((real) * (1 << PT_YUV_BITS) + 0.5))
+/* From a standard's shares of red and blue in luma, and the steps that luma and chroma span. */
+#define YUV_FACTORS(red, blue, floor, luma_steps, chroma_steps)                                    \
+  {floor,                                                                                          \
+   FIXED(255.0 / (luma_steps)),                                                                    \
+   FIXED(510.0 / (chroma_steps) * (1 - (red))),                                                    \
+   -FIXED(510.0 / (chroma_steps) * (1 - (blue)) * (blue) / (1 - (red) - (blue))),                  \
+   -FIXED(510.0 / (chroma_steps) * (1 - (red)) * (red) / (1 - (red) - (blue))),                    \
+   FIXED(510.0 / (chroma_steps) * (1 - (blue)))}
+
+static const pt_yuv_factors yuv_factors[2][2] = {
+    [PT_YUV_BT601][PT_YUV_LIMITED] = {16, 1220542, 1673527, -409993, -852492,
+                                      2116026}, /* OpenCV's */
+    [PT_YUV_BT601][PT_YUV_FULL] = YUV_FACTORS(0.299, 0.114, 0, 255, 255),
+    [PT_YUV_BT709][PT_YUV_LIMITED] = YUV_FACTORS(0.2126, 0.0722, 16, 219, 224),
+    [PT_YUV_BT709][PT_YUV_FULL] = YUV_FACTORS(0.2126, 0.0722, 0, 255, 255)};
+
+void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
+                     size_t max_width, pt_reader *out_reader) {
+  const pt_colours colours = picture->source.colours;
+  const bool pads_in_colour = picture->geometry.kind != PT_REGION_WHOLE &&
+                              (spec->pad[0] != spec->pad[1] || spec->pad[0] != spec->pad[2]);
+  const bool to_grey = spec->channels == PT_CHANNELS_GREY;
+  const size_t pitch = pt_row_pitch(max_width + 2);
+  *out_reader = (pt_reader){
+      &picture->source,        spec,
+      pt_row_kernels_active(), to_grey || (colours == PT_GREY && !pads_in_colour) ? 1 : 3,
+      {NULL, pitch, 3},        {NULL, pitch, 3}};
+  if (colours >= PT_YUV_422) out_reader->yuv.data = pt_carve(carver, 3, pitch);
+  if (colours != PT_GREY && to_grey) out_reader->rgb.data = pt_carve(carver, 3, pitch);
+}
+
+/* If the components are different bytes of the same small pixels: the first of those bytes, and how
+ * far each is from it. Otherwise NULL. */
+static const uint8_t *find_pixel(const pt_component *components, size_t count, int32_t x, int32_t y,
+                                 int32_t *out_offsets) {
+  const ptrdiff_t stride = components->pixel_stride;
+  if (stride < 1 || stride > MAX_PIXEL_BYTES) return NULL;
+  const uint8_t *starts[3];
+  const uint8_t *first = starts[0] = pt_component_at(components, x, y);
+  for (size_t i = 1; i < count; i++) {
+    starts[i] = pt_component_at(&components[i], x, y);
+    if ((uintptr_t)starts[i] < (uintptr_t)first) first = starts[i];
+  }
+  unsigned taken = 0;
+  for (size_t i = 0; i < count; i++) {
+    const uintptr_t offset = (uintptr_t)starts[i] - (uintptr_t)first;
+    if (components[i].pixel_stride != stride || offset >= (size_t)stride || taken >> offset & 1)
+      return NULL;
+    taken |= 1U << offset;
+    out_offsets[i] = (int32_t)offset;
+  }
+  return first;
+}
+
+static void read_components(const pt_reader *reader, const pt_component *components, size_t count,
+                            int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
+  const size_t stride = (size_t)components->pixel_stride;
+  int32_t offsets[3];
+  const uint8_t *pixels = find_pixel(components, count, x, y, offsets);
+  if (pixels && stride == 1) {
+    memcpy(dst[0], pixels, width);
+  } else if (pixels) {
+    uint8_t *by_byte[MAX_PIXEL_BYTES] = {0};
+    for (size_t i = 0; i < count; i++) by_byte[offsets[i]] = dst[i];
+    /* The bytes that the last pixel does not use may be past the end of the frame. */
+    const size_t whole = width - !by_byte[stride - 1];
+    pt_row_kernels_for(reader->kernels, whole)->unpack(by_byte, pixels, whole, stride);
+    for (size_t i = 0; i < count && whole < width; i++)
+      dst[i][whole] = pixels[whole * stride + (size_t)offsets[i]];
+  } else if (count > 1) {
+    for (size_t i = 0; i < count; i++)
+      read_components(reader, components + i, 1, x, y, width, dst + i);
+  } else {
+    pt_stride_runs((char *)dst[0], 1, (const char *)pt_component_at(components, x, y),
+                   components->pixel_stride, width, 1);
+  }
+}
+
+/* A row that starts between two that share their chroma is begun a pixel early, in the slack. */
+static void read_yuv(const pt_reader *reader, int32_t x, int32_t y, size_t width,
+                     uint8_t *const *rgb) {
+  const pt_source *source = reader->source;
+  const pt_planes *yuv = &reader->yuv;
+  const int32_t early = x % 2;
+  width += (size_t)early;
+  uint8_t *const planes[3] = {yuv->data, yuv->data + yuv->pitch, yuv->data + 2 * yuv->pitch};
+  read_components(reader, source->components, 1, x - early, y, width, planes);
+  read_components(reader, source->components + 1, 2, x / 2,
+                  source->colours == PT_YUV_420 ? y / 2 : y, (width + 1) / 2, planes + 1);
+  uint8_t *const dst[3] = {rgb[0] - early, rgb[1] - early, rgb[2] - early};
+  reader->kernels->yuv_to_rgb(dst, yuv, width, &yuv_factors[source->matrix][source->range]);
+}
+
+/* Pillow's weights. The three planes are summed as three rows of a vertical filter are. */
+static void to_grey(const pt_reader *reader, uint8_t *const *rgb, size_t width, uint8_t *dst) {
+  int16_t low[] = {19595, 38470 - PT_HIGH_WEIGHT, 7471, 0};
+  int16_t high[] = {0, 1, 0, 0};
+  int32_t length = 3;
+  const pt_taps taps = {.lengths = &length, .low = low, .high = high, .is_wide = true, .bits = 16};
+  const uint8_t *const rows[] = {rgb[0], rgb[1], rgb[2], rgb[2]};
+  reader->kernels->down(&(pt_planes){dst, 0, 1}, rows, width, &taps, 0);
+}
+
+static void read_inside(const pt_reader *reader, int32_t x, int32_t y, size_t width,
+                        const pt_planes *dst) {
+  const pt_source *source = reader->source;
+  const pt_planes *into = reader->rgb.data ? &reader->rgb : dst;
+  uint8_t *rgb[3] = {0};
+  for (size_t i = 0; i < into->count; i++) {
+    const bool swaps = into->count == 3 && reader->spec->channels == PT_CHANNELS_BGR;
+    rgb[swaps ? 2 - i : i] = into->data + i * into->pitch;
+  }
+  if (source->colours >= PT_YUV_422) {
+    read_yuv(reader, x, y, width, rgb);
+  } else {
+    read_components(reader, source->components, into->count, x, y, width, rgb);
+  }
+  if (into != dst) to_grey(reader, rgb, width, dst->data);
+}
+
+void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
+                    const pt_planes *dst) {
+  const pt_source *source = reader->source;
+  const int32_t begin = x > 0 ? x : 0;
+  const int32_t end = x + (int32_t)width < source->width ? x + (int32_t)width : source->width;
+  const bool meets_frame = y >= 0 && y < source->height && begin < end;
+  const size_t before = meets_frame ? (size_t)(begin - x) : width;
+  const size_t inside = meets_frame ? (size_t)(end - begin) : 0;
+  if (inside)
+    read_inside(reader, begin, y, inside, &(pt_planes){dst->data + before, dst->pitch, dst->count});
+  for (size_t i = 0; i < dst->count && inside < width; i++) {
+    uint8_t *row = dst->data + i * dst->pitch;
+    memset(row, reader->spec->pad[i], before);
+    memset(row + before + inside, reader->spec->pad[i], width - before - inside);
+  }
+}
+
+bool pt_reader_find_pixels(const pt_reader *reader, const uint8_t **out_pixels,
+                           int32_t *out_channel_offsets) {
+  if (reader->yuv.data || reader->rgb.data) return false;
+  int32_t offsets[3];
+  const size_t count = reader->plane_count;
+  *out_pixels = find_pixel(reader->source->components, count, 0, 0, offsets);
+  for (size_t i = 0; i < count && *out_pixels; i++)
+    out_channel_offsets[i] = offsets[reader->spec->channels == PT_CHANNELS_BGR ? count - 1 - i : i];
+  return *out_pixels != NULL;
+}

@@ -1,0 +1,36 @@
+/* Reads rows of any frame as planes of the model's channels. */
+#ifndef PYTENSOR_IMAGE_READER_H
+#define PYTENSOR_IMAGE_READER_H
+
+#include "image/geometry.h"
+#include "image/kernels/kernels.h"
+#include "image/workspace.h"
+
+/* What to write into one entry of the destination. */
+typedef struct pt_picture {
+  pt_source source;
+  pt_geometry geometry;
+} pt_picture;
+
+typedef struct pt_reader {
+  const pt_source *source;
+  const pt_recipe_spec *spec;
+  const pt_row_kernels *kernels;
+  size_t plane_count; /* 1 if every channel is the same */
+  pt_planes yuv;      /* for rows on their way to RGB */
+  pt_planes rgb;      /* and on their way to grey */
+} pt_reader;
+
+void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
+                     size_t max_width, pt_reader *out_reader);
+
+/* Reads `width` pixels from (x, y) on, into a workspace. Those outside the frame are the pad. */
+void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
+                    const pt_planes *dst);
+
+/* Whether the frame already has the planes that reading would give, as bytes of small pixels. If
+ * so, it gives the first byte of pixel (0, 0), and where each plane is in a pixel. */
+bool pt_reader_find_pixels(const pt_reader *reader, const uint8_t **out_pixels,
+                           int32_t *out_channel_offsets);
+
+#endif

@@ -1,0 +1,42 @@
+/* Hands finished rows to the copy engine, which normalises them into the destination. */
+#ifndef PYTENSOR_IMAGE_SINK_H
+#define PYTENSOR_IMAGE_SINK_H
+
+#include "copy/chain.h"
+#include "image/kernels/kernels.h"
+#include "pytensor/image.h"
+
+enum { PT_SINK_BLOCK_PIXELS = 256 };
+
+typedef enum pt_sink_route {
+  PT_SINK_PLANES, /* each channel's row is dense */
+  PT_SINK_PIXELS, /* a row of three channels is dense */
+  PT_SINK_GENERAL /* anything else: each row is planned as a copy of its own */
+} pt_sink_route;
+
+/* It points into itself, so it cannot be moved. Threads share it, and only read it. */
+typedef struct pt_sink {
+  int32_t height;
+  int32_t width;
+  int64_t entry_count;
+  pt_copy_job job; /* from planes into all of the destination, with the axes NHCW */
+  pt_sink_route route;
+  pt_chain chain;
+  const pt_row_kernels *kernels;
+  pt_coefficients coefficients[3][PT_STEP_COUNT + 1]; /* for each plane, or the first for pixels */
+  double quantization[2];                             /* these three hold floats or doubles */
+  double factors[3 * PT_SINK_BLOCK_PIXELS];
+  double offsets[3 * PT_SINK_BLOCK_PIXELS];
+  uint8_t pad[3][PT_SINK_BLOCK_PIXELS];
+} pt_sink;
+
+/* Checks `dst` against the recipe. Unless `is_batch`, it must have one entry. */
+pt_status pt_sink_open(const pt_recipe_spec *spec, const pt_tensor *dst, bool is_batch,
+                       pt_sink *out_sink);
+
+/* Writes row `y` of an entry: `content` where the placement says, and padding around it. With no
+ * content, all of it is padding. */
+void pt_sink_write_row(const pt_sink *sink, int64_t entry, int32_t y, const pt_placement *placement,
+                       const pt_planes *content);
+
+#endif

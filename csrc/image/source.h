@@ -1,0 +1,37 @@
+/* A frame that has passed its checks: addresses and strides, with no handles. */
+#ifndef PYTENSOR_IMAGE_SOURCE_H
+#define PYTENSOR_IMAGE_SOURCE_H
+
+#include "pytensor/image.h"
+
+/* The bytes of one colour, or of Y, U or V. */
+typedef struct pt_component {
+  const uint8_t *data;
+  ptrdiff_t pixel_stride;
+  /* Rows go in pairs, since an I420 frame in one array has two rows of chroma to each of its own.
+   */
+  ptrdiff_t odd_row_offset;
+  ptrdiff_t row_pair_stride;
+} pt_component;
+
+static inline const uint8_t *pt_component_at(const pt_component *component, int32_t x, int32_t y) {
+  return component->data + (y >> 1) * component->row_pair_stride +
+         (y & 1) * component->odd_row_offset + x * component->pixel_stride;
+}
+
+typedef enum pt_colours { PT_GREY, PT_RGB, PT_YUV_422, PT_YUV_420 } pt_colours;
+
+typedef struct pt_source {
+  int32_t height;
+  int32_t width;
+  pt_colours colours;
+  pt_yuv_matrix matrix;
+  pt_yuv_range range;
+  pt_component components[3]; /* R, G and B, or Y, U and V; grey is in all three */
+} pt_source;
+
+/* The source borrows the memory of the frame's planes. The frame is complete, as pt_read_sized
+ * leaves it. */
+pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source);
+
+#endif

@@ -1,0 +1,174 @@
+/* Samples a quadrilateral, tile by tile.
+ *
+ * A tile whose pixels are inside the frame, in a form that the kernel reads, is sampled where they
+ * lie. For any other, the reader first puts its bounding box into a patch, with padding, colour
+ * conversion and all. A tile whose box is too large for the patch is halved. */
+#include <math.h>
+#include <string.h>
+
+#include "image/band.h"
+
+enum { TILE_ROWS = 16, PATCH_PIXELS = 8192, MAX_PATCH_WIDTH = 512 };
+/* Positions count from this far before the frame, where both taps are padding. */
+enum { MARGIN = 2 };
+enum { X, Y, DEPTH };
+
+typedef struct box {
+  int32_t begin[2];
+  int32_t end[2];
+} box;
+
+static int32_t extent(const box *area, int axis) {
+  return area->end[axis] - area->begin[axis];
+}
+
+typedef struct warper {
+  pt_reader reader;
+  double matrix[3][3]; /* from an output's indices to the position of its first tap */
+  pt_planes rows;      /* the first of TILE_ROWS */
+  int32_t first_row;
+  pt_planes patch_row;
+  uint8_t *patch;
+  const uint8_t *pixels; /* the frame's, if the kernel can read them */
+  int32_t channel_offsets[3];
+} warper;
+
+static void set_matrix(const pt_placement *placement, warper *self) {
+  for (int row = X; row <= DEPTH; row++) {
+    const double *from = placement->to_source + (ptrdiff_t)3 * row;
+    double *to = self->matrix[row];
+    to[0] = from[0];
+    to[1] = from[1];
+    to[2] = from[2] + from[0] * ((double)placement->left + 0.5) +
+            from[1] * ((double)placement->top + 0.5);
+  }
+  /* Half a step of the fraction makes the kernel's truncation round. */
+  const double unit = 1 << PT_POSITION_BITS;
+  for (int row = X; row <= Y; row++) {
+    for (int i = 0; i < 3; i++)
+      self->matrix[row][i] =
+          self->matrix[row][i] * unit + self->matrix[DEPTH][i] * ((MARGIN - 0.5) * unit + 0.5);
+  }
+}
+
+static double clamp(double x, double low, double high) {
+  return x > low ? (x < high ? x : high) : low;
+}
+
+/* The pixels that a tile's taps fall on. Lines stay straight, so its corners bound them. */
+static box find_taps(const warper *self, const box *tile) {
+  const pt_source *source = self->reader.source;
+  box taps = {{INT32_MAX, INT32_MAX}, {INT32_MIN, INT32_MIN}};
+  for (int corner = 0; corner < 4; corner++) {
+    const double column = corner % 2 ? tile->end[X] - 1 : tile->begin[X];
+    const double row = corner / 2 ? tile->end[Y] - 1 : tile->begin[Y];
+    double at[3];
+    for (int i = X; i <= DEPTH; i++)
+      at[i] = self->matrix[i][0] * column + self->matrix[i][1] * row + self->matrix[i][2];
+    for (int axis = X; axis <= Y; axis++) {
+      const double position = at[axis] / at[DEPTH] / (1 << PT_POSITION_BITS);
+      const double last = (axis == X ? source->width : source->height) + MARGIN;
+      /* The kernel rounds in another order. */
+      const int32_t begin = (int32_t)clamp(position - 0.01, 0, last) - MARGIN;
+      const int32_t end = (int32_t)clamp(position + 0.01, 0, last) - MARGIN + 2;
+      if (begin < taps.begin[axis]) taps.begin[axis] = begin;
+      if (end > taps.end[axis]) taps.end[axis] = end;
+    }
+  }
+  return taps;
+}
+
+static bool use_frame(const warper *self, const box *taps, pt_sampling *line) {
+  const pt_source *source = self->reader.source;
+  const ptrdiff_t pixel_stride = source->components->pixel_stride;
+  const ptrdiff_t row_stride = source->components->odd_row_offset;
+  if (!self->pixels || taps->begin[X] < 0 || taps->begin[Y] < 0 || taps->end[Y] > source->height ||
+      (taps->end[X] - 2) * pixel_stride + PT_SAMPLE_BYTES > (source->width - 1) * pixel_stride ||
+      fabs((double)row_stride) * extent(taps, Y) > INT32_MAX / 2)
+    return false;
+  line->pixels = self->pixels + taps->begin[Y] * row_stride + taps->begin[X] * pixel_stride;
+  line->row_stride = (int32_t)row_stride;
+  line->pixel_stride = (int32_t)pixel_stride;
+  for (int i = 0; i < 3; i++) line->channel_offsets[i] = self->channel_offsets[i];
+  return true;
+}
+
+static bool use_patch(const warper *self, const box *taps, pt_sampling *line) {
+  const size_t width = (size_t)extent(taps, X);
+  if (width > MAX_PATCH_WIDTH || width * (size_t)extent(taps, Y) > PATCH_PIXELS) return false;
+  const pt_planes *row = &self->patch_row;
+  const uint8_t *const planes[] = {row->data, row->data + row->pitch, row->data + 2 * row->pitch};
+  uint8_t *pixels = self->patch;
+  for (int32_t y = taps->begin[Y]; y < taps->end[Y]; y++, pixels += width * row->count) {
+    pt_reader_read(&self->reader, taps->begin[X], y, width, row);
+    if (row->count == 1) {
+      memcpy(pixels, row->data, width);
+    } else {
+      pt_row_kernels_for(self->reader.kernels, width)->pack(pixels, planes, width);
+    }
+  }
+  line->pixels = self->patch;
+  line->row_stride = (int32_t)(width * row->count);
+  line->pixel_stride = (int32_t)row->count;
+  for (int i = 0; i < 3; i++) line->channel_offsets[i] = i;
+  return true;
+}
+
+static pt_planes row_at(const warper *self, int32_t x, int32_t y) {
+  pt_planes row = self->rows;
+  row.data += (size_t)(y - self->first_row) * row.count * row.pitch + (size_t)x;
+  return row;
+}
+
+/* The kernel writes past a tile's right edge, so the left half goes first. */
+static void sample_tile(const warper *self, const box *tile) {
+  const box taps = find_taps(self, tile);
+  pt_sampling line = {.first = tile->begin[X]};
+  if (!use_frame(self, &taps, &line) && !use_patch(self, &taps, &line)) {
+    const int axis = extent(tile, X) >= extent(tile, Y) ? X : Y;
+    box halves[2] = {*tile, *tile};
+    halves[0].end[axis] = halves[1].begin[axis] = tile->begin[axis] + extent(tile, axis) / 2;
+    sample_tile(self, &halves[0]);
+    sample_tile(self, &halves[1]);
+    return;
+  }
+  for (int axis = X; axis <= Y; axis++) {
+    line.low[axis] = (taps.begin[axis] + MARGIN) * (1 << PT_POSITION_BITS);
+    line.high[axis] = (taps.end[axis] + MARGIN - 1) * (1 << PT_POSITION_BITS) - 1;
+  }
+  for (int32_t y = tile->begin[Y]; y < tile->end[Y]; y++) {
+    for (int i = X; i <= DEPTH; i++) {
+      line.starts[i] = self->matrix[i][1] * y + self->matrix[i][2];
+      line.steps[i] = self->matrix[i][0];
+    }
+    const pt_planes dst = row_at(self, tile->begin[X], y);
+    self->reader.kernels->gathers->sample(&dst, (size_t)extent(tile, X), &line);
+  }
+}
+
+void pt_band_warp(const pt_band *band, pt_carver *carver) {
+  const pt_placement *placement = &band->picture->geometry.placement;
+  pt_table_key *key = pt_carve(carver, 1, sizeof *key);
+  warper self = {0};
+  pt_reader_carve(carver, band->spec, band->picture, MAX_PATCH_WIDTH, &self.reader);
+  const size_t plane_count = self.reader.plane_count;
+  const size_t pitch = pt_row_pitch((size_t)placement->width);
+  self.rows = (pt_planes){pt_carve(carver, TILE_ROWS * plane_count, pitch), pitch, plane_count};
+  const size_t patch_pitch = pt_row_pitch(MAX_PATCH_WIDTH);
+  self.patch_row = (pt_planes){pt_carve(carver, 3, patch_pitch), patch_pitch, plane_count};
+  self.patch = pt_carve(carver, PATCH_PIXELS, plane_count);
+  if (!key) return;
+
+  key->kernels = NULL;
+  if (!pt_reader_find_pixels(&self.reader, &self.pixels, self.channel_offsets)) self.pixels = NULL;
+  set_matrix(placement, &self);
+  for (self.first_row = band->begin; self.first_row < band->end; self.first_row += TILE_ROWS) {
+    const int32_t end =
+        band->end - self.first_row < TILE_ROWS ? band->end : self.first_row + TILE_ROWS;
+    sample_tile(&self, &(box){{0, self.first_row}, {(int32_t)placement->width, end}});
+    for (int32_t y = self.first_row; y < end; y++) {
+      const pt_planes row = row_at(&self, 0, y);
+      pt_band_write_row(band, y, &row);
+    }
+  }
+}

@@ -1,0 +1,220 @@
+/* The public calls that write. Every check and allocation comes first, and then threads share the
+ * bands, which cannot fail. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fail.h"
+#include "copy/threads.h"
+#include "image/band.h"
+#include "image/recipe.h"
+#include "memory/heap.h"
+
+enum {
+  MAX_THREADS = 64,
+  MIN_BYTES_PER_THREAD = 1 << 20, /* of pixels read and written: less is not worth waking one */
+  MAX_WORKSPACE_BYTES = 3 * (1 << 19), /* for all threads together, unless one needs more */
+  BANDS_PER_THREAD = 2
+};
+
+typedef struct entry {
+  pt_picture picture;
+  pt_tensor *copies[3]; /* of those planes that the destination overlaps */
+} entry;
+
+typedef struct batch {
+  const pt_recipe_spec *spec;
+  pt_sink sink;
+  entry *entries;
+  size_t entry_count;
+  size_t band_count; /* of each entry */
+  atomic_size_t next_band;
+  pt_workspace *workspaces[MAX_THREADS];
+  atomic_size_t next_workspace;
+} batch;
+
+static void run_band(const pt_band *band, pt_carver *carver) {
+  const bool warps = band->picture->geometry.kind == PT_REGION_QUADRILATERAL;
+  (warps ? pt_band_warp : pt_band_resize)(band, carver);
+}
+
+static int32_t share_of(int64_t total, size_t index, size_t count) {
+  return (int32_t)(total * (int64_t)index / (int64_t)count);
+}
+
+/* A band has an even share of the content, and of the rows of padding. */
+static void write_band(const batch *work, size_t index, char *block) {
+  const size_t which = index / work->band_count;
+  const size_t part = index % work->band_count;
+  const pt_picture *picture = &work->entries[which].picture;
+  const pt_placement *placement = &picture->geometry.placement;
+  const pt_band band = {work->spec,
+                        picture,
+                        &work->sink,
+                        (int64_t)which,
+                        share_of(placement->height, part, work->band_count),
+                        share_of(placement->height, part + 1, work->band_count)};
+  run_band(&band, &(pt_carver){block, 0});
+
+  const int64_t padding = work->sink.height - placement->height;
+  const int32_t end = share_of(padding, part + 1, work->band_count);
+  for (int32_t i = share_of(padding, part, work->band_count); i < end; i++) {
+    const int32_t y = i < placement->top ? i : i + (int32_t)placement->height;
+    pt_sink_write_row(&work->sink, band.entry, y, placement, NULL);
+  }
+}
+
+static void take_bands(void *context) {
+  batch *work = context;
+  char *block = work->workspaces[atomic_fetch_add(&work->next_workspace, 1)]->block;
+  for (size_t i;
+       (i = atomic_fetch_add(&work->next_band, 1)) < work->entry_count * work->band_count;)
+    write_band(work, i, block);
+}
+
+static uint64_t measure_workspace(const batch *work) {
+  uint64_t most = 0;
+  for (size_t i = 0; i < work->entry_count; i++) {
+    pt_carver carver = {0};
+    run_band(&(pt_band){.spec = work->spec, .picture = &work->entries[i].picture}, &carver);
+    if (carver.used_bytes > most) most = carver.used_bytes;
+  }
+  return most;
+}
+
+static size_t choose_thread_count(const batch *work, uint64_t workspace_bytes) {
+  const pt_filter filter = work->spec->filter;
+  const bool reads_all = filter != PT_FILTER_PILLOW_NEAREST && filter < PT_FILTER_OPENCV_LINEAR;
+  double pixels = 0;
+  for (size_t i = 0; i < work->entry_count; i++) {
+    const pt_geometry *geometry = &work->entries[i].picture.geometry;
+    const double rows = reads_all ? geometry->y.source_size : geometry->y.count;
+    pixels += rows * geometry->x.source_size + 4.0 * work->sink.height * work->sink.width;
+  }
+  const double worth = fmin(pixels * pt_channel_count(work->spec) / MIN_BYTES_PER_THREAD,
+                            MAX_WORKSPACE_BYTES / (double)workspace_bytes);
+  return worth < 2 ? 1 : (size_t)fmin(worth, fmin(pt_copy_thread_count(), MAX_THREADS));
+}
+
+static pt_status write_entries(batch *work, pt_workspace_shelf *shelf) {
+  const uint64_t workspace_bytes = measure_workspace(work);
+  const size_t wanted = choose_thread_count(work, workspace_bytes);
+  size_t count = 0;
+  while (count < wanted && (work->workspaces[count] = pt_workspace_take(shelf, workspace_bytes)))
+    count++;
+  if (!count) return PT_ERROR_OUT_OF_MEMORY;
+
+  work->band_count = count == 1 ? 1 : (BANDS_PER_THREAD * count - 1) / work->entry_count + 1;
+  atomic_init(&work->next_band, 0);
+  atomic_init(&work->next_workspace, 0);
+  if (count == 1) {
+    take_bands(work);
+  } else {
+    pt_threads_share(take_bands, work, count);
+  }
+  for (size_t i = 0; i < count; i++) pt_workspace_give_back(shelf, work->workspaces[i]);
+  return PT_OK;
+}
+
+static pt_status copy_plane(const pt_tensor *plane, pt_tensor **out_copy) {
+  const pt_tensor_spec spec = {
+      sizeof spec, PT_UINT8, pt_tensor_rank(plane), pt_tensor_shape(plane), pt_tensor_layout(plane),
+      NULL};
+  const pt_tensor_options options = {.struct_size = sizeof options, .name = "overlapping frame"};
+  PT_TRY(pt_tensor_allocate(&spec, &options, out_copy));
+  return pt_tensor_copy(*out_copy, plane, NULL);
+}
+
+static pt_status read_frame(const pt_frame *frame, const pt_tensor *dst, entry *out_entry) {
+  PT_REQUIRE(frame);
+  pt_frame whole;
+  PT_TRY(pt_read_sized(frame, "pt_frame", sizeof whole, &whole));
+  PT_TRY(pt_source_from_frame(&whole, &out_entry->picture.source));
+  for (int i = 0; i < 3 && whole.planes[i]; i++) {
+    if (!dst || !pt_tensor_may_overlap(dst, whole.planes[i])) continue;
+    PT_TRY(copy_plane(whole.planes[i], &out_entry->copies[i]));
+    whole.planes[i] = out_entry->copies[i];
+    PT_TRY(pt_source_from_frame(&whole, &out_entry->picture.source));
+  }
+  return PT_OK;
+}
+
+static pt_status blame_entry(pt_status status, size_t index) {
+  char cause[512];
+  (void)snprintf(cause, sizeof cause, "%s", pt_error_message());
+  return PT_FAIL(status, "entry %" PRId64 " of the batch: %s", (int64_t)index, cause);
+}
+
+static pt_status plan_entries(batch *work, const pt_tensor *dst, const pt_frame *const *frames,
+                              const pt_region *regions) {
+  for (size_t i = 0; i < work->entry_count; i++) {
+    pt_picture *picture = &work->entries[i].picture;
+    pt_status status = PT_OK;
+    if (i && frames[i] == frames[i - 1]) {
+      picture->source = work->entries[i - 1].picture.source;
+    } else {
+      status = read_frame(frames[i], dst, &work->entries[i]);
+    }
+    if (status == PT_OK)
+      status = pt_geometry_make(work->spec, &picture->source, regions ? &regions[i] : NULL,
+                                work->sink.height, work->sink.width, &picture->geometry);
+    if (status != PT_OK) return work->entry_count > 1 ? blame_entry(status, i) : status;
+  }
+  return PT_OK;
+}
+
+static pt_status write_pictures(const pt_recipe *recipe, const pt_tensor *dst, bool is_batch,
+                                const pt_frame *const *frames, const pt_region *regions,
+                                int64_t count, pt_placement *out_placements) {
+  batch work;
+  work.spec = &recipe->spec;
+  PT_TRY(pt_sink_open(work.spec, dst, is_batch, &work.sink));
+  if (count < 0 || count > work.sink.entry_count)
+    return PT_FAIL(PT_ERROR_SHAPE,
+                   "cannot write %" PRId64 " pictures into a batch whose axis 'N' is %" PRId64,
+                   count, work.sink.entry_count);
+  if (count == 0) return PT_OK;
+  work.entry_count = (size_t)count;
+  const bool fits = (uint64_t)count < PTRDIFF_MAX / sizeof(entry);
+  work.entries = pt_heap_allocate_zeroed(fits ? work.entry_count * sizeof(entry) : PTRDIFF_MAX);
+  if (!work.entries) return PT_ERROR_OUT_OF_MEMORY;
+
+  pt_status status = plan_entries(&work, dst, frames, regions);
+  if (status == PT_OK) status = write_entries(&work, (pt_workspace_shelf *)&recipe->shelf);
+  for (size_t i = 0; i < work.entry_count; i++) {
+    if (status == PT_OK && out_placements)
+      out_placements[i] = work.entries[i].picture.geometry.placement;
+    for (int plane = 0; plane < 3; plane++) pt_tensor_release(work.entries[i].copies[plane]);
+  }
+  pt_heap_free(work.entries);
+  return status;
+}
+
+pt_status pt_recipe_write(const pt_recipe *recipe, const pt_tensor *dst, const pt_frame *frame,
+                          const pt_region *region, pt_placement *out_placement) {
+  PT_REQUIRE(recipe);
+  PT_REQUIRE(dst);
+  PT_REQUIRE(frame);
+  return write_pictures(recipe, dst, false, &frame, region, 1, out_placement);
+}
+
+pt_status pt_recipe_write_batch(const pt_recipe *recipe, const pt_tensor *dst,
+                                const pt_frame *const *frames, const pt_region *regions,
+                                int64_t count, pt_placement *out_placements) {
+  PT_REQUIRE(recipe);
+  PT_REQUIRE(dst);
+  if (count > 0) PT_REQUIRE(frames);
+  return write_pictures(recipe, dst, true, frames, regions, count, out_placements);
+}
+
+pt_status pt_recipe_calc_size(const pt_recipe *recipe, const pt_frame *frame,
+                              const pt_region *region, int64_t *out_height, int64_t *out_width) {
+  PT_REQUIRE(recipe);
+  PT_REQUIRE(frame);
+  PT_REQUIRE(out_height);
+  PT_REQUIRE(out_width);
+  entry only;
+  PT_TRY(read_frame(frame, NULL, &only));
+  return pt_geometry_calc_size(&recipe->spec, &only.picture.source, region, out_height, out_width);
+}

@@ -1,0 +1,155 @@
+/* The image stage: from a frame to a model's input, in one pass.
+ *
+ * A recipe says how to fit, resize, pad and normalise. Each filter gives the same pixels as the
+ * library that it is named after, with every instruction set and number of threads.
+ *
+ * Coordinates are (x, y), and pixel (0, 0) covers 0 to 1. A call has finished with its tensors,
+ * frames and regions when it returns. */
+#ifndef PYTENSOR_IMAGE_H
+#define PYTENSOR_IMAGE_H
+
+#include "pytensor/tensor.h"
+
+PT_BEGIN_DECLS
+
+/* The longest side of a frame, a region or an input, in pixels. */
+#define PT_MAX_IMAGE_SIDE 65535
+
+typedef enum pt_pixel_format {
+  PT_PIXELS_BY_CHANNELS = 0, /* grey, grey with alpha, RGB or RGBA, for 1 to 4 channels */
+  PT_PIXELS_RGB = 1,
+  PT_PIXELS_BGR = 2,
+  PT_PIXELS_RGBA = 3, /* alpha is ignored */
+  PT_PIXELS_BGRA = 4,
+  PT_PIXELS_GREY = 5,
+  PT_PIXELS_YUYV = 6, /* [H, W, 2] */
+  PT_PIXELS_I420 = 7, /* [3H/2, W]; or Y [H, W], with U and V [ceil(H/2), ceil(W/2)] */
+  PT_PIXELS_NV12 = 8, /* [3H/2, W]; or Y [H, W], with UV [ceil(H/2), ceil(W/2), 2] */
+  PT_PIXELS_NV21 = 9  /* likewise, with V before U */
+} pt_pixel_format;
+
+typedef enum pt_yuv_matrix { PT_YUV_BT601 = 0, PT_YUV_BT709 = 1 } pt_yuv_matrix;
+typedef enum pt_yuv_range { PT_YUV_LIMITED = 0, PT_YUV_FULL = 1 } pt_yuv_range;
+
+/* A picture in host memory. Each plane is uint8, with any strides. Its axes are HW or HWC, unless
+ * its layout says otherwise. Planes that are not used are NULL. */
+typedef struct pt_frame {
+  size_t struct_size;
+  const pt_tensor *planes[3];
+  pt_pixel_format format;
+  pt_yuv_matrix matrix;
+  pt_yuv_range range;
+} pt_frame;
+
+typedef enum pt_region_kind {
+  PT_REGION_WHOLE = 0,
+  PT_REGION_BOX = 1,          /* x0, y0, x1, y1, which are rounded to whole pixels */
+  PT_REGION_QUADRILATERAL = 2 /* four corners, clockwise from the top left; sampled bilinearly */
+} pt_region_kind;
+
+/* A part of a frame. What it has outside the frame is the recipe's `pad`. */
+typedef struct pt_region {
+  pt_region_kind kind;
+  double coordinates[8];
+} pt_region;
+
+typedef enum pt_fit {
+  PT_FIT_STRETCH = 0,
+  PT_FIT_LETTERBOX = 1, /* all of the picture, in its own aspect, centred in padding */
+  PT_FIT_PAD = 2,       /* the same, at the top left */
+  PT_FIT_CROP = 3,      /* resized to `short_side`, and then the centre is cut out */
+  PT_FIT_COVER = 4      /* the largest centred box of the input's aspect */
+} pt_fit;
+
+typedef enum pt_filter {
+  PT_FILTER_PILLOW_BILINEAR = 0,
+  PT_FILTER_PILLOW_BICUBIC = 1,
+  PT_FILTER_PILLOW_LANCZOS = 2,
+  PT_FILTER_PILLOW_BOX = 3,
+  PT_FILTER_PILLOW_NEAREST = 4,
+  PT_FILTER_TORCH_BILINEAR = 5, /* these two are with antialiasing */
+  PT_FILTER_TORCH_BICUBIC = 6,
+  PT_FILTER_OPENCV_LINEAR = 7,
+  PT_FILTER_OPENCV_NEAREST = 8
+} pt_filter;
+
+/* Where a crop starts if an odd number of pixels is spare. */
+typedef enum pt_crop_rounding { PT_CROP_EVEN = 0, PT_CROP_DOWN = 1 } pt_crop_rounding;
+
+typedef enum pt_channels {
+  PT_CHANNELS_RGB = 0,
+  PT_CHANNELS_BGR = 1,
+  PT_CHANNELS_GREY = 2
+} pt_channels;
+
+/* `pad`, `scale`, `mean` and `std` are in the order of `channels`. The last three each have no
+ * value, one, or one per channel, and work as in pt_tensor_copy. */
+typedef struct pt_recipe_spec {
+  size_t struct_size;
+  int64_t height; /* of the input; 0 for whatever the destination has */
+  int64_t width;
+  int64_t short_side; /* for PT_FIT_CROP; 0 for the input's longer side */
+  pt_fit fit;
+  pt_filter filter;
+  pt_crop_rounding crop_rounding;
+  pt_channels channels;
+  uint8_t pad[3];
+  const double *scale;
+  const double *mean;
+  const double *std;
+  int64_t scale_count;
+  int64_t mean_count;
+  int64_t std_count;
+} pt_recipe_spec;
+
+/* Where a picture went in the input. */
+typedef struct pt_placement {
+  int64_t top; /* these four are the part of the input that the fit did not pad */
+  int64_t left;
+  int64_t height;
+  int64_t width;
+  double to_source[9]; /* row-major matrices that map (x, y, 1), in perspective */
+  double to_input[9];
+} pt_placement;
+
+/* Immutable, and usable from many threads at once. It keeps the tables of the sizes that it last
+ * resized, so create it once and use it for every frame. */
+typedef struct pt_recipe pt_recipe;
+
+/* The caller releases the recipe. */
+PT_API pt_status pt_recipe_create(const pt_recipe_spec *spec, pt_recipe **out_recipe);
+PT_API void pt_recipe_retain(pt_recipe *recipe);
+PT_API void pt_recipe_release(pt_recipe *recipe);
+
+/* Fills `dst`, which is in host memory and may have any strides and dtype. Its layout has H, W and,
+ * unless the recipe is grey, C. Its other axes have size 1. `region` and `out_placement` may be
+ * NULL. If `dst` overlaps the frame, it is as if the frame were read first. */
+PT_API pt_status pt_recipe_write(const pt_recipe *recipe, const pt_tensor *dst,
+                                 const pt_frame *frame, const pt_region *region,
+                                 pt_placement *out_placement);
+
+/* Fills the first `count` entries of the N axis of `dst`, and leaves the others alone. `frames` has
+ * `count` entries, which may repeat. So do `regions` and `out_placements`, unless they are NULL. */
+PT_API pt_status pt_recipe_write_batch(const pt_recipe *recipe, const pt_tensor *dst,
+                                       const pt_frame *const *frames, const pt_region *regions,
+                                       int64_t count, pt_placement *out_placements);
+
+/* The size of a new input for this picture: the recipe's, where a side of 0 follows the picture's
+ * aspect. `region` may be NULL. */
+PT_API pt_status pt_recipe_calc_size(const pt_recipe *recipe, const pt_frame *frame,
+                                     const pt_region *region, int64_t *out_height,
+                                     int64_t *out_width);
+
+/* Checks a frame's planes against its format, and gives its size in pixels. */
+PT_API pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t *out_width);
+
+/* These map `point_count` pairs of x and y, from the input to the frame and the other way.
+ * `out_points` may be `points`. No pointer may be NULL. */
+PT_API void pt_placement_to_source(const pt_placement *placement, const double *points,
+                                   int64_t point_count, double *out_points);
+PT_API void pt_placement_to_input(const pt_placement *placement, const double *points,
+                                  int64_t point_count, double *out_points);
+
+PT_END_DECLS
+
+#endif

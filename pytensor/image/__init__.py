@@ -1,0 +1,14 @@
+"""From a frame to a model's input in one call, with the pixels that training used.
+
+A `Recipe` says how a model wants its pictures. It reads arrays, Pillow images, PyAV frames, and any
+`Frame`, and returns a `Placement`, which maps the model's answers back to the picture.
+"""
+
+from pytensor.image._frame import Frame
+from pytensor.image._placement import Placement
+from pytensor.image._recipe import Recipe
+
+__all__ = ["Frame", "Placement", "Recipe"]
+
+# Pickles and help() name them here, wherever they are written.
+Frame.__module__ = Placement.__module__ = Recipe.__module__ = __name__

@@ -1,0 +1,32 @@
+"""The words that a recipe and a frame accept, and the C constants that they stand for."""
+
+from __future__ import annotations
+
+from pytensor._core import lib
+from pytensor.errors import ArgumentError
+
+
+def _codes(prefix: str, words: str) -> dict[str, int]:
+    return {word: getattr(lib, prefix + word.upper().replace("-", "_")) for word in words.split()}
+
+
+CHOICES = {
+    "fit": _codes("PT_FIT_", "stretch letterbox pad crop cover"),
+    "filter": _codes(
+        "PT_FILTER_",
+        "pillow-nearest pillow-box pillow-bilinear pillow-bicubic pillow-lanczos "
+        "torch-bilinear torch-bicubic opencv-nearest opencv-linear",
+    ),
+    "crop_rounding": _codes("PT_CROP_", "even down"),
+    "channels": _codes("PT_CHANNELS_", "RGB BGR GREY"),
+    "format": _codes("PT_PIXELS_", "RGB BGR RGBA BGRA GREY YUYV I420 NV12 NV21"),
+    "matrix": _codes("PT_YUV_", "bt601 bt709"),
+    "range": _codes("PT_YUV_", "limited full"),
+}
+
+
+def code_of_choice(argument: str, word: object) -> int:
+    codes = CHOICES[argument]
+    if isinstance(word, str) and word in codes:
+        return codes[word]
+    raise ArgumentError(f"{argument!r} is {word!r}, but must be one of {', '.join(codes)}")

@@ -1,0 +1,98 @@
+"""A recipe's fields: from what a user gives to plain values, and from those to a pt_recipe."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from pytensor._core import check, ffi, lib
+from pytensor._core.calls import CData, struct
+from pytensor.errors import ArgumentError, ShapeError
+from pytensor.image._choices import code_of_choice
+
+NORMALISATION = ("scale", "mean", "std")
+_WORDS = ("fit", "filter", "crop_rounding", "channels")
+
+
+def channel_count(channels: str) -> int:
+    return 1 if channels == "GREY" else 3
+
+
+def plain_fields(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The same fields as numbers, tuples and strings, which compare, hash and go into JSON."""
+    return {
+        **given,
+        "size": _size(given["size"]),
+        "short_side": _side("short_side", given["short_side"]),
+        "pad": _pad(given["pad"], given["channels"]),
+        **{name: _per_channel(name, given[name]) for name in NORMALISATION},
+    }
+
+
+def create_native_recipe(fields: Mapping[str, Any]) -> CData:
+    height, width = fields["size"] or (None, None)
+    values = {name: np.ravel(fields[name]).tolist() for name in NORMALISATION}
+    spec = struct(
+        "pt_recipe_spec",
+        height=height,
+        width=width,
+        short_side=fields["short_side"],
+        pad=np.broadcast_to(fields["pad"], 3).tolist(),
+        **{name: code_of_choice(name, fields[name]) for name in _WORDS},
+        **{name: ffi.new("double[]", each) for name, each in values.items()},
+        **{f"{name}_count": len(each) for name, each in values.items()},
+    )
+    out = ffi.new("pt_recipe **")
+    check(lib.pt_recipe_create(spec, out))
+    return ffi.gc(out[0], lib.pt_recipe_release)
+
+
+def _side(name: str, given: Any) -> int | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not hasattr(given, "__index__"):
+        raise ArgumentError(f"a recipe's {name} is a whole number of pixels or None, not {given!r}")
+    if not 1 <= index(given) <= lib.PT_MAX_IMAGE_SIDE:
+        limit = f"1 to {lib.PT_MAX_IMAGE_SIDE} pixels"
+        raise ShapeError(f"a recipe's {name} is {given}, outside the limit of {limit}")
+    return index(given)
+
+
+def _size(given: Any) -> tuple[int | None, int | None] | None:
+    if given is None:
+        return None
+    try:
+        height, width = given
+    except (TypeError, ValueError):
+        raise ArgumentError(f"'size' is (height, width) or None, not {given!r}") from None
+    size = _side("height", height), _side("width", width)
+    return size if any(size) else None
+
+
+def _per_channel(name: str, given: object) -> float | tuple[float, ...]:
+    try:
+        values = np.asarray(given)
+    except ValueError:  # ragged
+        values = np.array(None)
+    if not (values.size and np.can_cast(values.dtype, np.float64, "same_kind")):
+        raise ArgumentError(f"{name!r} is a number, or one for each channel, not {given!r}")
+    numbers: list[float] = values.astype(np.float64).ravel().tolist()
+    return numbers[0] if len(numbers) == 1 else tuple(numbers)
+
+
+def _pad(given: object, channels: str) -> int | tuple[int, ...]:
+    values = np.ravel(_per_channel("pad", given)).tolist()
+    if not all(value.is_integer() and 0 <= value <= 255 for value in values):
+        raise ArgumentError(
+            f"'pad' is {given!r}, but it is a pixel before normalisation: a whole number from 0 "
+            "to 255"
+        )
+    if len(values) not in (1, channel_count(channels)):
+        raise ShapeError(
+            f"'pad' has {len(values)} values. Give one number, or one per channel "
+            f"({channel_count(channels)})"
+        )
+    return int(values[0]) if len(values) == 1 else tuple(map(int, values))

@@ -1,0 +1,242 @@
+"""Recipe: how a model wants its pictures, and the calls that prepare them."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pytensor._core import Handle, check, fast, ffi, lib
+from pytensor._core.calls import CData, tensor_of
+from pytensor.errors import ArgumentError, FormatError, ShapeError
+from pytensor.image import _fields
+from pytensor.image._frame import as_native_frame
+from pytensor.image._placement import Placement, placement_at
+from pytensor.image._regions import native_region, native_regions
+from pytensor.tensors import copying, importing, roots
+from pytensor.tensors.tensor import Tensor, TensorBase, own
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+_PLACEMENTS = ffi.typeof("pt_placement[]")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a model wants its pictures: fitted, resized, padded and normalised, in one pass.
+
+    A recipe is a frozen value, which can be pickled and used from many threads. It keeps the tables
+    of the last sizes that it resized, so make it once. `dataclasses.replace` gives a changed one.
+
+    Args:
+        size: the input's (height, width). A side that is None is the destination's or, in `apply`,
+            follows the picture's aspect.
+        fit: "stretch"; "letterbox" (centred in padding); "pad" (the same, at the top left); "crop"
+            (resized to `short_side`, then the centre); or "cover" (the largest centred box).
+        filter: the library and method whose pixels to give: "pillow-nearest", "pillow-box",
+            "pillow-bilinear", "pillow-bicubic", "pillow-lanczos", "torch-bilinear",
+            "torch-bicubic", "opencv-nearest" or "opencv-linear".
+        short_side: for "crop". By default it is the input's longer side.
+        crop_rounding: where a crop starts if an odd number of pixels is spare: "even", as in
+            torchvision and timm, or "down", as in transformers.
+        pad: the padding, as a pixel value from 0 to 255, or one per channel.
+        channels: what the model takes: "RGB", "BGR" or "GREY". Values per channel are in this
+            order.
+        scale: with `mean` and `std`, a pixel becomes `(pixel * scale - mean) / std`.
+        mean: one number, or one per channel.
+        std: likewise.
+
+    Raises:
+        ArgumentError: a word is unknown, or a number is not allowed.
+        ShapeError: a side is outside 1 to 65,535, or values are not one per channel.
+
+    Example:
+        >>> import numpy as np
+        >>> recipe = Recipe(size=(224, 224), fit="crop", short_side=256, scale=1 / 255)
+        >>> recipe.apply(np.zeros((375, 500, 3), np.uint8)).shape
+        (3, 224, 224)
+    """
+
+    size: tuple[int | None, int | None] | None = None
+    fit: str = "stretch"
+    filter: str = "pillow-bilinear"
+    short_side: int | None = None
+    crop_rounding: str = "even"
+    pad: int | Sequence[int] = 0
+    channels: str = "RGB"
+    scale: float | Sequence[float] = 1
+    mean: float | Sequence[float] = 0
+    std: float | Sequence[float] = 1
+
+    if TYPE_CHECKING:
+        _native: CData = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        self.__setstate__(self.__getstate__())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(Recipe)}
+
+    def __setstate__(self, given: dict[str, Any]) -> None:
+        fields = _fields.plain_fields(given)
+        vars(self).update(fields, _native=_fields.create_native_recipe(fields))
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Recipe:
+        """Read a recipe as a model was published with it, or as `save` wrote it.
+
+        Args:
+            path: Hugging Face's preprocessor_config.json, timm's config.json, or our own JSON.
+
+        Returns:
+            The recipe that gives that library's pixels.
+
+        Raises:
+            FormatError: the file is damaged, or asks for what a recipe cannot reproduce.
+            OSError: it cannot be read.
+        """
+        from pytensor.image import _files
+
+        fields = _files.read_fields(path)
+        try:
+            return cls(**fields)
+        except (ArgumentError, ShapeError) as error:
+            raise FormatError(f"{os.fspath(path)!r} is not a usable recipe: {error}") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the recipe as JSON, which `from_file` and `pytensor run --recipe` read.
+
+        Args:
+            path: the file to write or replace.
+
+        Raises:
+            OSError: it cannot be written. An older file is then left whole.
+        """
+        from pytensor.image import _files
+
+        _files.write_fields(path, self.__getstate__())
+
+    def write(self, dst: TensorBase, src: object, *, region: ArrayLike | None = None) -> Placement:
+        """Prepare one picture, straight into a model's input.
+
+        Args:
+            dst: a writable tensor, window or port, of any strides, dtype and target. Its layout
+                has H and W, and C unless the recipe is grey. Its other axes have size 1.
+            src: a `Frame`, a Pillow image, a PyAV frame, or a uint8 array or tensor, which is
+                grey, grey with alpha, RGB or RGBA by its channels. Alpha is ignored.
+            region: the part of `src` to use: a box (x0, y0, x1, y1), or four corners (x, y),
+                clockwise from the top left. What lies outside the picture is `pad`.
+
+        Returns:
+            Where the picture went, for mapping the model's answers back.
+
+        Raises:
+            ShapeError: `dst` does not suit the recipe, or `src` is not the shape of a picture.
+            DTypeError: `src` is not uint8.
+            ArgumentError: the region is empty, crossed or not finite.
+            ReadOnlyError: `dst` is read-only. After any error it is unchanged.
+        """
+        target = _destination(dst)
+        frame, part = as_native_frame(src), native_region(region)
+        placed = ffi.new(_PLACEMENTS, 1)
+        self._fill(lib.pt_recipe_write, target, frame.pointer, part, placed)
+        return placement_at(placed, 0)
+
+    def write_batch(
+        self, dst: TensorBase, sources: object, *, regions: object = None
+    ) -> list[Placement]:
+        """Prepare many pictures, or many regions of one, into the first entries of a batch.
+
+        Args:
+            dst: as for `write`, with an axis N. Its later entries are left alone.
+            sources: a list or tuple of pictures. Anything else is one picture.
+            regions: one for each picture, or any number for a lone one. None among them stands
+                for a whole picture.
+
+        Returns:
+            A placement for each entry that was written.
+
+        Raises:
+            ShapeError: they are more than the batch holds, or the regions are not one for each.
+            Error: whatever `write` raises, naming the entry. No entry is then written.
+        """
+        target = _destination(dst)
+        is_many = isinstance(sources, list | tuple)
+        pictures: Any = sources if is_many else (sources,)
+        frames = [as_native_frame(picture) for picture in pictures]
+        pointers = [frame.pointer for frame in frames]
+        parts = ffi.NULL if regions is None else native_regions(regions)
+        count = len(frames) if regions is None else len(parts)
+        if not is_many:
+            pointers *= count
+        elif count != len(frames):
+            raise ShapeError(
+                f"the sources number {len(frames)}, and the regions {count}. Give one region for "
+                "each, or a lone source that is not in a list"
+            )
+        placed = ffi.new(_PLACEMENTS, count)
+        self._fill(lib.pt_recipe_write_batch, target, pointers, parts, count, placed, count=count)
+        return [placement_at(placed, i) for i in range(count)]
+
+    def apply(
+        self,
+        src: object,
+        dtype: DTypeLike = "float32",
+        *,
+        layout: str = "CHW",
+        region: ArrayLike | None = None,
+    ) -> Tensor:
+        """Prepare one picture as a new tensor.
+
+        Args:
+            src: as for `write`.
+            dtype: the result's.
+            layout: the result's axes, such as "HWC" or "NCHW". Those but C, H and W have size 1.
+            region: as for `write`.
+
+        Returns:
+            A tensor of the recipe's size, where a side of None follows the picture's aspect.
+
+        Raises:
+            Error: whatever `write` raises.
+        """
+        frame, part = as_native_frame(src), native_region(region)
+        size = ffi.new("int64_t[2]")
+        check(lib.pt_recipe_calc_size(self._native, frame.pointer, part, size, size + 1))
+        sides = {"H": size[0], "W": size[1], "C": _fields.channel_count(self.channels)}
+        result = roots.allocate([sides.get(letter, 1) for letter in layout], dtype, layout)
+        self._fill(lib.pt_recipe_write, result, frame.pointer, part, ffi.NULL)
+        return own(result)
+
+    def _fill(
+        self, write: Callable[..., int], dst: Handle, *arguments: object, count: int | None = None
+    ) -> None:
+        """Call a C function that writes. `count` is the number of entries, if it is a batch's."""
+        if dst.on_host:
+            check(write(self._native, tensor_of(dst), *arguments))
+            return
+        # Pixels cross to a device as bytes, and are normalised there.
+        pixels = roots.allocate(dst.shape, np.uint8, dst.layout)
+        check(write(self._without_normalisation._native, tensor_of(pixels), *arguments))
+        if count is not None:
+            written = tuple(slice(count if axis == "N" else None) for axis in dst.layout or "")
+            dst, pixels = dst.index(written), pixels.index(written)
+        copying.copy(dst, pixels, None, self.scale, self.mean, self.std)
+
+    @cached_property
+    def _without_normalisation(self) -> Recipe:
+        return dataclasses.replace(self, scale=1, mean=0, std=1)
+
+
+def _destination(dst: object) -> Handle:
+    if isinstance(dst, fast.BufferExporter) and (handle := importing.share(dst)):
+        return handle
+    raise TypeError(
+        f"a picture is written into a tensor, whose layout names its axes, not into a "
+        f'{type(dst).__name__}. Give pytensor.as_tensor(array, layout="CHW"), or the like'
+    )
