@@ -19,7 +19,7 @@ from tests.support import need
 PICTURE = noise(0, 60, 500, 3)
 FITTING = {"fit": "letterbox", "pad": (114, 0, 255), "filter": "pillow-bicubic"}
 IMAGENET = {"scale": 1 / 255, "mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-NORMALISATIONS = [{"scale": 1}, {"scale": 1 / 255}, IMAGENET, {"mean": 128}]
+NORMALISATIONS = [{"scale": 1}, {"scale": 1 / 255}, IMAGENET, {"scale": 1, "mean": 128}]
 CORNERS = [(10, 5), (200, 12), (190, 55), (14, 40)]
 
 
