@@ -53,7 +53,9 @@ def read_shape(module: Ir) -> ProgramShape:
 
 def _name_of(value: Ir) -> str | None:
     location = value.location
-    return str(location.name_str) if isinstance(location, ir.NameLoc) else None
+    # Before jaxlib 0.10.1, every kind of location is of one class.
+    is_named = isinstance(location, ir.NameLoc) if hasattr(ir, "NameLoc") else location.is_a_name()
+    return str(location.name_str) if is_named else None
 
 
 def _ports(side: str, types: Sequence[Ir], given: Sequence[str | None]) -> tuple[TensorInfo, ...]:
