@@ -98,21 +98,22 @@ static pt_status outline_region(const pt_source *source, const pt_region *region
                  out->sides[X], out->sides[Y], PT_MAX_IMAGE_SIDE);
 }
 
-static double side_for_crop(const double *sides, int axis, double short_side) {
-  return sides[axis] <= sides[!axis] ? short_side : trunc(short_side * sides[axis] / sides[!axis]);
+static double side_for_crop(pt_fit fit, const double *sides, int axis, double short_side) {
+  if (fit == PT_FIT_SQUASH || sides[axis] <= sides[!axis]) return short_side;
+  return trunc(short_side * sides[axis] / sides[!axis]);
 }
 
 /* Where the input starts in the resized picture, which has `spare` more pixels, or fewer. */
 static double input_offset(const pt_recipe_spec *spec, double spare) {
   if (spec->fit == PT_FIT_PAD) return 0;
-  if (spec->fit == PT_FIT_CROP && spec->crop_rounding == PT_CROP_DOWN) return floor(spare / 2);
+  if (pt_fit_cuts_centre(spec->fit) && spec->crop_rounding == PT_CROP_DOWN) return floor(spare / 2);
   return spare < 0 ? ceil(spare / 2) : nearbyint(spare / 2);
 }
 
 static double resized_side(const pt_recipe_spec *spec, const double *sides, const double *input,
                            int axis) {
-  if (spec->fit == PT_FIT_CROP)
-    return side_for_crop(sides, axis,
+  if (pt_fit_cuts_centre(spec->fit))
+    return side_for_crop(spec->fit, sides, axis,
                          spec->short_side ? (double)spec->short_side : fmax(input[X], input[Y]));
   if (spec->fit == PT_FIT_STRETCH || spec->fit == PT_FIT_COVER) return input[axis];
   return fmax(1, nearbyint(sides[axis] * fmin(input[X] / sides[X], input[Y] / sides[Y])));
@@ -192,8 +193,9 @@ pt_status pt_geometry_calc_size(const pt_recipe_spec *spec, const pt_source *sou
     const double side = shape.sides[axis];
     sizes[axis] = given[axis] > 0    ? given[axis]
                   : given[!axis] > 0 ? side * given[!axis] / shape.sides[!axis]
-                  : spec->short_side ? side_for_crop(shape.sides, axis, (double)spec->short_side)
-                                     : side;
+                  : spec->short_side
+                      ? side_for_crop(spec->fit, shape.sides, axis, (double)spec->short_side)
+                      : side;
     sizes[axis] = fmax(1, nearbyint(sizes[axis]));
   }
   if (fmax(sizes[X], sizes[Y]) > PT_MAX_IMAGE_SIDE)

@@ -24,6 +24,10 @@ typedef struct pt_geometry {
   pt_placement placement;
 } pt_geometry;
 
+static inline bool pt_fit_cuts_centre(pt_fit fit) {
+  return fit == PT_FIT_CROP || fit == PT_FIT_SQUASH;
+}
+
 /* For an input of `height` by `width`. `region` may be NULL. */
 pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
                            const pt_region *region, int32_t height, int32_t width,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/fail.h"
+#include "image/geometry.h"
 #include "memory/heap.h"
 
 static pt_status check_side(const char *name, int64_t side) {
@@ -31,7 +32,7 @@ static pt_status check_values(const pt_recipe_spec *spec, const char *name, cons
 }
 
 static pt_status check_spec(const pt_recipe_spec *spec) {
-  if ((unsigned)spec->fit > PT_FIT_COVER || (unsigned)spec->filter > PT_FILTER_OPENCV_NEAREST ||
+  if ((unsigned)spec->fit > PT_FIT_SQUASH || (unsigned)spec->filter > PT_FILTER_OPENCV_NEAREST ||
       (unsigned)spec->crop_rounding > PT_CROP_DOWN || (unsigned)spec->channels > PT_CHANNELS_GREY)
     return PT_FAIL(
         PT_ERROR_ARGUMENT,
@@ -40,8 +41,9 @@ static pt_status check_spec(const pt_recipe_spec *spec) {
   PT_TRY(check_side("height", spec->height));
   PT_TRY(check_side("width", spec->width));
   PT_TRY(check_side("short_side", spec->short_side));
-  if (spec->short_side && spec->fit != PT_FIT_CROP)
-    return PT_FAIL(PT_ERROR_ARGUMENT, "'short_side' has a meaning only if the fit is \"crop\"");
+  if (spec->short_side && !pt_fit_cuts_centre(spec->fit))
+    return PT_FAIL(PT_ERROR_ARGUMENT,
+                   "'short_side' has a meaning only if the fit is \"crop\" or \"squash\"");
   PT_TRY(check_values(spec, "scale", spec->scale, spec->scale_count));
   PT_TRY(check_values(spec, "mean", spec->mean, spec->mean_count));
   PT_TRY(check_values(spec, "std", spec->std, spec->std_count));

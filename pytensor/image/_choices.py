@@ -11,7 +11,7 @@ def _codes(prefix: str, words: str) -> dict[str, int]:
 
 
 CHOICES = {
-    "fit": _codes("PT_FIT_", "stretch letterbox pad crop cover"),
+    "fit": _codes("PT_FIT_", "stretch letterbox pad crop cover squash"),
     "filter": _codes(
         "PT_FILTER_",
         "pillow-nearest pillow-box pillow-bilinear pillow-bicubic pillow-lanczos "

@@ -37,11 +37,12 @@ class Recipe:
         size: the input's (height, width). A side that is None is the destination's or, in `apply`,
             follows the picture's aspect.
         fit: "stretch"; "letterbox" (centred in padding); "pad" (the same, at the top left); "crop"
-            (resized to `short_side`, then the centre); or "cover" (the largest centred box).
+            (resized to `short_side`, then the centre); "cover" (the largest centred box); or
+            "squash" (a crop that resizes both sides to `short_side`).
         filter: the library and method whose pixels to give: "pillow-nearest", "pillow-box",
             "pillow-bilinear", "pillow-bicubic", "pillow-lanczos", "torch-bilinear",
             "torch-bicubic", "opencv-nearest" or "opencv-linear".
-        short_side: for "crop". By default it is the input's longer side.
+        short_side: for "crop" and "squash". By default it is the input's longer side.
         crop_rounding: where a crop starts if an odd number of pixels is spare: "even", as in
             torchvision and timm, or "down", as in transformers.
         pad: the padding, as a pixel value from 0 to 255, or one per channel.

@@ -68,6 +68,15 @@ def test_crop_is_resizing_and_then_cutting(filter, seed, source, size, spare, ro
     np.testing.assert_array_equal(result, expected)
 
 
+@few
+@given(seeds, sizes, sizes)
+def test_squash_is_stretching_to_a_square_and_then_cutting(seed, source, size):
+    picture, top, left = noise(seed, *source, 3), (201 - size[0]) // 2, (201 - size[1]) // 2
+    expected = references.resize(picture, 201, 201, "pillow-bilinear")[top:, left:]
+    result = pixels(picture, size=size, fit="squash", short_side=201, crop_rounding="down")
+    np.testing.assert_array_equal(result, expected[: size[0], : size[1]])
+
+
 def test_a_crop_larger_than_the_resized_picture_is_padded():
     result = pixels(np.full((20, 40, 3), 9, np.uint8), size=(14, 14), fit="crop", short_side=10)
     assert result[:, 0, 0].tolist() == [0] * 2 + [9] * 10 + [0] * 2

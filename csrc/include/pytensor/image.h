@@ -58,7 +58,8 @@ typedef enum pt_fit {
   PT_FIT_LETTERBOX = 1, /* all of the picture, in its own aspect, centred in padding */
   PT_FIT_PAD = 2,       /* the same, at the top left */
   PT_FIT_CROP = 3,      /* resized to `short_side`, and then the centre is cut out */
-  PT_FIT_COVER = 4      /* the largest centred box of the input's aspect */
+  PT_FIT_COVER = 4,     /* the largest centred box of the input's aspect */
+  PT_FIT_SQUASH = 5     /* as the crop, but both sides are resized to `short_side` */
 } pt_fit;
 
 typedef enum pt_filter {
@@ -88,7 +89,7 @@ typedef struct pt_recipe_spec {
   size_t struct_size;
   int64_t height; /* of the input; 0 for whatever the destination has */
   int64_t width;
-  int64_t short_side; /* for PT_FIT_CROP; 0 for the input's longer side */
+  int64_t short_side; /* for a crop or a squash; 0 for the input's longer side */
   pt_fit fit;
   pt_filter filter;
   pt_crop_rounding crop_rounding;
