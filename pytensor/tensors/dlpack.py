@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, cast
 
 from pytensor._core import Handle, copies, dtypes, fast, lib, origins
 from pytensor._core.devices import HOST, KIND_NAMES, Device
@@ -23,16 +25,28 @@ def consume(source: Any, *, copy: bool) -> Handle:
         return fast.import_capsule(source, origins.here())[0]
     _check_known_faults(source)
     # For CUDA, None asks for the legacy default stream. PyTorch orders nothing if it is left out.
-    try:
-        capsule = source.__dlpack__(stream=None, max_version=_VERSION, copy=copy)
-    except TypeError as error:
-        if type(error) is not TypeError:  # PyArrow's way to refuse
-            raise BufferError(str(error)) from None
-        capsule = source.__dlpack__(stream=None)  # from before DLPack 1.0
+    with _gpu_made_current(source):
+        try:
+            capsule = source.__dlpack__(stream=None, max_version=_VERSION, copy=copy)
+        except TypeError as error:
+            if type(error) is not TypeError:  # PyArrow's way to refuse
+                raise BufferError(str(error)) from None
+            capsule = source.__dlpack__(stream=None)  # from before DLPack 1.0
     handle, copied = fast.import_capsule(capsule, origins.here())
     if copied and not copy:
         raise BufferError("it exported a copy")
     return handle
+
+
+def _gpu_made_current(source: Any) -> AbstractContextManager[object]:
+    """From any GPU but the current one, PyTorch exports nothing and CuPy orders wrong streams."""
+    if getattr(source, "is_cuda", False) and "torch" in sys.modules:
+        context = sys.modules["torch"].cuda.device_of(source)
+    elif isinstance(source, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        context = source.device
+    else:
+        context = nullcontext()
+    return cast(AbstractContextManager[object], context)
 
 
 def _check_known_faults(source: Any) -> None:

@@ -10,7 +10,7 @@ from pytensor.services.onnxruntime import api, devices
 from pytensor.targets.cuda import driver
 from tests import onnx_models
 from tests.exchange import capsules
-from tests.support import need_installed
+from tests.support import need, need_installed
 from tests.targets.kits import compile_with_cuda_header, values
 
 ADDRESS = 0x7F00_0000_0000  # never read
@@ -54,6 +54,34 @@ def test_the_producer_is_asked_for_the_legacy_default_stream_and_is_let_go_last(
     assert (producer.requests[0]["stream"], producer.deletions) == (None, 0)
     del capsule
     assert producer.deletions == 1
+
+
+def test_pytorch_exports_from_a_gpu_that_is_not_the_current_one(monkeypatch):
+    """PyTorch's own `__dlpack__`, on host memory that says it is on the second GPU."""
+    torch = need("torch")
+    current, ordered = [0], []
+
+    class OnSecondGpu(torch.Tensor):
+        device, is_cuda = torch.device("cuda:1"), True
+
+        def get_device(self):
+            return 1
+
+    def exchange(index):
+        before, current[0] = current[0], index
+        return before
+
+    for name in "_exchange_device", "_maybe_exchange_device":
+        monkeypatch.setattr(torch.cuda, name, exchange)
+    for name in "default_stream", "current_stream":
+        monkeypatch.setattr(torch.cuda, name, lambda: ordered.append(current[0]))
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[0])
+
+    theirs = torch.arange(3).as_subclass(OnSecondGpu)
+    with pytest.raises(BufferError, match="different CUDA device"):
+        theirs.__dlpack__()
+    assert pt.as_tensor(theirs, copy=False).address == theirs.data_ptr()
+    assert (set(ordered), current) == ({1}, [0])
 
 
 @pytest.mark.parametrize("stream", [None, 1, -1])

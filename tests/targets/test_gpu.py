@@ -47,6 +47,18 @@ def test_a_consumers_stream_sees_what_the_producers_was_still_writing(torch, pro
         assert torch.from_dlpack(t).sum().item() == 1000
 
 
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_an_array_on_a_gpu_that_is_not_the_current_one_is_shared(torch, library):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("it needs two GPUs")
+    theirs = torch.arange(6, device="cuda:1")
+    with torch.cuda.device(1):
+        array = pytest.importorskip(library).from_dlpack(theirs)
+    t = pt.as_tensor(array, copy=False)
+    assert (t.target, t.address, torch.cuda.current_device()) == ("cuda:1", theirs.data_ptr(), 0)
+    assert values(t[2:]).tolist() == [2, 3, 4, 5]
+
+
 def test_cupy_arrays_are_shared_both_ways(torch):
     cupy = pytest.importorskip("cupy")
     theirs = cupy.arange(6)
