@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -102,13 +103,21 @@ def test_the_wheel_is_manylinux_with_nothing_to_bundle(wheel, tmp_path):
     assert files[0] == files[1]
 
 
-@pytest.mark.parametrize(("python", "numpy"), [("oldest", "1.26"), ("newest", "2")])
-def test_one_wheel_works_across_pythons_and_numpys(wheel, pythons, tmp_path, python, numpy):
+def lowest_versions():
+    """The package's dependencies and those of the extra `onnx`, each held to its lower bound."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    allowed = project["dependencies"] + project["optional-dependencies"]["onnx"]
+    assert all(">=" in requirement for requirement in allowed)
+    return [requirement.replace(">=", "==") for requirement in allowed]
+
+
+@pytest.mark.parametrize("age", ["oldest", "newest"])
+def test_one_wheel_works_with_the_oldest_versions_and_the_newest(wheel, pythons, tmp_path, age):
     # A space in the path is what most often breaks a compiler's flags.
     folder = tmp_path / "my project"
     folder.mkdir()
-    wanted = [f"{wheel}[onnx]", f"numpy=={numpy}.*", "pytest", "hypothesis"]
-    programs = install(pythons[python], folder, *wanted)
+    versions = lowest_versions() if age == "oldest" else ["numpy>=2"]
+    programs = install(pythons[age], folder, f"{wheel}[onnx]", *versions, "pytest", "hypothesis")
     check_demo(programs, folder)
 
     flags = shlex.split(run(programs / "pytensor", "config", "--cflags", "--libs"))
@@ -141,5 +150,6 @@ def test_a_git_url_installs(pythons, tmp_path):
     if not (ROOT / ".git").exists():
         lacking("the git history")
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
-    requirement = f"pytensor-core[onnx] @ git+{ROOT.as_uri()}@{commit}"
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")  # pip 23.2 needs the host
+    requirement = f"pytensor-core[onnx] @ {url}@{commit}"
     check_demo(install(pythons["oldest"], tmp_path, requirement), tmp_path)
