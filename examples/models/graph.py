@@ -22,10 +22,14 @@ class Graph:
         nodes.append(onnx.helper.make_node(kind, inputs, outputs, **attributes))
         return outputs[0]
 
+    def name_output(self, name: str) -> None:
+        """Make the last operator give the model's output of this name."""
+        self._model.graph.node[-1].output[0] = name
+
     def finish(self, output: str) -> onnx.ModelProto:
         """The model, with the weights that it uses. The last operator makes `output`."""
+        self.name_output(output)
         graph = self._model.graph
-        graph.node[-1].output[0] = output
         for name in sorted(self._weights.keys() & {n for node in graph.node for n in node.input}):
             graph.initializer.append(onnx.numpy_helper.from_array(self._weights[name], name))
         return self._model
