@@ -11,7 +11,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from pytensor.errors import DTypeError, FormatError, ShapeError
+from pytensor.formats.pillow_memory import borrow_pixels
 from pytensor.formats.stored import copy_instead_of_map, ledger_name
+from pytensor.tensors import copying
 from pytensor.tensors.creation import empty
 from pytensor.tensors.info import TensorInfo, spell
 from pytensor.tensors.tensor import Tensor
@@ -125,12 +127,17 @@ def describe(path: Path) -> dict[str, TensorInfo]:
 
 
 def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
-    decoded = _decode(path)
-    pixels = (
-        np.atleast_3d(np.asarray(decoded)) if isinstance(decoded, Image.Image) else decoded.values
-    )
-    tensor = empty(pixels.shape, pixels.dtype.name, layout="HWC", name=ledger_name(path))
-    tensor.numpy()[...] = pixels  # NumPy's copy, since a TIFF's may be big-endian
+    decoded, name = _decode(path), ledger_name(path)
+    lent = None
+    if isinstance(decoded, Image.Image) and decoded.mode in ("L", "RGB", "RGBA"):
+        lent = borrow_pixels(decoded, len(decoded.getbands()))
+    if lent:
+        tensor = empty(lent.shape, "uint8", layout="HWC", name=name)
+        copying.copy(tensor._view(), lent)
+    else:
+        pixels = np.atleast_3d(decoded if isinstance(decoded, Image.Image) else decoded.values)
+        tensor = empty(pixels.shape, pixels.dtype.name, layout="HWC", name=name)
+        tensor.numpy()[...] = pixels  # NumPy's copy, since a TIFF's may be big-endian
     if mapped:
         tensor = copy_instead_of_map(repr(str(path)), "an image has to be decoded", tensor)
     return {"": tensor}

@@ -1,0 +1,60 @@
+"""The memory in which Pillow keeps an image, which `np.asarray` would copy twice."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from pytensor._core import Handle
+from pytensor.tensors import roots
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _ArrowArray(ctypes.Structure):
+    """The start of the struct in Arrow's C data interface."""
+
+    _fields_ = (
+        ("length", ctypes.c_int64),
+        ("null_count", ctypes.c_int64),
+        ("offset", ctypes.c_int64),
+        ("buffer_count", ctypes.c_int64),
+        ("child_count", ctypes.c_int64),
+        ("buffers", ctypes.POINTER(ctypes.c_void_p)),
+        ("children", ctypes.POINTER(ctypes.c_void_p)),
+    )
+
+
+def borrow_pixels(image: Any, channel_count: int) -> Handle | None:
+    """A read-only [H, W, C] view of the first channels, or None if Pillow does not lend them.
+
+    The image is loaded, and has 8 bits in each channel. Every pixel but a grey one takes four
+    bytes, and the alpha of "LA" is in the last.
+    """
+    from PIL import Image
+
+    # Pillow's export assumes rows with no gaps, in memory that Pillow itself allocated.
+    is_dense = not image.readonly and Image.core.get_alignment() == 1  # type: ignore[attr-defined]
+    if not (is_dense and image.height * image.width and hasattr(image, "__arrow_c_array__")):
+        return None
+    try:
+        _, capsule = image.__arrow_c_array__()
+    except ValueError:  # a large image is in several blocks
+        return None
+    exported = _ArrowArray.from_address(_capsule_pointer(capsule, b"arrow_array"))
+    if exported.length != image.height * image.width:
+        return None
+    pixel_bytes = 4 if exported.child_count else 1
+    values = _ArrowArray.from_address(exported.children[0]) if exported.child_count else exported
+    return roots.wrap(
+        values.buffers[1],
+        (image.height, image.width, channel_count),
+        np.uint8,
+        strides=(image.width * pixel_bytes, pixel_bytes, 1),
+        readonly=True,
+        owner=capsule,
+    )
