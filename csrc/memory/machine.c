@@ -11,6 +11,8 @@
 #include <unistd.h>
 #endif
 
+#include "base/cgroups.h"
+
 #ifdef _WIN32
 
 int64_t pt_machine_memory_bytes(void) {
@@ -43,10 +45,18 @@ int64_t pt_machine_read_figure(const char *path, const char *label, int64_t unit
   return end == digits || figure > INT64_MAX / unit ? INT64_MAX : figure * unit;
 }
 
-/* A container sees its own control group as the root, in version 2 or 1. */
+static int64_t bytes_allowed(const char *folder, bool is_version_2) {
+  int64_t numbers[2];
+  pt_cgroup_read(folder, is_version_2 ? "memory.max" : "memory.limit_in_bytes", numbers);
+  return numbers[0] > 0 ? numbers[0] : INT64_MAX;
+}
+
+int64_t pt_machine_cgroup_limit_bytes(const char *membership, const char *root) {
+  return pt_cgroup_tightest(membership, root, "memory", bytes_allowed);
+}
+
 static int64_t container_limit_bytes(void) {
-  return least(pt_machine_read_figure("/sys/fs/cgroup/memory.max", "", 1),
-               pt_machine_read_figure("/sys/fs/cgroup/memory/memory.limit_in_bytes", "", 1));
+  return pt_machine_cgroup_limit_bytes(PT_CGROUP_MEMBERSHIP, PT_CGROUP_ROOT);
 }
 
 int64_t pt_machine_memory_bytes(void) {

@@ -11,6 +11,9 @@ int64_t pt_machine_ceiling_bytes(void);
 /* What can be had now without swapping. */
 int64_t pt_machine_available_bytes(void);
 
+/* The tightest limit of the process's control groups and their ancestors. */
+int64_t pt_machine_cgroup_limit_bytes(const char *membership, const char *root);
+
 /* The number that follows `label` near the start of a kernel's text file, times `unit`. */
 int64_t pt_machine_read_figure(const char *path, const char *label, int64_t unit);
 

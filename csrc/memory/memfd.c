@@ -24,6 +24,7 @@ enum {
   ADD_SEALS = 1033,
   GET_SEALS = 1034,
   SIZE_SEALS = 1 | 2 | 4,
+  EXEC_SEAL = 32,
   POPULATE_WRITE = 23
 };
 
@@ -76,8 +77,9 @@ static bool set_pages_aside(int descriptor, int64_t size_bytes) {
 
 pt_status pt_memfd_inspect(int descriptor, pt_memfd *out_file) {
   struct stat status;
-  if (fcntl(descriptor, GET_SEALS) != SIZE_SEALS || fstat(descriptor, &status) != 0 ||
-      status.st_size < PT_SPARE_BYTES) {
+  /* Under vm.memfd_noexec the kernel adds a seal of its own. Any other would forbid writing. */
+  if ((fcntl(descriptor, GET_SEALS) & ~EXEC_SEAL) != SIZE_SEALS ||
+      fstat(descriptor, &status) != 0 || status.st_size < PT_SPARE_BYTES) {
     return PT_FAIL(PT_ERROR_ARGUMENT, "descriptor %d is not that of a shared buffer", descriptor);
   }
   *out_file = (pt_memfd){descriptor, status.st_size, status.st_dev, status.st_ino, NULL};
