@@ -39,6 +39,8 @@ void pt_mutex_unlock(pt_mutex *mutex);
 
 void pt_condition_init(pt_condition *condition);
 void pt_condition_wait(pt_condition *condition, pt_mutex *mutex);
+/* The same, for at most about this long. */
+void pt_condition_wait_for(pt_condition *condition, pt_mutex *mutex, int64_t timeout_ns);
 void pt_condition_wake_all(pt_condition *condition);
 
 void pt_call_once(pt_once *once, void (*function)(void));

@@ -23,6 +23,15 @@ void pt_condition_wait(pt_condition *condition, pt_mutex *mutex) {
   (void)pthread_cond_wait(condition, mutex);
 }
 
+void pt_condition_wait_for(pt_condition *condition, pt_mutex *mutex, int64_t timeout_ns) {
+  struct timespec until = {0};
+  (void)clock_gettime(CLOCK_REALTIME, &until);
+  const int64_t nanoseconds = until.tv_nsec + timeout_ns;
+  until.tv_sec += (time_t)(nanoseconds / 1000000000);
+  until.tv_nsec = (long)(nanoseconds % 1000000000);
+  (void)pthread_cond_timedwait(condition, mutex, &until);
+}
+
 void pt_condition_wake_all(pt_condition *condition) {
   (void)pthread_cond_broadcast(condition);
 }

@@ -25,6 +25,11 @@ void pt_condition_wait(pt_condition *condition, pt_mutex *mutex) {
   (void)SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, INFINITE, 0);
 }
 
+void pt_condition_wait_for(pt_condition *condition, pt_mutex *mutex, int64_t timeout_ns) {
+  (void)SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex,
+                                  (DWORD)(timeout_ns / 1000000), 0);
+}
+
 void pt_condition_wake_all(pt_condition *condition) {
   WakeAllConditionVariable((CONDITION_VARIABLE *)condition);
 }

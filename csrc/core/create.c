@@ -66,8 +66,11 @@ pt_status pt_tensor_allocate(const pt_tensor_spec *spec, const pt_tensor_options
   /* The buffer comes last, so that a failure leaves no trace in the ledger. */
   pt_tensor *tensor;
   PT_TRY(pt_draft_publish(&draft, &tensor));
-  const pt_buffer_options buffer_options = {sizeof buffer_options, full.allocator, full.name,
-                                            full.origin, full.zeroed};
+  const pt_buffer_options buffer_options = {.struct_size = sizeof buffer_options,
+                                            .allocator = full.allocator,
+                                            .name = full.name,
+                                            .origin = full.origin,
+                                            .zeroed = full.zeroed};
   pt_tensor *whole = NULL;
   pt_status status = full.zeroed && draft.quantization ? pt_tensor_padded(tensor, &whole) : PT_OK;
   if (status == PT_OK) status = pt_buffer_allocate(size, &buffer_options, &tensor->buffer);

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/platform.h"
+#include "memory/account.h"
 #include "memory/device.h"
 #include "memory/heap.h"
 #include "memory/ledger.h"
@@ -23,7 +24,9 @@ static pt_buffer *new_record(int64_t size_bytes, const char *allocator_name, con
   atomic_init(&buffer->references, 1);
   buffer->size_bytes = size_bytes;
   buffer->is_borrowed = false;
+  buffer->ignores_limits = false;
   buffer->spare_readers = 0;
+  buffer->account = NULL;
   buffer->allocator = NULL;
   buffer->release = NULL;
   buffer->release_context = NULL;
@@ -96,10 +99,12 @@ pt_status pt_buffer_allocate(int64_t size_bytes, const pt_buffer_options *option
     return PT_FAIL(PT_ERROR_OUT_OF_MEMORY, "out of memory: no machine has %" PRId64 " bytes",
                    size_bytes);
   }
-  PT_TRY(pt_ledger_check_room(size_bytes));
+  if (!given.ignores_limits) PT_TRY(pt_ledger_check_room(size_bytes, given.account));
 
   pt_buffer *buffer = new_record(size_bytes, NULL, given.name, given.origin);
   if (!buffer) return PT_ERROR_OUT_OF_MEMORY;
+  buffer->account = given.account;
+  buffer->ignores_limits = given.ignores_limits;
   return finish(allocate_block(buffer, allocator, given.zeroed), buffer, out_buffer);
 }
 
@@ -212,13 +217,16 @@ pt_allocation_description pt_buffer_description(const pt_buffer *buffer) {
                                      .device = buffer->device,
                                      .reference_count = references,
                                      .has_single_reference = references == 1,
-                                     .is_borrowed = buffer->is_borrowed};
+                                     .is_borrowed = buffer->is_borrowed,
+                                     .account_id = buffer->account ? buffer->account->id : 0};
 }
 
 pt_status pt_buffer_describe(const pt_buffer *buffer, pt_allocation_description *out_description) {
   PT_REQUIRE(buffer);
   PT_REQUIRE(out_description);
+  pt_lock(PT_LOCK_LEDGER);
   const pt_allocation_description description = pt_buffer_description(buffer);
+  pt_unlock(PT_LOCK_LEDGER);
   return pt_write_sized(&description, sizeof description, "pt_allocation_description",
                         out_description);
 }

@@ -1,4 +1,5 @@
-/* A root buffer's record. Only the count, the links and `spare_readers` change once it is made. */
+/* A root buffer's record. Only the count, the links and what is marked so change once it is made.
+ */
 #ifndef PYTENSOR_MEMORY_BUFFER_H
 #define PYTENSOR_MEMORY_BUFFER_H
 
@@ -12,7 +13,9 @@ struct pt_buffer {
   int64_t id;
   pt_device device;
   bool is_borrowed;
+  bool ignores_limits;
   int32_t spare_readers;   /* under the ledger's lock */
+  pt_account *account;     /* under the ledger's lock; or NULL */
   pt_allocator *allocator; /* NULL for wrapped memory, which has `release` instead */
   pt_release_fn release;
   void *release_context;
@@ -33,6 +36,7 @@ pt_status pt_buffer_borrow_block(pt_allocator *allocator, const pt_block *block,
 /* For a table that holds no reference: fails if the last one has just gone. */
 bool pt_buffer_try_retain(pt_buffer *buffer);
 
+/* Hold PT_LOCK_LEDGER. */
 pt_allocation_description pt_buffer_description(const pt_buffer *buffer);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/fail.h"
+#include "memory/account.h"
 #include "memory/device.h"
 #include "memory/locks.h"
 #include "memory/pool.h"
@@ -23,27 +24,45 @@ static bool has_limit(void) {
   return atomic_load_explicit(&ledger.has_limit, memory_order_relaxed);
 }
 
-static pt_status check_room(int64_t size_bytes, bool is_borrowed) {
-  const int64_t used = is_borrowed ? ledger.total.bytes_borrowed : ledger.total.bytes_in_use;
-  if (!is_borrowed && has_limit() && size_bytes > ledger.limit_bytes - used) {
-    return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
-                   "out of memory: %" PRId64 " bytes more than the %" PRId64
-                   " in use would pass the limit of %" PRId64
-                   ". Release some tensors, or raise the limit.",
-                   size_bytes, used, ledger.limit_bytes);
-  }
-  if (size_bytes > INT64_MAX - used) {
-    return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
-                   "out of memory: %" PRId64 " bytes more than %" PRId64 " cannot be counted",
-                   size_bytes, used);
-  }
-  return PT_OK;
+static bool is_limited(const pt_account *account) {
+  return account && account->stats.bytes_limit >= 0;
 }
 
-pt_status pt_ledger_check_room(int64_t size_bytes) {
+static pt_status check_limit(int64_t size_bytes, int64_t used_bytes, int64_t limit_bytes,
+                             const char *whose) {
+  if (size_bytes <= limit_bytes - used_bytes) return PT_OK;
+  return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
+                 "out of memory: %" PRId64 " bytes more than the %" PRId64
+                 " in use would pass %s limit of %" PRId64
+                 ". Release some tensors, or raise the limit.",
+                 size_bytes, used_bytes, whose, limit_bytes);
+}
+
+static pt_status check_limits(int64_t size_bytes, const pt_account *account) {
+  if (is_limited(account)) {
+    const pt_memory_stats *own = &account->stats;
+    PT_TRY(check_limit(size_bytes, own->bytes_in_use, own->bytes_limit, "its account's"));
+  }
   if (!has_limit()) return PT_OK;
+  return check_limit(size_bytes, ledger.total.bytes_in_use, ledger.limit_bytes, "the");
+}
+
+static pt_status check_room(const pt_buffer *buffer) {
+  if (!buffer->is_borrowed && !buffer->ignores_limits) {
+    PT_TRY(check_limits(buffer->size_bytes, buffer->account));
+  }
+  const int64_t used =
+      buffer->is_borrowed ? ledger.total.bytes_borrowed : ledger.total.bytes_in_use;
+  if (buffer->size_bytes <= INT64_MAX - used) return PT_OK;
+  return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
+                 "out of memory: %" PRId64 " bytes more than %" PRId64 " cannot be counted",
+                 buffer->size_bytes, used);
+}
+
+pt_status pt_ledger_check_room(int64_t size_bytes, const pt_account *account) {
+  if (!has_limit() && !is_limited(account)) return PT_OK;
   pt_lock(PT_LOCK_LEDGER);
-  const pt_status status = check_room(size_bytes, false);
+  const pt_status status = check_limits(size_bytes, account);
   pt_unlock(PT_LOCK_LEDGER);
   return status;
 }
@@ -53,7 +72,7 @@ static void unlock_and_fit_cache(void) {
   const bool limited = has_limit();
   const int64_t room_bytes = ledger.limit_bytes - ledger.total.bytes_in_use;
   pt_unlock(PT_LOCK_LEDGER);
-  if (limited) pt_pool_shrink(room_bytes);
+  if (limited) pt_memory_trim_to(room_bytes);
 }
 
 static void count_bytes(pt_memory_stats *stats, const pt_buffer *buffer, int64_t change_bytes) {
@@ -70,9 +89,22 @@ static void count_arrival(pt_memory_stats *stats, const pt_buffer *buffer) {
     stats->largest_alloc_size = buffer->size_bytes;
 }
 
+static void charge(pt_account *account, pt_buffer *buffer) {
+  buffer->account = account;
+  pt_account_retain(account);
+  count_arrival(&account->stats, buffer);
+}
+
+void pt_account_charge(pt_account *account, pt_buffer *buffer) {
+  if (!buffer) return;
+  pt_lock(PT_LOCK_LEDGER);
+  if (!buffer->account) charge(account, buffer);
+  pt_unlock(PT_LOCK_LEDGER);
+}
+
 pt_status pt_ledger_add(pt_buffer *buffer) {
   pt_lock(PT_LOCK_LEDGER);
-  const pt_status status = check_room(buffer->size_bytes, buffer->is_borrowed);
+  const pt_status status = check_room(buffer);
   if (status == PT_OK) {
     buffer->id = ++ledger.last_id;
     buffer->older = ledger.newest;
@@ -80,6 +112,7 @@ pt_status pt_ledger_add(pt_buffer *buffer) {
     if (buffer->older) ((pt_buffer *)pt_reveal(buffer->older))->newer = ledger.newest;
     count_arrival(&ledger.total, buffer);
     count_arrival(&ledger.devices[pt_device_slot(buffer->device)], buffer);
+    if (buffer->account) charge(buffer->account, buffer);
     pt_record_buffer(PT_EVENT_ALLOCATE, buffer, &ledger.total);
   }
   unlock_and_fit_cache();
@@ -94,8 +127,10 @@ void pt_ledger_remove(const pt_buffer *buffer) {
   if (older) older->newer = buffer->newer;
   count_bytes(&ledger.total, buffer, -buffer->size_bytes);
   count_bytes(&ledger.devices[pt_device_slot(buffer->device)], buffer, -buffer->size_bytes);
+  if (buffer->account) count_bytes(&buffer->account->stats, buffer, -buffer->size_bytes);
   pt_record_buffer(PT_EVENT_FREE, buffer, &ledger.total);
   pt_unlock(PT_LOCK_LEDGER);
+  pt_account_release(buffer->account);
 }
 
 const pt_buffer *pt_ledger_first_after(int64_t mark) {

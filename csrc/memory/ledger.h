@@ -5,9 +5,9 @@
 #include "memory/buffer.h"
 
 /* Refuses early what `pt_ledger_add` would refuse after the memory had been found. */
-pt_status pt_ledger_check_room(int64_t size_bytes);
+pt_status pt_ledger_check_room(int64_t size_bytes, const pt_account *account);
 
-/* Gives the buffer its id. Fails past the limit. */
+/* Gives the buffer its id, and charges its account. Fails past a limit. */
 pt_status pt_ledger_add(pt_buffer *buffer);
 void pt_ledger_remove(const pt_buffer *buffer);
 

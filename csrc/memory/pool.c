@@ -1,6 +1,9 @@
-/* Freed blocks wait in a list per size class, the most recent first, since that one is still in the
- * CPU's cache. Two bounds keep resident memory flat: the cache has a fixed capacity, and the pool
- * does not grow past twice the most that it has had to lend at once. */
+/* How much the pool keeps. It follows demand, by three rules:
+ *
+ * - Whenever it needs new memory, it gives old memory back, so that what it lends and what it keeps
+ *   come to little more than the most that it has lately lent at once.
+ * - A loop that this would make fault at every turn is given the room that it needs.
+ * - What stays unused from one sweep to the next goes back to the system. */
 #include "memory/pool.h"
 
 #include <string.h>
@@ -8,46 +11,38 @@
 #include "base/fail.h"
 #include "memory/allocator.h"
 #include "memory/checker.h"
+#include "memory/free_blocks.h"
 #include "memory/locks.h"
 #include "memory/machine.h"
-#include "memory/size_class.h"
+#include "memory/sweeper.h"
 #include "memory/system.h"
 #include "pytensor/memory.h"
 
 #define MIB ((int64_t)1 << 20)
 #define MAX_CAPACITY_BYTES (512 * MIB)
 #define SHARE_OF_MACHINE 16
-#define GROWTH_ALLOWANCE_BYTES (16 * MIB)
-/* From here on, a warm block of up to twice the size is better than faulting in new pages. */
-#define LARGE_BYTES (MIB / 8)
+/* A sixth over the peak. With the rounding of sizes, that is under a quarter over what was asked.
+ */
+#define SHARE_OVER_PEAK 6
+#define ALWAYS_ALLOWED_BYTES (4 * MIB)
+/* Less than this is not worth a thread. */
+#define SWEPT_FROM_BYTES (16 * MIB)
 /* From here on, zeros are often left mostly untouched, and fresh pages then cost nothing. */
 #define FRESH_ZEROS_BYTES (32 * MIB)
 
-enum { BY_CLASS, BY_AGE, LIST_KINDS };
-
-/* Lives in the first bytes of the block that it describes. */
-typedef struct cached_block {
-  struct {
-    struct cached_block *newer;
-    struct cached_block *older;
-  } links[LIST_KINDS];
-  pt_block block;
-} cached_block;
-
-_Static_assert(sizeof(cached_block) <= PT_ALIGNMENT_BYTES, "it must fit the smallest class");
-
-typedef struct block_list {
-  cached_block *newest;
-  cached_block *oldest;
-} block_list;
+enum { MISS_SLOT_BITS = 10 };
 
 static struct {
-  block_list classes[PT_CLASS_COUNT];
-  block_list all;
-  int64_t cached_bytes;
   int64_t lent_bytes;
-  int64_t peak_lent_bytes;
+  int64_t peak_bytes;                   /* lent at once, since the last sweep */
+  int64_t earlier_peak_bytes;           /* and in the period before it */
+  int64_t loop_bytes;                   /* lent and kept, as much as a loop has been seen to need */
+  uint32_t misses[1 << MISS_SLOT_BITS]; /* hashes of the requests that needed new memory */
 } pool;
+
+static int64_t larger(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
 
 static int64_t capacity_bytes(void) {
   static atomic_int known;
@@ -65,86 +60,90 @@ static bool is_cacheable(int64_t size_bytes) {
   return size_bytes <= capacity_bytes() && !pt_checker_is_active();
 }
 
-static void push(block_list *list, int kind, cached_block *entry) {
-  entry->links[kind].newer = NULL;
-  entry->links[kind].older = list->newest;
-  *(list->newest ? &list->newest->links[kind].newer : &list->oldest) = entry;
-  list->newest = entry;
-}
-
-static void unlink_from(block_list *list, int kind, const cached_block *entry) {
-  cached_block *newer = entry->links[kind].newer;
-  cached_block *older = entry->links[kind].older;
-  *(newer ? &newer->links[kind].older : &list->newest) = older;
-  *(older ? &older->links[kind].newer : &list->oldest) = newer;
-}
-
-static pt_block take(const cached_block *entry) {
-  unlink_from(&pool.classes[pt_size_class(entry->block.size_bytes)], BY_CLASS, entry);
-  unlink_from(&pool.all, BY_AGE, entry);
-  pool.cached_bytes -= entry->block.size_bytes;
-  return entry->block;
-}
-
-/* Called with the lock, which it gives up: the system is not called while others wait. */
-static void shrink_and_unlock(int64_t keep_bytes) {
-  cached_block *evicted = NULL;
-  while (pool.all.oldest && pool.cached_bytes > keep_bytes) {
-    cached_block *entry = pool.all.oldest;
-    (void)take(entry);
-    entry->links[BY_AGE].older = evicted;
-    evicted = entry;
-  }
+/* The system is not called while others wait for the lock. */
+static void unlock_and_release(pt_free_block *evicted) {
   pt_unlock(PT_LOCK_POOL);
-  while (evicted) {
-    const pt_block block = evicted->block;
-    evicted = evicted->links[BY_AGE].older;
-    pt_system_deallocate(&block);
-  }
+  if (evicted) pt_free_blocks_release(evicted);
 }
 
-void pt_pool_shrink(int64_t keep_bytes) {
+void pt_memory_trim_to(int64_t keep_bytes) {
   pt_lock(PT_LOCK_POOL);
-  shrink_and_unlock(keep_bytes);
+  unlock_and_release(pt_free_blocks_evict(keep_bytes));
+}
+
+static void start_period(int64_t earlier_peak_bytes) {
+  pool.earlier_peak_bytes = earlier_peak_bytes;
+  pool.peak_bytes = pool.lent_bytes;
+  const int64_t held_bytes = pool.lent_bytes + pt_free_blocks_bytes();
+  if (pool.loop_bytes > held_bytes) pool.loop_bytes = held_bytes;
+  memset(pool.misses, 0, sizeof pool.misses);
 }
 
 void pt_memory_trim(void) {
   pt_lock(PT_LOCK_POOL);
-  pool.peak_lent_bytes = pool.lent_bytes;
-  shrink_and_unlock(0);
+  pt_free_block *evicted = pt_free_blocks_evict(0);
+  start_period(0);
+  unlock_and_release(evicted);
+}
+
+bool pt_pool_sweep(void) {
+  pt_lock(PT_LOCK_POOL);
+  pt_free_block *evicted = pt_free_blocks_evict_idle();
+  const bool has_more =
+      pt_free_blocks_bytes() + pool.peak_bytes - pool.lent_bytes >= SWEPT_FROM_BYTES;
+  start_period(pool.peak_bytes);
+  unlock_and_release(evicted);
+  return has_more;
 }
 
 int64_t pt_pool_cached_bytes(void) {
   pt_lock(PT_LOCK_POOL);
-  const int64_t cached_bytes = pool.cached_bytes;
+  const int64_t cached_bytes = pt_free_blocks_bytes();
   pt_unlock(PT_LOCK_POOL);
   return cached_bytes;
 }
 
 static void count_lent(int64_t size_bytes) {
   pool.lent_bytes += size_bytes;
-  if (pool.lent_bytes > pool.peak_lent_bytes) pool.peak_lent_bytes = pool.lent_bytes;
+  if (pool.lent_bytes > pool.peak_bytes) pool.peak_bytes = pool.lent_bytes;
 }
 
 static bool reuse(int64_t size_bytes, pt_block *out_block) {
-  const int first = pt_size_class(size_bytes);
-  const int last = first + (size_bytes >= LARGE_BYTES ? PT_CLASSES_PER_DOUBLING : 0);
-  const cached_block *entry = NULL;
   pt_lock(PT_LOCK_POOL);
-  for (int i = first; i <= last && !entry; i++) entry = pool.classes[i].newest;
-  if (entry) {
-    *out_block = take(entry);
-    count_lent(out_block->size_bytes);
-  }
+  const bool found = pt_free_blocks_take(size_bytes, out_block);
+  if (found) count_lent(out_block->size_bytes);
   pt_unlock(PT_LOCK_POOL);
-  return entry != NULL;
+  return found;
+}
+
+/* The very same size, with as much lent as then, marks the same point of a loop. */
+static bool has_missed_before(int64_t size_bytes) {
+  const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
+  const uint64_t hash =
+      ((uint64_t)size_bytes * odd + (uint64_t)(pool.lent_bytes / size_bytes)) * odd;
+  uint32_t *slot = &pool.misses[hash >> (64 - MISS_SLOT_BITS)];
+  const uint32_t before = *slot;
+  *slot = (uint32_t)(hash >> 16);
+  return before == *slot;
+}
+
+static void make_room_for(int64_t size_bytes, const pt_block *block) {
+  pt_lock(PT_LOCK_POOL);
+  count_lent(block->size_bytes);
+  if (has_missed_before(size_bytes)) {
+    pool.loop_bytes = larger(pool.loop_bytes, pool.lent_bytes + pt_free_blocks_bytes());
+  }
+  const int64_t peak_bytes = larger(pool.peak_bytes, pool.earlier_peak_bytes);
+  const int64_t allowed_bytes = larger(peak_bytes + peak_bytes / SHARE_OVER_PEAK,
+                                       larger(pool.loop_bytes, ALWAYS_ALLOWED_BYTES));
+  unlock_and_release(pt_free_blocks_evict(allowed_bytes - pool.lent_bytes));
 }
 
 /* If the system refuses, the cache may be in the way, unless no cache could make the difference. */
 static pt_status allocate_fresh(int64_t size_bytes, bool zeroed, pt_block *out_block) {
   const pt_status status = pt_system_allocate(size_bytes, zeroed, out_block);
   if (status == PT_OK || !pt_system_could_hold(size_bytes)) return status;
-  pt_pool_shrink(0);
+  pt_memory_trim_to(0);
   return pt_system_allocate(size_bytes, zeroed, out_block);
 }
 
@@ -152,17 +151,14 @@ static pt_status allocate(pt_allocator *self, int64_t size_bytes, bool zeroed,
                           pt_block *out_block) {
   (void)self;
   if (!is_cacheable(size_bytes)) return allocate_fresh(size_bytes, zeroed, out_block);
-  if (!(zeroed && size_bytes >= FRESH_ZEROS_BYTES) && reuse(size_bytes, out_block)) {
+  const int64_t rounded_bytes = pt_free_blocks_round_up(size_bytes);
+  if (!is_cacheable(rounded_bytes)) return allocate_fresh(rounded_bytes, zeroed, out_block);
+  if (!(zeroed && size_bytes >= FRESH_ZEROS_BYTES) && reuse(rounded_bytes, out_block)) {
     if (zeroed) memset(out_block->data, 0, (size_t)size_bytes);
     return PT_OK;
   }
-  const int64_t class_bytes = pt_class_size_bytes(pt_size_class(size_bytes));
-  PT_TRY(allocate_fresh(class_bytes, zeroed, out_block));
-  if (is_cacheable(class_bytes)) {
-    pt_lock(PT_LOCK_POOL);
-    count_lent(class_bytes);
-    shrink_and_unlock(2 * pool.peak_lent_bytes + GROWTH_ALLOWANCE_BYTES - pool.lent_bytes);
-  }
+  PT_TRY(allocate_fresh(rounded_bytes, zeroed, out_block));
+  make_room_for(size_bytes, out_block);
   return PT_OK;
 }
 
@@ -172,15 +168,13 @@ static void deallocate(pt_allocator *self, const pt_block *block) {
     pt_system_deallocate(block);
     return;
   }
-  cached_block *entry = block->data;
-  entry->block = *block;
   const int64_t capacity = capacity_bytes();
   pt_lock(PT_LOCK_POOL);
-  push(&pool.classes[pt_size_class(block->size_bytes)], BY_CLASS, entry);
-  push(&pool.all, BY_AGE, entry);
-  pool.cached_bytes += block->size_bytes;
+  pt_free_blocks_put(block);
   pool.lent_bytes -= block->size_bytes;
-  shrink_and_unlock(capacity);
+  const int64_t cached_bytes = pt_free_blocks_bytes();
+  unlock_and_release(cached_bytes > capacity ? pt_free_blocks_evict(capacity) : NULL);
+  if (cached_bytes >= SWEPT_FROM_BYTES) pt_sweeper_start(pt_pool_sweep);
 }
 
 pt_allocator *pt_allocator_pool(void) {

@@ -1,12 +1,14 @@
-/* The cache behind `pt_allocator_pool`. */
+/* What the ledger needs of `pt_allocator_pool`. */
 #ifndef PYTENSOR_MEMORY_POOL_H
 #define PYTENSOR_MEMORY_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 int64_t pt_pool_cached_bytes(void);
 
-/* Gives blocks back to the system, the longest unused first, until at most this much is cached. */
-void pt_pool_shrink(int64_t keep_bytes);
+/* Gives back what has not been used since the last sweep. True if there is enough left to be worth
+ * another. */
+bool pt_pool_sweep(void);
 
 #endif

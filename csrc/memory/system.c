@@ -36,6 +36,10 @@ static void *allocate_from_heap(int64_t size_bytes, bool zeroed, intptr_t *out_t
 
 #ifdef _WIN32
 
+int64_t pt_system_page_bytes(void) {
+  return 4096;
+}
+
 /* The Windows heap gives large blocks pages of their own by itself. */
 static void *map_pages(int64_t size_bytes) {
   (void)size_bytes;
@@ -51,6 +55,10 @@ static void unmap_pages(void *start, int64_t size_bytes) {
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
+int64_t pt_system_page_bytes(void) {
+  return sysconf(_SC_PAGESIZE);
+}
+
 static void unmap_pages(void *start, int64_t size_bytes) {
   if (size_bytes > 0) (void)munmap(start, (size_t)size_bytes);
 }
@@ -58,7 +66,7 @@ static void unmap_pages(void *start, int64_t size_bytes) {
 /* A block that can hold a huge page starts on one. Its tail keeps small pages, so none is wasted.
  */
 static void *map_pages(int64_t size_bytes) {
-  const int64_t length = pt_round_up(size_bytes, sysconf(_SC_PAGESIZE));
+  const int64_t length = pt_round_up(size_bytes, pt_system_page_bytes());
   const int64_t slack = size_bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
   char *start = pt_heap_fault_is_due()
                     ? MAP_FAILED
@@ -79,7 +87,7 @@ static void *map_pages(int64_t size_bytes) {
 
 /* Checkers follow only the heap. */
 static bool is_worth_mapping(int64_t size_bytes) {
-  return size_bytes >= (int64_t)128 * 1024 && !pt_checker_is_active();
+  return size_bytes >= PT_MAPPED_BYTES && !pt_checker_is_active();
 }
 
 bool pt_system_could_hold(int64_t size_bytes) {

@@ -5,6 +5,15 @@
 
 #include "pytensor/allocator.h"
 
+/* From this size on a block is mapped, where the system and the checkers allow. */
+#define PT_MAPPED_BYTES ((int64_t)128 << 10)
+
+/* A mapped block may be cut, or joined to another, at any multiple of the page size. */
+static inline bool pt_system_is_mapped(const pt_block *block) {
+  return block->tag == 0;
+}
+int64_t pt_system_page_bytes(void);
+
 /* The block has exactly this size. */
 pt_status pt_system_allocate(int64_t size_bytes, bool zeroed, pt_block *out_block);
 void pt_system_deallocate(const pt_block *block);

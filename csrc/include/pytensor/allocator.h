@@ -43,7 +43,7 @@ typedef struct pt_allocator_spec {
 
 /* The built-in allocators are borrowed and live as long as the process. */
 
-/* The default: it keeps a bounded cache of freed blocks. */
+/* The default: it keeps freed blocks for as long as they go on being reused. */
 PT_API pt_allocator *pt_allocator_pool(void);
 /* Straight from the system, and straight back. */
 PT_API pt_allocator *pt_allocator_system(void);

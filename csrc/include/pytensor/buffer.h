@@ -10,6 +10,7 @@
 PT_BEGIN_DECLS
 
 typedef struct pt_buffer pt_buffer;
+typedef struct pt_account pt_account;
 
 /* Runs once, on the thread that drops the last reference, with no pytensor lock held. */
 typedef void (*pt_release_fn)(void *context);
@@ -20,6 +21,8 @@ typedef struct pt_buffer_options {
   const char *name;        /* what the memory is for */
   const char *origin;      /* where it was asked for, as "path:line" */
   bool zeroed;             /* host memory only */
+  pt_account *account;     /* who is charged for it, or NULL */
+  bool ignores_limits;     /* it is granted past the process's limit and the account's */
 } pt_buffer_options;
 
 typedef struct pt_wrap_options {
@@ -48,6 +51,7 @@ typedef struct pt_allocation_description {
   int64_t reference_count; /* tensors, exports and direct references, in this process */
   bool has_single_reference;
   bool is_borrowed;
+  int64_t account_id; /* 0 if it is charged to none */
 } pt_allocation_description;
 
 /* New memory, aligned to PT_ALIGNMENT_BYTES and followed by PT_SPARE_BYTES. The caller releases the

@@ -30,6 +30,8 @@ PT_API void pt_memory_set_limit(int64_t limit_bytes);
 
 /* Gives the pool's cached blocks back to the system. */
 PT_API void pt_memory_trim(void);
+/* The same, the longest unused first, until at most this much is cached. */
+PT_API void pt_memory_trim_to(int64_t keep_bytes);
 
 /* Adds a copy that nobody asked for to the `bytes_copied` of its destination. `reason` is shown in
  * traces. */

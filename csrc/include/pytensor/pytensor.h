@@ -20,6 +20,7 @@
 #ifndef PYTENSOR_PYTENSOR_H
 #define PYTENSOR_PYTENSOR_H
 
+#include "pytensor/account.h"
 #include "pytensor/allocator.h"
 #include "pytensor/arena.h"
 #include "pytensor/base.h"

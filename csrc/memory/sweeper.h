@@ -1,0 +1,11 @@
+/* The thread that has the pool give memory back, even while the program does nothing. */
+#ifndef PYTENSOR_MEMORY_SWEEPER_H
+#define PYTENSOR_MEMORY_SWEEPER_H
+
+#include <stdbool.h>
+
+/* Has `sweep` called every few seconds until it returns false, unless that is being done already.
+ * If no thread can be started, the next call tries again. */
+void pt_sweeper_start(bool (*sweep)(void));
+
+#endif
