@@ -66,13 +66,15 @@ static bool has_other_holders(const pt_tensor *tensor) {
   return root && pt_buffer_describe(root, &found) == PT_OK && !found.has_single_reference;
 }
 
-pt_status ort_run(ort_call *call, void *run_options) {
+pt_status ort_run(ort_call *call, void *run_options, const char *origin) {
   const size_t inputs = call->input_count;
   const size_t count = inputs + call->output_count;
   ort_port *ports = call->ports;
   void **values = call->scratch;
   const char **names = (const char **)(values + count);
 
+  call->failure = NULL;
+  ort_allocator_enter(call->allocator, &call->holder, run_options, origin);
   pt_status status = PT_OK;
   for (size_t i = 0; i < count; i++) {
     names[i] = ports[i].name;
@@ -88,6 +90,8 @@ pt_status ort_run(ort_call *call, void *run_options) {
     if (status == PT_OK && !ports[i].given) status = take(call, &ports[i], &values[i]);
     call->api->ReleaseValue(values[i]);
   }
+
+  if (ort_allocator_leave(&call->holder)) status = PT_ERROR_OUT_OF_MEMORY;
 
   /* Now that the values are released, any other holder is the session, or another result. */
   for (size_t i = inputs; i < count; i++) {

@@ -42,9 +42,10 @@ typedef struct ort_call {
   ort_port *ports; /* the inputs, then the outputs */
   void **scratch;  /* two for each port */
   void *failure;   /* NULL or, after an error, an OrtStatus for the caller to release */
+  ort_holder holder;
 } ort_call;
 
 /* An error with no `failure` is explained by pt_error_message. An error leaves no result. */
-pt_status ort_run(ort_call *call, void *run_options);
+pt_status ort_run(ort_call *call, void *run_options, const char *origin);
 
 #endif

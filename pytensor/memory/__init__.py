@@ -1,5 +1,6 @@
 """The ledger: who holds how much. All of it is process-wide, across threads."""
 
+from pytensor.memory.accounts import ModelStats
 from pytensor.memory.arena import Arena
 from pytensor.memory.leaks import leak_check
 from pytensor.memory.ledger import (
@@ -18,6 +19,6 @@ from pytensor.memory.reporting import report
 from pytensor.memory.tracing import trace
 
 __all__ = [
-    "Arena", "Stats", "leak_check", "live", "mark", "no_copies", "report", "reset_peak",
-    "revoke_handles", "set_limit", "stats", "trace", "track", "trim",
+    "Arena", "ModelStats", "Stats", "leak_check", "live", "mark", "no_copies", "report",
+    "reset_peak", "revoke_handles", "set_limit", "stats", "trace", "track", "trim",
 ]  # fmt: skip

@@ -51,7 +51,7 @@ def reset_peak() -> None:
 
 def set_limit(nbytes: int | None) -> None:
     """Make an allocation that would take `bytes_in_use` past `nbytes` raise OutOfMemoryError."""
-    limit = -1 if nbytes is None else _count(nbytes, "the limit must be a number of bytes")
+    limit = -1 if nbytes is None else read_count(nbytes, "the limit must be a number of bytes")
     fast.drain()
     lib.pt_memory_set_limit(limit)
 
@@ -92,7 +92,7 @@ def live(since: int | None = None) -> list[AllocationDescription]:
 
 def census(since: int | None) -> Iterator[CData]:
     """The pt_allocation_description of each, good until the iterator ends."""
-    start = 0 if since is None else _count(since, "'since' must come from memory.mark()")
+    start = 0 if since is None else read_count(since, "'since' must come from memory.mark()")
     pending.collect()
     fast.drain()
     out = ffi.new("pt_census **")
@@ -108,7 +108,7 @@ def no_copies() -> AbstractContextManager[None]:
     return copies.forbidden.held()
 
 
-def _count(given: int, rule: str) -> int:
+def read_count(given: int, rule: str) -> int:
     if isinstance(given, bool) or not hasattr(given, "__index__"):
         raise TypeError(f"{rule}, or be None; got {given!r}")
     if index(given) < 0:

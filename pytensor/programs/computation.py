@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from operator import index
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
 
 from pytensor.errors import ArgumentError, StateError
+from pytensor.memory.accounts import ModelAccount, ModelStats
 from pytensor.programs import registry
 from pytensor.programs.binding import Binding
 from pytensor.programs.loaded import Loaded
@@ -46,11 +48,17 @@ class Computation:
         layouts: Mapping[str, str] | None = None,
         threads: int | None = None,
         options: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        memory_limit: int | None = None,
+        cache: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Load a path, a file's bytes or a Snapshot, in the named service or the one for its kind.
 
         `layouts` labels ports by name. `threads` is how many a run may use. `options` are the
         service's own. A Snapshot brings the layouts and options that it was loaded with.
+        `name` is the model's name in messages and the ledger. `memory_limit` bounds, in bytes, what
+        its runs and their results hold at once. `cache` is a folder through which processes share
+        one copy of its weights.
         """
         layouts, options = dict(layouts or {}), dict(options or {})
         if isinstance(source, Snapshot):
@@ -60,8 +68,15 @@ class Computation:
         model, clean_up = open_source(source)
         chosen = registry.for_model(model) if service is None else registry.named(service)
         _check_settings(chosen, threads, options)
+        account = _new_account(chosen, model.name if name is None else name, memory_limit)
+        folder = None if cache is None else Path(cache).absolute()
+        model = replace(
+            model, name=account.name, account=account, cache=folder if chosen.has_cache else None
+        )
         program = chosen.load(model, None if threads is None else index(threads), options)
-        loaded = Loaded(program, program.shape, model.name, clean_up)
+        if folder and not chosen.has_cache:
+            program.metadata["cache"] = f"not used: the service {chosen.name!r} cannot map weights"
+        loaded = Loaded(program, program.shape, account, clean_up)
         try:
             loaded.shape = with_layouts(program.shape, layouts)
         except BaseException:
@@ -99,6 +114,18 @@ class Computation:
     def metadata(self) -> dict[str, Any]:
         """What the model says of itself, and where it really runs."""
         return deepcopy(self._require().loaded.require().metadata)
+
+    def memory_stats(self) -> ModelStats:
+        """Return how much memory this model holds.
+
+        Returns:
+            `bytes_in_use` and `peak_bytes_in_use` of its runs and their results, its `bytes_limit`,
+            and `bytes_mapped`, the weights that it maps from its cache.
+
+        Raises:
+            StateError: the model has been reset.
+        """
+        return self._require().loaded.account.stats()
 
     def bind(self, *, copy: bool | None = None) -> Binding:
         """A Binding for repeated runs. With `copy=False`, a run that needs a copy is refused."""
@@ -147,6 +174,15 @@ class Computation:
         if owned is None:
             return "<Computation: null>"
         return f"<Computation {owned.loaded.name!r} in {owned.service}: {owned.loaded.shape}>"
+
+
+def _new_account(service: Service, name: str, memory_limit: int | None) -> ModelAccount:
+    if memory_limit is not None and not service.has_memory_limit:
+        raise ArgumentError(
+            f"the service {service.name!r} has no memory_limit, since its runtime allocates its "
+            "own working memory: leave it out"
+        )
+    return ModelAccount(name, memory_limit)
 
 
 def _check_settings(service: Service, threads: int | None, options: Mapping[str, Any]) -> None:

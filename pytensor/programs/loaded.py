@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from threading import get_ident
 
-from pytensor._core import fast, lib
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import StateError
+from pytensor.memory.accounts import ModelAccount
 from pytensor.programs.service import Call, Program
 from pytensor.programs.shape import ProgramShape
 
@@ -25,11 +25,16 @@ class Loaded:
     """
 
     def __init__(
-        self, program: Program, shape: ProgramShape, name: str, clean_up: Callable[[], object]
+        self,
+        program: Program,
+        shape: ProgramShape,
+        account: ModelAccount,
+        clean_up: Callable[[], object],
     ) -> None:
         self.program: Program | None = program
         self.shape = shape
-        self.name = name
+        self.account, self.name = account, account.name
+        account.open()
         self.users: dict[object, tuple[int]] = {}  # each with its thread
         self.turn: AbstractContextManager[None] = (
             nullcontext() if program.concurrent else ForkSafeLock()
@@ -91,9 +96,7 @@ class Loaded:
                 self._calls.pop().close()
             program.close()
             self._clean_up()
-        fast.drain()
-        lib.pt_memory_trim()
-        lib.heap_trim()
+        self.account.close()
 
     def _inherit(self) -> None:
         """In the child of a fork, where the runtime's threads are missing."""

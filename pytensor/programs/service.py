@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytensor.memory.accounts import ModelAccount
 from pytensor.programs.shape import ProgramShape, unknown_name
 from pytensor.programs.snapshot import Snapshot
 from pytensor.tensors.info import Shape, fixed_shape
@@ -54,6 +55,9 @@ class ModelSource:
     name: str  # for messages and the ledger
     path: Path | None = None
     data: bytes | None = None
+    # It has a limit only if the service `has_memory_limit`.
+    account: ModelAccount = field(default_factory=lambda: ModelAccount(""))
+    cache: Path | None = None  # an absolute folder, which may not exist; None unless `has_cache`
 
     @property
     def suffix(self) -> str:
@@ -154,3 +158,5 @@ class Service:
     load: Callable[[ModelSource, int | None, Mapping[str, Any]], Program]
     options: Collection[str] = ()
     has_threads: bool = True
+    has_memory_limit: bool = False  # if not, `memory_limit=` is refused
+    has_cache: bool = False  # if so, its programs set metadata["cache"] when given a folder

@@ -19,4 +19,11 @@ def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) 
     return Session(source, threads, options)
 
 
-SERVICE = Service("onnxruntime", _recognises, _load, options=("providers", "config"))
+SERVICE = Service(
+    "onnxruntime",
+    _recognises,
+    _load,
+    options=("providers", "config", "custom_ops", "optimization"),
+    has_memory_limit=True,
+    has_cache=True,
+)

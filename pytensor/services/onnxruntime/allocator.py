@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from pathlib import Path
 
 from pytensor._core import ffi, lib, origins
 from pytensor._core.calls import CData, c_text, py_text
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import OutOfMemoryError
+from pytensor.memory.accounts import ModelAccount
 from pytensor.services.onnxruntime.api import Api
 
 # The runtime has one slot for an allocator, which a session reads as it is made.
@@ -16,57 +17,47 @@ _slot = ForkSafeLock()
 
 
 class Allocator:
-    def __init__(self, api: Api, name: str) -> None:
-        self._api, self._name = api, name
-        self.pointer = lib.ort_allocator_create(
-            c_text(name),
+    def __init__(self, api: Api, account: ModelAccount) -> None:
+        self._api, self._account = api, account
+        made = lib.ort_allocator_create(
+            c_text(account.name),
+            account.weights,
             ffi.cast("ort_allocator *", api.allocator),
             ffi.cast("ort_terminate_fn", api.RunOptionsSetTerminate),
         )
-        if not self.pointer:
-            raise OutOfMemoryError(f"there is no memory to load {name!r}")
-        self.refusals = lib.ort_allocator_refusals(self.pointer)
-        self._renewing = ForkSafeLock()
-        self.watch = self._new_watch()
+        if not made:
+            raise OutOfMemoryError(f"there is no memory to load {account.name!r}")
+        self.pointer = made
 
-    def _new_watch(self) -> tuple[CData, int]:
-        """Run options for every run until the next refusal, and the count of refusals before it."""
+    def create_session(self, model: Path | bytes, options: CData) -> CData:
+        """An OrtSession that allocates here, for the caller to release."""
         api = self._api
-        options = ffi.gc(api.get(api.CreateRunOptions), api.ReleaseRunOptions)
-        return options, lib.ort_allocator_watch(self.pointer, options)
-
-    def check(self, watch: tuple[CData, int]) -> None:
-        """Raise if a block was refused since `watch`, whose options are then spent."""
-        if self.refusals[0] == watch[1]:
-            return
-        with self._renewing:
-            if self.watch is watch:
-                self.watch = self._new_watch()
-        text = ffi.new("char[1024]")
-        lib.ort_allocator_explain(self.pointer, text, len(text))
-        raise OutOfMemoryError(
-            f"{self._name!r} ran out of working memory: {py_text(text)}"
-        ) from None
-
-    @contextmanager
-    def registered(self) -> Iterator[None]:
-        api = self._api
-        with _slot:
-            api.check(api.RegisterAllocator(api.env, self.pointer))
-            try:
-                yield
-            finally:
-                api.check(api.UnregisterAllocator(api.env, api.host_memory))
-
-    @contextmanager
-    def tracked(self) -> Iterator[None]:
-        """Give the caller's line to what the runtime allocates meanwhile, on any thread."""
-        lib.ort_allocator_set_origin(self.pointer, c_text(origins.here()))
+        load = ffi.new("ort_load *")
+        load.from_path = ffi.cast("ort_load_path_fn", api.CreateSession)
+        load.from_bytes = ffi.cast("ort_load_bytes_fn", api.CreateSessionFromArray)
+        load.env, load.options = api.env, options
+        load.origin = _origin = c_text(origins.here())
+        if isinstance(model, Path):
+            load.model = _path = ffi.new("char[]", os.fsencode(model))
+        else:
+            load.model, load.size_bytes = ffi.from_buffer(model), len(model)
         try:
-            yield
-        finally:
-            lib.ort_allocator_set_origin(self.pointer, ffi.NULL)
+            with _slot:
+                try:
+                    api.check(api.RegisterAllocator(api.env, self.pointer))
+                    api.check(lib.ort_allocator_load(self.pointer, load))
+                finally:
+                    api.ReleaseStatus(api.UnregisterAllocator(api.env, api.host_memory))
+                    if load.holder.is_stopped:
+                        raise OutOfMemoryError(py_text(load.holder.why)) from None
+        except BaseException:
+            api.ReleaseSession(load.session)
+            raise
+        return load.session
+
+    def finish_loading(self, *, is_single_threaded: bool) -> None:
+        """What is allocated from now on is a run's, and counts against the model's limit."""
+        lib.ort_allocator_finish_loading(self.pointer, self._account.runs, is_single_threaded)
 
     def close(self) -> None:
-        lib.ort_allocator_watch(self.pointer, ffi.NULL)
         lib.ort_allocator_release(self.pointer)

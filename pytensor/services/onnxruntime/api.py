@@ -29,7 +29,10 @@ FUNCTIONS = {
     "CreateSessionFromArray": (8, "p:ppzpp"),
     "Run": (9, "p:ppppzpzp"),
     "CreateSessionOptions": (10, "p:p"),
+    "SetOptimizedModelFilePath": (11, "p:pp"),
+    "DisableMemPattern": (17, "p:p"),
     "SetSessionLogSeverityLevel": (22, "p:pi"),
+    "SetSessionGraphOptimizationLevel": (23, "p:pi"),
     "SetIntraOpNumThreads": (24, "p:pi"),
     "SessionGetInputCount": (30, "p:pp"),
     "SessionGetOutputCount": (31, "p:pp"),
@@ -74,6 +77,10 @@ FUNCTIONS = {
     "GetAvailableProviders": (125, "p:pp"),
     "ReleaseAvailableProviders": (126, "p:pi"),
     "AddSessionConfigEntry": (130, "p:ppp"),
+    "SessionOptionsAppendExecutionProvider_TensorRT_V2": (170, "p:pp"),
+    "CreateTensorRTProviderOptions": (171, "p:p"),
+    "UpdateTensorRTProviderOptions": (172, "p:pppz"),
+    "ReleaseTensorRTProviderOptions": (174, "v:p"),
     "RegisterAllocator": (176, "p:pp"),
     "UnregisterAllocator": (177, "p:pp"),
     "SessionOptionsAppendExecutionProvider_CUDA_V2": (204, "p:pp"),
@@ -82,6 +89,12 @@ FUNCTIONS = {
     "ReleaseCUDAProviderOptions": (208, "v:p"),
     "SessionOptionsAppendExecutionProvider": (216, "p:ppppz"),
     "MemoryInfoGetDeviceType": (225, "v:pp"),
+    "RegisterCustomOpsLibrary_V2": (228, "p:pp"),
+    "SessionOptionsAppendExecutionProvider_Dnnl": (239, "p:pp"),
+    "CreateDnnlProviderOptions": (240, "p:p"),
+    "UpdateDnnlProviderOptions": (241, "p:pppz"),
+    "ReleaseDnnlProviderOptions": (243, "v:p"),
+    "GetBuildInfoString": (254, "p:"),
     "SessionGetMemoryInfoForInputs": (380, "p:ppz"),
     "SessionGetMemoryInfoForOutputs": (381, "p:ppz"),
     "TensorTypeAndShape_HasShape": (390, "b:p"),
@@ -136,6 +149,10 @@ class Api:
         table = base.GetApi(API_VERSION)
         for name, (place, signature) in FUNCTIONS.items():
             setattr(self, name, ffi.cast(_function_type(signature), table[place]))
+        self.path = path
+        self.build = (
+            f"{self.version}, {path.stat().st_size} bytes, {decode(self.GetBuildInfoString())}"
+        )
         self.env = self.get(self.CreateEnv, QUIET, b"pytensor")
         if quiet:
             self.check(self.DisableTelemetryEvents(self.env))

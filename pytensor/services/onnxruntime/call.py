@@ -7,9 +7,9 @@ from functools import cache
 from typing import NoReturn
 
 from pytensor._core import check, fast, ffi, lib, origins
-from pytensor._core.calls import CData
+from pytensor._core.calls import CData, c_text, py_text
 from pytensor._core.dtypes import code_of
-from pytensor.errors import ServiceError, ShapeError
+from pytensor.errors import OutOfMemoryError, ServiceError, ShapeError
 from pytensor.programs.service import Call, InnerCopy, Obstacle, Request, Transient
 from pytensor.programs.shape import ProgramShape
 from pytensor.services.onnxruntime.allocator import Allocator
@@ -80,19 +80,19 @@ class Run(Call):
         self._ports, self._scratch = ffi.new(_PORTS, ports), ffi.new(_SCRATCH, 2 * len(ports))
         fields = len(inputs), len(ports) - len(inputs), self._ports, self._scratch
         self._call: CData = fields[1] and ffi.new(_CALL, runner.call + fields)
+        self._options = self._new_options()
+
+    def _new_options(self) -> CData:
+        api = self._runner.api
+        return ffi.gc(api.get(api.CreateRunOptions), api.ReleaseRunOptions)
 
     def run(self) -> Mapping[str, Tensor | Transient]:
         if not self._call:
             return self._echoed
-        allocator = self._runner.allocator
-        watch = allocator.watch
-        if _tracking:
-            with allocator.tracked():
-                status = lib.ort_run(self._call, watch[0])
-        else:
-            status = lib.ort_run(self._call, watch[0])
+        origin = c_text(origins.here()) if _tracking else ffi.NULL
+        status = lib.ort_run(self._call, self._options, origin)
         if status:
-            self._fail(status, watch)
+            self._fail(status)
         results: dict[str, Tensor | Transient] = self._echoed.copy()  # type: ignore[assignment]
         for name, place in self._open:
             port = self._ports[place]
@@ -103,18 +103,19 @@ class Run(Call):
                     copy._replace(nbytes=result.nbytes) if copy.port == name else copy
                     for copy in self.copies
                 ]
-        if allocator.refusals[0] != watch[1]:
-            allocator.check(watch)
         return results
 
-    def _fail(self, status: int, watch: tuple[CData, int]) -> NoReturn:
+    def _fail(self, status: int) -> NoReturn:
         runner = self._runner
+        if self._call.holder.is_stopped:
+            runner.api.ReleaseStatus(self._call.failure)
+            self._options = self._new_options()
+            raise OutOfMemoryError(py_text(self._call.holder.why))
         try:
             runner.api.check(self._call.failure)
             check(status)
         except RuntimeFailure as failure:
             reason = str(failure)
-        runner.allocator.check(watch)
         outputs = self._request.outputs.items()
         given = ", ".join(f"{name!r} has {t.info}" for name, t in outputs if t is not None)
         if given and _is_about_given_shape(reason):

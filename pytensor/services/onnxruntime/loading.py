@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from pytensor._core.calls import CData
-from pytensor.errors import ArgumentError, FormatError, ServiceError
+from pytensor.errors import FormatError, ServiceError
 from pytensor.programs.service import ModelSource
 from pytensor.services.onnxruntime import devices
 from pytensor.services.onnxruntime.allocator import Allocator
-from pytensor.services.onnxruntime.api import QUIET, RuntimeFailure, encode, library
+from pytensor.services.onnxruntime.api import RuntimeFailure, library
+from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings, read_settings
 from pytensor.services.onnxruntime.stored import StoredModel
 
 # The OrtErrorCodes that blame the runtime and not the file: engine, not implemented, provider.
 _RUNTIME_FAULTS = (5, 9, 11)
+_UNKNOWN_OPERATOR = "is not a registered function/op"
 
 
 class LoadedSession:
@@ -26,38 +28,37 @@ class LoadedSession:
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
     ) -> None:
         api = self.api = library()
-        self.providers = devices.read_providers(options.get("providers") or [])
-        config = options.get("config") or {}
-        if not isinstance(config, Mapping):
-            raise ArgumentError(f"the option 'config' must be a dict, got {config!r}")
-        self.stored = StoredModel(source)
+        settings = read_settings(threads, options)
+        self._name, self.providers = source.name, settings.providers
+        self.stored = StoredModel(source, settings.config.get(DATA_FOLDER))
+        # What loading adds to the program's metadata.
+        self.metadata = {"providers": list(self.providers), "runtime_version": api.version}
         with ExitStack() as stack:
-            self.allocator = Allocator(api, source.name)
+            self.allocator = Allocator(api, source.account)
             stack.callback(self.allocator.close)
-            with api.borrow(api.ReleaseSessionOptions, api.CreateSessionOptions) as settings:
-                api.check(api.SetSessionLogSeverityLevel(settings, QUIET))
-                api.check(api.SetIntraOpNumThreads(settings, threads or 0))
-                for key, value in {**config, "session.use_env_allocators": 1}.items():
-                    api.check(api.AddSessionConfigEntry(settings, encode(key), encode(value)))
-                devices.append_providers(api, settings, self.providers)
-                self.pointer = self._create(source, settings)
+            session = None
+            if source.cache is not None:
+                from pytensor.services.onnxruntime.caching import create_cached_session
+
+                session, self.metadata["cache"] = create_cached_session(
+                    source.cache, self.stored, settings, source.account, self._create
+                )
+            self.pointer = session or self._create(self.stored.contents[0], settings)
             stack.callback(api.ReleaseSession, self.pointer)
-            self.allocator.check(self.allocator.watch)
-            # What loading adds to the program's metadata.
-            self.metadata = {"providers": list(self.providers), "runtime_version": api.version}
+            only_our_thread = list(self.providers) == [devices.CPU] and not settings.custom_ops
+            self.allocator.finish_loading(is_single_threaded=threads == 1 and only_our_thread)
             self._resources = stack.pop_all()
 
-    def _create(self, source: ModelSource, settings: CData) -> CData:
-        api, data = self.api, source.data or b""
-        try:
-            with self.allocator.registered(), self.allocator.tracked():
-                if source.path is not None:
-                    return api.get(api.CreateSession, api.env, os.fsencode(source.path), settings)
-                return api.get(api.CreateSessionFromArray, api.env, data, len(data), settings)
-        except RuntimeFailure as failure:
-            self.allocator.check(self.allocator.watch)
-            kind = ServiceError if failure.code in _RUNTIME_FAULTS else FormatError
-            raise kind(f"ONNX Runtime cannot load {source.name!r}: {failure}") from None
+    def _create(self, model: Path | bytes, settings: Settings) -> CData:
+        with settings.session_options(self.api) as options:
+            try:
+                return self.allocator.create_session(model, options)
+            except RuntimeFailure as failure:
+                kind = ServiceError if failure.code in _RUNTIME_FAULTS else FormatError
+                message = f"ONNX Runtime cannot load {self._name!r}: {failure}"
+        if _UNKNOWN_OPERATOR in message:
+            message += ". If it comes from a library, name that in the option 'custom_ops'."
+        raise kind(message)
 
     def close(self) -> None:
         self._resources.close()
