@@ -135,7 +135,8 @@ def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[s
         tensor = empty(lent.shape, "uint8", layout="HWC", name=name)
         copying.copy(tensor._view(), lent)
     else:
-        pixels = np.atleast_3d(decoded if isinstance(decoded, Image.Image) else decoded.values)
+        values = np.asarray(decoded) if isinstance(decoded, Image.Image) else decoded.values
+        pixels = np.atleast_3d(values)
         tensor = empty(pixels.shape, pixels.dtype.name, layout="HWC", name=name)
         tensor.numpy()[...] = pixels  # NumPy's copy, since a TIFF's may be big-endian
     if mapped:
