@@ -6,18 +6,18 @@
 The first run downloads Xenova/all-MiniLM-L6-v2 (90 MB), which is ONNX already.
 """
 
-import os
 import sys
 from collections.abc import Sequence
-
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+sys.path.append(str(Path(__file__).parent.parent))  # For examples.models.
+
 import pytensor as pt
+from examples.models import download
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MOST_TOKENS, WIDTH = 256, 384
@@ -34,7 +34,7 @@ SENTENCES = [
 
 def embed(model: pt.Computation, sentences: Sequence[str]) -> NDArray[np.float32]:
     """A unit vector for each sentence."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(download(REPOSITORY, "tokenizer.json")))
     tokenizer.no_padding()
     tokenizer.enable_truncation(MOST_TOKENS)
 
@@ -46,10 +46,10 @@ def embed(model: pt.Computation, sentences: Sequence[str]) -> NDArray[np.float32
 
     vectors = np.empty((len(sentences), WIDTH), np.float32)
     for vector, encoding in zip(vectors, tokenizer.encode_batch(sentences), strict=True):
-        for port in io.inputs.values():
-            port.set_shape((1, len(encoding)))  # The same bytes; too long a shape is refused.
+        for tensor in io.inputs.values():
+            tensor.set_shape((1, len(encoding)))  # The same bytes; too long a shape is refused.
         ids[0, : len(encoding)] = encoding.ids
-        # The output has no memory given, so it adopts the runtime's result, whatever its shape.
+        # We gave the output no memory, so we get the runtime's own result, with no copy.
         states = io.run()["last_hidden_state"]
         vector[:] = states.numpy()[0].mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -57,7 +57,7 @@ def embed(model: pt.Computation, sentences: Sequence[str]) -> NDArray[np.float32
 
 
 def main(question: str) -> None:
-    path = hf_hub_download(REPOSITORY, "onnx/model.onnx")
+    path = download(REPOSITORY, "onnx/model.onnx")
     with pt.memory.leak_check(), pt.Computation.load(path) as model:
         print(model.program_shape)
         vectors = embed(model, [question, *SENTENCES])

@@ -1,5 +1,6 @@
 """Train y = w * x + b in a TensorFlow graph through `ops`, then predict from a snapshot.
 
+    pip install ".[tensorflow]"
     python examples/train_tensorflow.py [FOLDER]
 
 The trained model is saved in FOLDER, if one is given. Only `build_graph` uses TensorFlow's Python

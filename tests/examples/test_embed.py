@@ -16,7 +16,7 @@ def example():
 
 def test_it_agrees_with_plain_onnxruntime_with_no_copy_or_leak(example):
     sentences = [*example.SENTENCES, "", "Grüße aus Köln", "far too long " * 200, "Short."]
-    path = example.hf_hub_download(example.REPOSITORY, "onnx/model.onnx")
+    path = example.download(example.REPOSITORY, "onnx/model.onnx")
     with pt.memory.leak_check(), pt.memory.no_copies(), pt.Computation.load(path) as model:
         vectors = example.embed(model, sentences)
 
