@@ -26,6 +26,7 @@ def _target(row: Row) -> str:
     parts = [] if row.speedup is None else [f"≥ {row.speedup:.3g}x"]
     if parts and row.against:
         parts[0] += f" {row.against}"
+    parts += [f"≥ {speedup:.3g}x {peer}" for peer, speedup in row.further_speedups.items()]
     if row.limit is not None:
         parts.append(f"≤ {amount(row.limit, row.unit)}")
     if row.worst and row.worst.speedup is not None:

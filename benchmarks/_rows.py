@@ -25,6 +25,8 @@ class Row:
     """A target that needs no peer: ours is at most this much."""
     against: str | None = None
     """The peer that the ratio and its target are about, if that is not the best one."""
+    further_speedups: Mapping[str, float] = field(default_factory=dict)
+    """Targets against other peers, by their names."""
     program: str | None = None
     """The whole program that this measures. The chart gives each a line, with a panel per unit."""
 
@@ -45,6 +47,7 @@ class Row:
         verdicts = []
         if self.speedup is not None:
             verdicts.append((self.ratio or 0) >= self.speedup)
+        verdicts += [self.peers[peer] >= x * self.ours for peer, x in self.further_speedups.items()]
         if self.worst and self.worst.met is not None:
             verdicts.append(self.worst.met)
         if self.limit is not None:
