@@ -19,6 +19,12 @@ static inline void pt_band_write_row(const pt_band *band, int32_t row, const pt_
   pt_sink_write_row(band->sink, band->entry, (int32_t)placement->top + row, placement, content);
 }
 
+static inline pt_lookahead pt_band_look_ahead(const pt_band *band, int32_t row, int32_t column) {
+  const pt_placement *placement = &band->picture->geometry.placement;
+  return pt_sink_look_ahead(band->sink, band->entry, placement->top + row,
+                            placement->left + column);
+}
+
 /* A workspace starts with this, and a new one's is zero. It says whose tables it holds. */
 typedef struct pt_table_key {
   const pt_row_kernels *kernels; /* NULL if it holds none */

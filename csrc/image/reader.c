@@ -142,13 +142,16 @@ void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
   }
 }
 
-bool pt_reader_find_pixels(const pt_reader *reader, const uint8_t **out_pixels,
-                           int32_t *out_channel_offsets) {
-  if (reader->yuv.data || reader->rgb.data) return false;
-  int32_t offsets[3];
+const uint8_t *pt_reader_find_pixels(const pt_reader *reader, pt_interleaving *out_interleaving) {
+  if (reader->yuv.data || reader->rgb.data) return NULL;
+  const pt_component *components = reader->source->components;
   const size_t count = reader->plane_count;
-  *out_pixels = find_pixel(reader->source->components, count, 0, 0, offsets);
-  for (size_t i = 0; i < count && *out_pixels; i++)
-    out_channel_offsets[i] = offsets[reader->spec->channels == PT_CHANNELS_BGR ? count - 1 - i : i];
-  return *out_pixels != NULL;
+  int32_t offsets[3];
+  const uint8_t *pixels = find_pixel(components, count, 0, 0, offsets);
+  if (!pixels) return NULL;
+  *out_interleaving = (pt_interleaving){.pixel_stride = (int32_t)components->pixel_stride};
+  const bool swaps = reader->spec->channels == PT_CHANNELS_BGR;
+  for (size_t i = 0; i < count; i++)
+    out_interleaving->channel_offsets[i] = offsets[swaps ? count - 1 - i : i];
+  return pixels;
 }

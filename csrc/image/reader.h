@@ -28,9 +28,8 @@ void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_pic
 void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
                     const pt_planes *dst);
 
-/* Whether the frame already has the planes that reading would give, as bytes of small pixels. If
- * so, it gives the first byte of pixel (0, 0), and where each plane is in a pixel. */
-bool pt_reader_find_pixels(const pt_reader *reader, const uint8_t **out_pixels,
-                           int32_t *out_channel_offsets);
+/* If the frame already has the planes that reading would give, as bytes of small pixels: the first
+ * byte of pixel (0, 0). Otherwise NULL. */
+const uint8_t *pt_reader_find_pixels(const pt_reader *reader, pt_interleaving *out_interleaving);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "image/band.h"
+#include "image/pairs.h"
 #include "image/taps.h"
 #include "image/windows.h"
 
@@ -10,13 +11,16 @@ typedef struct tables {
   pt_table_key key;
   pt_taps x;
   pt_taps y;
-  pt_windows windows;
+  pt_windows windows; /* built when they are first needed; until then their `spread` is 0 */
 } tables;
 
 typedef struct resizer {
   const pt_geometry *geometry;
   const tables *tables;
   pt_reader reader;
+  pt_pair_reader pairs;
+  pt_lookahead next;
+  bool reads_pairs;
   bool is_vertical_first;
   bool keeps_sums;  /* the ring holds OpenCV's 16-bit sums */
   pt_planes wide;   /* a row before the horizontal pass */
@@ -29,8 +33,10 @@ typedef struct resizer {
 /* Pillow starts with the vertical pass where that saves much work. */
 static bool starts_vertically(pt_filter filter, const pt_geometry *geometry) {
   const int32_t rows_lost = geometry->y.source_size - geometry->y.size;
-  return filter <= PT_FILTER_PILLOW_BOX && rows_lost > 0 &&
-         rows_lost > 2 * (geometry->x.source_size - geometry->x.size);
+  const bool is_pillow = filter == PT_FILTER_PILLOW_BILINEAR ||
+                         filter == PT_FILTER_PILLOW_BICUBIC || filter == PT_FILTER_PILLOW_LANCZOS ||
+                         filter == PT_FILTER_PILLOW_BOX;
+  return is_pillow && rows_lost > 0 && rows_lost > 2 * (geometry->x.source_size - geometry->x.size);
 }
 
 static bool same_scaling(const pt_scaling *a, const pt_scaling *b) {
@@ -47,7 +53,6 @@ static void update_tables(pt_filter filter, const tables *carved, tables *kept) 
   *kept = *carved;
   pt_taps_build(filter, &key->x, false, &kept->x);
   pt_taps_build(filter, &key->y, true, &kept->y);
-  pt_windows_build(&kept->x, key->kernels->gathers->lane_count, &kept->windows);
 }
 
 static pt_planes carve_rows(pt_carver *carver, size_t row_count, size_t plane_count, size_t pitch) {
@@ -77,6 +82,7 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
       self->is_vertical_first ? self->wide.pitch : self->narrow.pitch * (self->keeps_sums ? 2 : 1));
   self->held = pt_carve(carver, carved.y.pitch, sizeof *self->held);
   self->rows = (const uint8_t **)pt_carve(carver, carved.y.pitch, sizeof *self->rows);
+  if (self->keeps_sums) pt_pair_reader_carve(carver, &carved.x, &self->pairs);
   if (!kept) return false;
 
   update_tables(filter, &carved, kept);
@@ -84,16 +90,24 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   memset(self->held, 0xFF, carved.y.pitch * sizeof *self->held);
   /* Where pixels are only picked, OpenCV's arithmetic gives them back as they were. */
   if (kept->x.max_length == 1 && kept->y.max_length == 1) self->keeps_sums = false;
+  self->reads_pairs =
+      self->keeps_sums && pt_pair_reader_open(&self->pairs, &self->reader, geometry, &kept->x);
+  if (!self->reads_pairs && !kept->windows.spread)
+    pt_windows_build(&kept->x, self->reader.kernels->gathers->lane_count, &kept->windows);
   return true;
 }
 
 static void resize_across(const resizer *self, const pt_planes *dst, const pt_planes *src) {
   const pt_gather_kernels *gathers = self->reader.kernels->gathers;
-  (self->keeps_sums ? gathers->across_to_sums : gathers->across)(dst, src, &self->tables->x,
-                                                                 &self->tables->windows);
+  const pt_across_fn kernel = self->keeps_sums ? gathers->across_to_sums : gathers->across;
+  kernel(dst, src, &self->tables->x, &self->tables->windows, &self->next);
 }
 
 static void make_row(const resizer *self, int32_t row, const pt_planes *dst) {
+  if (self->reads_pairs) {
+    pt_pair_reader_sum(&self->pairs, self->reader.kernels->gathers, row, dst, &self->next);
+    return;
+  }
   const pt_taps *taps = &self->tables->x;
   const bool resizes = self->keeps_sums || !(self->is_vertical_first || taps->changes_nothing);
   pt_reader_read(&self->reader, self->geometry->left + taps->origin, self->geometry->top + row,
@@ -101,24 +115,38 @@ static void make_row(const resizer *self, int32_t row, const pt_planes *dst) {
   if (resizes) resize_across(self, dst, &self->wide);
 }
 
-static pt_planes fetch_row(const resizer *self, int32_t row) {
-  const int32_t last = self->geometry->y.source_size - 1;
-  row = row < 0 ? 0 : row > last ? last : row;
+static int32_t clamp_index(int32_t index, int32_t size) {
+  return index < 0 ? 0 : index < size ? index : size - 1;
+}
+
+/* `next_row` is the one that will be made after this. */
+static pt_planes fetch_row(resizer *self, int32_t row, int32_t next_row) {
+  const pt_geometry *geometry = self->geometry;
+  row = clamp_index(row, geometry->y.source_size);
   const size_t slot = (uint32_t)row % (uint32_t)self->tables->y.pitch;
   pt_planes planes = self->ring;
   planes.data += slot * planes.count * planes.pitch;
-  if (self->held[slot] != row) make_row(self, row, &planes);
+  if (self->held[slot] == row) return planes;
+
+  const pt_source *source = self->reader.source;
+  self->next.src = (uintptr_t)pt_component_at(
+      source->components, clamp_index(geometry->left + self->tables->x.origin, source->width),
+      clamp_index(geometry->top + next_row, source->height));
+  make_row(self, row, &planes);
   self->held[slot] = row;
   return planes;
 }
 
-static pt_planes resize_down(const resizer *self, size_t output) {
+static pt_planes resize_down(resizer *self, size_t output) {
   const pt_taps *taps = &self->tables->y;
   const int32_t first = taps->origin + taps->firsts[output];
-  if (!self->keeps_sums && pt_taps_copy_one(taps, output)) return fetch_row(self, first);
-
   const int32_t length = taps->lengths[output];
-  for (int32_t i = 0; i < length; i++) self->rows[i] = fetch_row(self, first + i).data;
+  const int32_t next_first = taps->origin + taps->firsts[output + (output + 1 < taps->count)];
+  const int32_t next_new = next_first > first + length ? next_first : first + length;
+  if (!self->keeps_sums && pt_taps_copy_one(taps, output)) return fetch_row(self, first, next_new);
+
+  for (int32_t i = 0; i < length; i++)
+    self->rows[i] = fetch_row(self, first + i, i + 1 < length ? first + i + 1 : next_new).data;
   if (length % 2) self->rows[length] = self->rows[0];
   const pt_row_kernels *kernels = self->reader.kernels;
   const pt_planes *dst = self->is_vertical_first ? &self->wide : &self->narrow;
@@ -131,7 +159,12 @@ static pt_planes resize_down(const resizer *self, size_t output) {
 void pt_band_resize(const pt_band *band, pt_carver *carver) {
   resizer self;
   if (!prepare(band, carver, &self)) return;
+  const double pixel_stride = (double)band->picture->source.components->pixel_stride;
+  const intptr_t src_step =
+      pt_lookahead_step(pixel_stride * (double)self.tables->x.span / (double)self.tables->x.count);
   for (int32_t y = band->begin; y < band->end; y++) {
+    self.next = pt_band_look_ahead(band, y, 0);
+    self.next.src_step = src_step;
     pt_planes row = resize_down(&self, (size_t)y);
     if (self.is_vertical_first && !self.tables->x.changes_nothing) {
       resize_across(&self, &self.narrow, &row);

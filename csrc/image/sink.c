@@ -212,3 +212,11 @@ void pt_sink_write_row(const pt_sink *sink, int64_t entry, int32_t y, const pt_p
   }
   pad_up_to(sink, at, sink->width);
 }
+
+pt_lookahead pt_sink_look_ahead(const pt_sink *sink, int64_t entry, int64_t y, int64_t x) {
+  const int64_t *strides = sink->job.dst.strides_bytes;
+  const char *row = sink->job.dst.data + entry * strides[ENTRIES] + y * strides[ROWS];
+  return (pt_lookahead){.dst = (uintptr_t)(row + x * strides[COLUMNS]),
+                        .dst_step = pt_lookahead_step((double)strides[COLUMNS]),
+                        .dst_channel_stride = (intptr_t)strides[CHANNELS]};
+}

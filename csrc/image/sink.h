@@ -39,4 +39,7 @@ pt_status pt_sink_open(const pt_recipe_spec *spec, const pt_tensor *dst, bool is
 void pt_sink_write_row(const pt_sink *sink, int64_t entry, int32_t y, const pt_placement *placement,
                        const pt_planes *content);
 
+/* A lookahead with only the destination: from column `x` of row `y` of an entry on. */
+pt_lookahead pt_sink_look_ahead(const pt_sink *sink, int64_t entry, int64_t y, int64_t x);
+
 #endif

@@ -8,7 +8,7 @@
 
 #include "image/band.h"
 
-enum { TILE_ROWS = 16, PATCH_PIXELS = 8192, MAX_PATCH_WIDTH = 512 };
+enum { TILE_ROWS = 16, LINES_AHEAD = 3, PATCH_PIXELS = 8192, MAX_PATCH_WIDTH = 512 };
 /* Positions count from this far before the frame, where both taps are padding. */
 enum { MARGIN = 2 };
 enum { X, Y, DEPTH };
@@ -23,6 +23,7 @@ static int32_t extent(const box *area, int axis) {
 }
 
 typedef struct warper {
+  const pt_band *band;
   pt_reader reader;
   double matrix[3][3]; /* from an output's indices to the position of its first tap */
   pt_planes rows;      /* the first of TILE_ROWS */
@@ -30,7 +31,7 @@ typedef struct warper {
   pt_planes patch_row;
   uint8_t *patch;
   const uint8_t *pixels; /* the frame's, if the kernel can read them */
-  int32_t channel_offsets[3];
+  pt_interleaving interleaving;
 } warper;
 
 static void set_matrix(const pt_placement *placement, warper *self) {
@@ -55,18 +56,25 @@ static double clamp(double x, double low, double high) {
   return x > low ? (x < high ? x : high) : low;
 }
 
+/* Where an output's first tap is, in pixels, within the margin around the frame. */
+static double tap_position(const warper *self, int32_t column, int32_t row, int axis) {
+  double at[3];
+  for (int i = X; i <= DEPTH; i++)
+    at[i] = self->matrix[i][0] * column + self->matrix[i][1] * row + self->matrix[i][2];
+  const pt_source *source = self->reader.source;
+  return clamp(at[axis] / at[DEPTH] / (1 << PT_POSITION_BITS), 0,
+               (axis == X ? source->width : source->height) + MARGIN);
+}
+
 /* The pixels that a tile's taps fall on. Lines stay straight, so its corners bound them. */
 static box find_taps(const warper *self, const box *tile) {
   const pt_source *source = self->reader.source;
   box taps = {{INT32_MAX, INT32_MAX}, {INT32_MIN, INT32_MIN}};
   for (int corner = 0; corner < 4; corner++) {
-    const double column = corner % 2 ? tile->end[X] - 1 : tile->begin[X];
-    const double row = corner / 2 ? tile->end[Y] - 1 : tile->begin[Y];
-    double at[3];
-    for (int i = X; i <= DEPTH; i++)
-      at[i] = self->matrix[i][0] * column + self->matrix[i][1] * row + self->matrix[i][2];
+    const int32_t column = corner % 2 ? tile->end[X] - 1 : tile->begin[X];
+    const int32_t row = corner / 2 ? tile->end[Y] - 1 : tile->begin[Y];
     for (int axis = X; axis <= Y; axis++) {
-      const double position = at[axis] / at[DEPTH] / (1 << PT_POSITION_BITS);
+      const double position = tap_position(self, column, row, axis);
       const double last = (axis == X ? source->width : source->height) + MARGIN;
       /* The kernel rounds in another order. */
       const int32_t begin = (int32_t)clamp(position - 0.01, 0, last) - MARGIN;
@@ -88,8 +96,7 @@ static bool use_frame(const warper *self, const box *taps, pt_sampling *line) {
     return false;
   line->pixels = self->pixels + taps->begin[Y] * row_stride + taps->begin[X] * pixel_stride;
   line->row_stride = (int32_t)row_stride;
-  line->pixel_stride = (int32_t)pixel_stride;
-  for (int i = 0; i < 3; i++) line->channel_offsets[i] = self->channel_offsets[i];
+  line->interleaving = self->interleaving;
   return true;
 }
 
@@ -109,8 +116,7 @@ static bool use_patch(const warper *self, const box *taps, pt_sampling *line) {
   }
   line->pixels = self->patch;
   line->row_stride = (int32_t)(width * row->count);
-  line->pixel_stride = (int32_t)row->count;
-  for (int i = 0; i < 3; i++) line->channel_offsets[i] = i;
+  line->interleaving = (pt_interleaving){(int32_t)row->count, {0, 1, 2}};
   return true;
 }
 
@@ -118,6 +124,17 @@ static pt_planes row_at(const warper *self, int32_t x, int32_t y) {
   pt_planes row = self->rows;
   row.data += (size_t)(y - self->first_row) * row.count * row.pitch + (size_t)x;
   return row;
+}
+
+/* About where the line's pixels will be, a few lines later. */
+static uintptr_t later_pixels(const warper *self, const box *tile, const pt_sampling *line) {
+  const int32_t column = tile->begin[X] + extent(tile, X) / 2;
+  int64_t moves[2];
+  for (int axis = X; axis <= Y; axis++)
+    moves[axis] = (int64_t)(tap_position(self, column, tile->begin[Y] + LINES_AHEAD, axis) -
+                            tap_position(self, column, tile->begin[Y], axis));
+  return (uintptr_t)line->pixels + (uintptr_t)(moves[X] * line->interleaving.pixel_stride +
+                                               (moves[Y] + 1) * line->row_stride);
 }
 
 /* The kernel writes past a tile's right edge, so the left half goes first. */
@@ -136,7 +153,10 @@ static void sample_tile(const warper *self, const box *tile) {
     line.low[axis] = (taps.begin[axis] + MARGIN) * (1 << PT_POSITION_BITS);
     line.high[axis] = (taps.end[axis] + MARGIN - 1) * (1 << PT_POSITION_BITS) - 1;
   }
+  const uintptr_t later = later_pixels(self, tile, &line);
   for (int32_t y = tile->begin[Y]; y < tile->end[Y]; y++) {
+    line.next = pt_band_look_ahead(self->band, y, tile->begin[X]);
+    line.next.src = later;
     for (int i = X; i <= DEPTH; i++) {
       line.starts[i] = self->matrix[i][1] * y + self->matrix[i][2];
       line.steps[i] = self->matrix[i][0];
@@ -149,7 +169,7 @@ static void sample_tile(const warper *self, const box *tile) {
 void pt_band_warp(const pt_band *band, pt_carver *carver) {
   const pt_placement *placement = &band->picture->geometry.placement;
   pt_table_key *key = pt_carve(carver, 1, sizeof *key);
-  warper self = {0};
+  warper self = {.band = band};
   pt_reader_carve(carver, band->spec, band->picture, MAX_PATCH_WIDTH, &self.reader);
   const size_t plane_count = self.reader.plane_count;
   const size_t pitch = pt_row_pitch((size_t)placement->width);
@@ -160,7 +180,7 @@ void pt_band_warp(const pt_band *band, pt_carver *carver) {
   if (!key) return;
 
   key->kernels = NULL;
-  if (!pt_reader_find_pixels(&self.reader, &self.pixels, self.channel_offsets)) self.pixels = NULL;
+  self.pixels = pt_reader_find_pixels(&self.reader, &self.interleaving);
   set_matrix(placement, &self);
   for (self.first_row = band->begin; self.first_row < band->end; self.first_row += TILE_ROWS) {
     const int32_t end =

@@ -8,12 +8,16 @@ static size_t divide_up(size_t a, size_t b) {
   return (a + b - 1) / b;
 }
 
+static size_t padded_count(const pt_taps *taps) {
+  return divide_up(taps->count, PT_OUTPUTS_AT_ONCE) * PT_OUTPUTS_AT_ONCE;
+}
+
 void pt_windows_carve(pt_carver *carver, const pt_taps *taps, size_t lane_count,
                       pt_windows *out_windows) {
   *out_windows = (pt_windows){0};
   if (!lane_count) return;
   /* The widest spread takes the most room: a lane for each output. */
-  const size_t lanes = divide_up(taps->count, PAIRS * lane_count) * PAIRS * lane_count;
+  const size_t lanes = padded_count(taps);
   const size_t vectors = 1 + divide_up(taps->pitch, (size_t)2 * PAIRS) * (taps->is_wide ? 2 : 1);
   out_windows->offsets = pt_carve(carver, lanes, sizeof(int32_t));
   out_windows->vectors = pt_carve(carver, lanes, vectors * PT_LANE_BYTES);
@@ -60,7 +64,7 @@ static inline bool build_with_spread(const pt_taps *taps, size_t lane_count, siz
   const size_t step_count = divide_up(taps->max_length, 2 * spread);
   int32_t *offset = windows->offsets;
   uint32_t *vectors = windows->vectors;
-  for (size_t start = 0; start < taps->count; start += vector_pairs) {
+  for (size_t start = 0; start < padded_count(taps); start += vector_pairs) {
     for (size_t part = 0; part < spread; part++) {
       for (size_t lane = 0; lane < lane_count; lane++) {
         *offset = fill_lane(taps, start + lane * PAIRS + part * PAIRS / spread, spread, step_count,

@@ -73,17 +73,15 @@ VECTOR_INLINE ints load_samples(const uint8_t *pixels, const int32_t *offsets) {
                                   0xF0);
 }
 
-VECTOR_INLINE __m128i to_shorts(ints x) {
-  return _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
-                         _mm256_extracti128_si256((__m256i)x, 1));
-}
-
-VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints x) {
-  _mm_storeu_si128((void *)dst, to_shorts(x));
+VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints a, ints b) {
+  const __m256i packed = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+  _mm256_storeu_si256((void *)dst, _mm256_permute4x64_epi64(packed, 0xD8));
 }
 
 VECTOR_INLINE void store_as_bytes(uint8_t *dst, ints x) {
-  _mm_storel_epi64((void *)dst, _mm_packus_epi16(to_shorts(x), to_shorts(x)));
+  const __m128i packed =
+      _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+  _mm_storel_epi64((void *)dst, _mm_packus_epi16(packed, packed));
 }
 
 VECTOR_INLINE ints clamp_to_ints(const doubles *x, double low, double high) {

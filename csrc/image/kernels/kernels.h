@@ -43,6 +43,9 @@ static inline bool pt_taps_copy_one(const pt_taps *taps, size_t output) {
   return taps->lengths[output] == 1 && pt_taps_weight(taps, output, 0) == 1 << taps->bits;
 }
 
+/* The most outputs that a horizontal kernel makes at a time. */
+enum { PT_OUTPUTS_AT_ONCE = 16 };
+
 /* Horizontal taps, rearranged for vectors.
  *
  * Each 16-byte lane loads a window of a row, picks four pairs of neighbours from it, and multiplies
@@ -56,9 +59,42 @@ typedef struct pt_windows {
   uint32_t *vectors; /* for each part: the picks, and then each step's low and any high weights */
 } pt_windows;
 
+/* The memory that comes next: a row of the frame, and one of the destination. A kernel that mostly
+ * computes prefetches them as it goes, so that nothing has to wait for them. Any addresses are
+ * safe. Each step is the bytes that go with PT_LOOKAHEAD_OUTPUTS of the kernel's outputs. */
+enum { PT_LOOKAHEAD_OUTPUTS = 8 };
+typedef struct pt_lookahead {
+  uintptr_t src;
+  uintptr_t dst;
+  intptr_t src_step;
+  intptr_t dst_step;
+  intptr_t dst_channel_stride;
+} pt_lookahead;
+
+/* Where outputs are pages apart, prefetching is no help. */
+static inline intptr_t pt_lookahead_step(double bytes_per_output) {
+  const bool is_near = bytes_per_output > -4096 && bytes_per_output < 4096;
+  return is_near ? (intptr_t)(bytes_per_output * PT_LOOKAHEAD_OUTPUTS) : 0;
+}
+
 /* Makes `taps->count` outputs in each plane. */
 typedef void (*pt_across_fn)(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                             const pt_windows *windows);
+                             const pt_windows *windows, const pt_lookahead *next);
+
+/* Where the channels are in a frame's pixels, of which a kernel loads two at once. */
+enum { PT_SAMPLE_BYTES = 8 };
+typedef struct pt_interleaving {
+  int32_t pixel_stride;
+  int32_t channel_offsets[3]; /* of each plane, in a pixel */
+} pt_interleaving;
+
+/* Pairs of neighbours in a row of such pixels. Each has PT_SAMPLE_BYTES that can be read. */
+typedef struct pt_pixel_pairs {
+  pt_interleaving interleaving;
+  const int32_t *offsets; /* in bytes; a kernel may follow PT_OUTPUTS_AT_ONCE past `count` */
+  const int16_t *weights;
+  size_t count;
+} pt_pixel_pairs;
 
 /* Makes `width` pixels in each plane, from the rows of one output of `taps`. Those have the pitch
  * of `dst`, or for 16-bit sums twice that. If they are odd in number, one more is read. */
@@ -77,7 +113,7 @@ typedef struct pt_yuv_factors {
 } pt_yuv_factors;
 
 /* A sample drops some bits between its two blends, so that the second takes 16-bit numbers. */
-enum { PT_POSITION_BITS = 14, PT_SAMPLE_DROPPED_BITS = 7, PT_SAMPLE_BYTES = 8 };
+enum { PT_POSITION_BITS = 14, PT_SAMPLE_DROPPED_BITS = 7 };
 
 /* A line through a block of interleaved pixels, in perspective. */
 typedef struct pt_sampling {
@@ -91,8 +127,8 @@ typedef struct pt_sampling {
   /* The pixel at `low`. PT_SAMPLE_BYTES can be read at each pixel up to `high`, and below it. */
   const uint8_t *pixels;
   int32_t row_stride;
-  int32_t pixel_stride;
-  int32_t channel_offsets[3]; /* of each plane, in a pixel */
+  pt_interleaving interleaving;
+  pt_lookahead next; /* its `src` stands for `pixels`, some lines later */
 } pt_sampling;
 
 /* The kernels that pick pixels from here and there. */
@@ -100,6 +136,9 @@ typedef struct pt_gather_kernels {
   size_t lane_count; /* that the windows are made for; 0 if they are not used */
   pt_across_fn across;
   pt_across_fn across_to_sums; /* OpenCV's: 16 bits, with 7 of fraction */
+  /* The same, into three planes, straight from a frame's row. */
+  void (*pairs_to_sums)(const pt_planes *dst, const uint8_t *row, const pt_pixel_pairs *pairs,
+                        const pt_lookahead *next);
   void (*sample)(const pt_planes *dst, size_t width, const pt_sampling *line);
 } pt_gather_kernels;
 

@@ -71,11 +71,11 @@ VECTOR_INLINE ints load_samples(const uint8_t *pixels, const int32_t *offsets) {
   return (ints)vcombine_u8(vld1_u8(pixels + offsets[0]), vld1_u8(pixels + offsets[1]));
 }
 
-/* These two store more than they must, which the next store or the row's slack covers. */
-VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints x) {
-  vst1q_u8(dst, (uint8x16_t)to_shorts(x, x));
+VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints a, ints b) {
+  vst1q_u8(dst, (uint8x16_t)to_shorts(a, b));
 }
 
+/* It stores more than it must, which the next store or the row's slack covers. */
 VECTOR_INLINE void store_as_bytes(uint8_t *dst, ints x) {
   vst1_u8(dst, vqmovun_s16((int16x8_t)to_shorts(x, x)));
 }

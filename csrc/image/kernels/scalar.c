@@ -45,8 +45,9 @@ static int32_t sum_across(const uint8_t *row, const pt_taps *taps, size_t output
 }
 
 static void across(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                   const pt_windows *unused) {
-  (void)unused;
+                   const pt_windows *windows, const pt_lookahead *next) {
+  (void)windows;
+  (void)next;
   for (size_t plane = 0; plane < dst->count; plane++) {
     for (size_t x = 0; x < taps->count; x++)
       dst->data[plane * dst->pitch + x] =
@@ -55,11 +56,26 @@ static void across(const pt_planes *dst, const pt_planes *src, const pt_taps *ta
 }
 
 static void across_to_sums(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                           const pt_windows *unused) {
-  (void)unused;
+                           const pt_windows *windows, const pt_lookahead *next) {
+  (void)windows;
+  (void)next;
   for (size_t plane = 0; plane < dst->count; plane++) {
     for (size_t x = 0; x < taps->count; x++) {
       const int16_t sum = (int16_t)(sum_across(src->data + plane * src->pitch, taps, x) >> 4);
+      memcpy(dst->data + plane * dst->pitch + x * sizeof sum, &sum, sizeof sum);
+    }
+  }
+}
+
+static void pairs_to_sums(const pt_planes *dst, const uint8_t *row, const pt_pixel_pairs *pairs,
+                          const pt_lookahead *next) {
+  (void)next;
+  for (size_t plane = 0; plane < 3; plane++) {
+    for (size_t x = 0; x < pairs->count; x++) {
+      const uint8_t *tap = row + pairs->offsets[x] + pairs->interleaving.channel_offsets[plane];
+      const int16_t *weights = pairs->weights + 2 * x;
+      const int right = weights[1] ? tap[pairs->interleaving.pixel_stride] : 0;
+      const int16_t sum = (int16_t)((tap[0] * weights[0] + right * weights[1]) >> 4);
       memcpy(dst->data + plane * dst->pitch + x * sizeof sum, &sum, sizeof sum);
     }
   }
@@ -98,7 +114,7 @@ static int32_t blend(int32_t a, int32_t b, int32_t position) {
 }
 
 static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) {
-  const ptrdiff_t right = line->pixel_stride;
+  const ptrdiff_t right = line->interleaving.pixel_stride;
   const ptrdiff_t below = line->row_stride;
   for (size_t i = 0; i < width; i++) {
     const double column = line->first + (int32_t)i;
@@ -113,7 +129,7 @@ static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) 
     const uint8_t *pixel =
         line->pixels + (at[1] >> PT_POSITION_BITS) * below + (at[0] >> PT_POSITION_BITS) * right;
     for (size_t plane = 0; plane < dst->count; plane++) {
-      const uint8_t *tap = pixel + line->channel_offsets[plane];
+      const uint8_t *tap = pixel + line->interleaving.channel_offsets[plane];
       const int32_t upper = blend(tap[0], tap[right], at[0]) >> PT_SAMPLE_DROPPED_BITS;
       const int32_t lower = blend(tap[below], tap[below + right], at[0]) >> PT_SAMPLE_DROPPED_BITS;
       dst->data[plane * dst->pitch + i] =
@@ -122,7 +138,7 @@ static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) 
   }
 }
 
-static const pt_gather_kernels gathers = {0, across, across_to_sums, sample};
+static const pt_gather_kernels gathers = {0, across, across_to_sums, pairs_to_sums, sample};
 
 const pt_row_kernels pt_scalar_rows = {0, unpack, pack, yuv_to_rgb, down, down_from_sums, &gathers};
 

@@ -5,7 +5,7 @@
  *   load_samples      8 bytes for each half of each lane, at offsets 0, 1, 4, 5 and so on
  *   add_neighbours    within each lane, the sums of the pairs of one vector and then of another
  *   store_as_bytes    saturates 32-bit numbers, and stores them
- *   store_as_shorts   likewise
+ *   store_as_shorts   likewise, for two vectors
  *   clamp_to_ints     clamps two vectors of doubles, NaN to the low end, and truncates them */
 #ifndef PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
@@ -13,6 +13,27 @@
 #include "image/kernels/vector_types.h"
 
 enum { WINDOWS = VECTOR_BYTES / PT_LANE_BYTES };
+
+VECTOR_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+VECTOR_INLINE uintptr_t for_outputs(intptr_t step, size_t count) {
+  return (uintptr_t)(step * (intptr_t)count / PT_LOOKAHEAD_OUTPUTS);
+}
+
+VECTOR_INLINE void prefetch_destination(pt_lookahead *next, size_t count, size_t plane_count) {
+  UNROLLED(c, plane_count) prefetch(next->dst + c * (uintptr_t)next->dst_channel_stride);
+  next->dst += for_outputs(next->dst_step, count);
+}
+
+/* Prefetches what goes with `count` outputs, and moves on. Four of them seldom span a cache line.
+ */
+VECTOR_INLINE void look_ahead(pt_lookahead *next, size_t count, size_t plane_count) {
+  UNROLLED(i, count / 4) prefetch(next->src + for_outputs(next->src_step, 4 * i));
+  next->src += for_outputs(next->src_step, count);
+  prefetch_destination(next, count, plane_count);
+}
 
 /* What the compiler should know when it builds a horizontal kernel. */
 typedef struct across_kind {
@@ -46,48 +67,108 @@ VECTOR_INLINE void sum_part(const pt_planes *src, pt_windows *windows, across_ki
   windows->offsets += WINDOWS;
 }
 
+/* Sums a vector of outputs in each plane. */
+VECTOR_INLINE void sum_outputs(const pt_planes *src, pt_windows *windows, across_kind kind,
+                               uints *out_sums) {
+  uints parts[4][3];
+  UNROLLED(part, kind.spread) sum_part(src, windows, kind, parts[part]);
+  UNROLLED(c, kind.plane_count) {
+    uints sums = parts[0][c];
+    if (kind.spread > 1) sums = add_neighbours(sums, parts[1][c]);
+    if (kind.spread > 2) sums = add_neighbours(sums, add_neighbours(parts[2][c], parts[3][c]));
+    out_sums[c] = sums;
+  }
+}
+
 VECTOR_INLINE void across_of_kind(pt_planes dst, pt_planes src, const pt_taps *taps,
-                                  pt_windows windows, across_kind kind) {
+                                  pt_windows windows, pt_lookahead next, across_kind kind) {
   const size_t width = taps->count;
   const int bits = taps->bits;
-  for (size_t x = 0; x < width; x += LANES) {
-    uints parts[4][3];
-    UNROLLED(part, kind.spread) sum_part(&src, &windows, kind, parts[part]);
+  const size_t vector_count = kind.to_sums ? 2 : 1;
+  for (size_t x = 0; x < width; x += vector_count * LANES) {
+    look_ahead(&next, vector_count * LANES, kind.plane_count);
+    uints sums[2][3];
+    UNROLLED(i, vector_count) sum_outputs(&src, &windows, kind, sums[i]);
     UNROLLED(c, kind.plane_count) {
-      uints sums = parts[0][c];
-      if (kind.spread > 1) sums = add_neighbours(sums, parts[1][c]);
-      if (kind.spread > 2) sums = add_neighbours(sums, add_neighbours(parts[2][c], parts[3][c]));
       uint8_t *row = dst.data + c * dst.pitch;
       if (kind.to_sums) {
-        store_as_shorts(row + 2 * x, (ints)sums >> 4);
+        store_as_shorts(row + 2 * x, (ints)sums[0][c] >> 4, (ints)sums[1][c] >> 4);
       } else {
-        store_as_bytes(row + x, round_sums(sums, (uints){0}, bits));
+        store_as_bytes(row + x, round_sums(sums[0][c], (uints){0}, bits));
       }
     }
   }
 }
 
 VECTOR_INLINE void across_any(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                              const pt_windows *windows, bool is_wide, bool to_sums) {
+                              const pt_windows *windows, const pt_lookahead *next, bool is_wide,
+                              bool to_sums) {
   UNROLLED(i, 6) {
     const across_kind kind = {i % 2 ? 3 : 1, (size_t)1 << i / 2, is_wide, to_sums};
     if (dst->count == kind.plane_count && windows->spread == kind.spread)
-      across_of_kind(*dst, *src, taps, *windows, kind);
+      across_of_kind(*dst, *src, taps, *windows, *next, kind);
   }
 }
 
 static VECTOR_TARGET void across(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                                 const pt_windows *windows) {
+                                 const pt_windows *windows, const pt_lookahead *next) {
   if (taps->is_wide) {
-    across_any(dst, src, taps, windows, true, false);
+    across_any(dst, src, taps, windows, next, true, false);
   } else {
-    across_any(dst, src, taps, windows, false, false);
+    across_any(dst, src, taps, windows, next, false, false);
   }
 }
 
 static VECTOR_TARGET void across_to_sums(const pt_planes *dst, const pt_planes *src,
-                                         const pt_taps *taps, const pt_windows *windows) {
-  across_any(dst, src, taps, windows, false, true);
+                                         const pt_taps *taps, const pt_windows *windows,
+                                         const pt_lookahead *next) {
+  across_any(dst, src, taps, windows, next, false, true);
+}
+
+/* For each plane, what picks a pixel and its neighbour out of two loads of samples. A lane's first
+ * two pairs come from one load, and its last two from the other. */
+typedef struct pair_picks {
+  ints of[3][2];
+} pair_picks;
+
+VECTOR_INLINE pair_picks make_pair_picks(const pt_interleaving *pixels, size_t plane_count) {
+  static const uint32_t places[] = {0, 8, 0x80, 0x80, 0, 8, 0x80, 0x80, 0, 8};
+  pair_picks picks = {0};
+  UNROLLED(c, plane_count) {
+    UNROLLED(load, 2) {
+      const uints left = (uints)load_ints(places + 2 * load) + (uint32_t)pixels->channel_offsets[c];
+      picks.of[c][load] = (ints)(left | (left + (uint32_t)pixels->pixel_stride) << 16 | 0x80008000);
+    }
+  }
+  return picks;
+}
+
+/* In each plane, blends the pixel at each of a vector of offsets with its neighbour. */
+VECTOR_INLINE void blend_pairs(const uint8_t *pixels, const int32_t *offsets, const void *weights,
+                               const pair_picks *picks, size_t plane_count, ints *out_sums) {
+  const ints loaded[2] = {load_samples(pixels, offsets), load_samples(pixels, offsets + 2)};
+  UNROLLED(c, plane_count) {
+    const ints pairs = look_up(loaded[0], picks->of[c][0]) | look_up(loaded[1], picks->of[c][1]);
+    out_sums[c] = multiply_pairs(pairs, load_ints(weights));
+  }
+}
+
+static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row,
+                                        const pt_pixel_pairs *pairs, const pt_lookahead *next) {
+  const pt_planes to = *dst;
+  const pt_pixel_pairs table = *pairs;
+  const pair_picks picks = make_pair_picks(&table.interleaving, 3);
+  pt_lookahead ahead = *next;
+  for (size_t x = 0; x < table.count; x += (size_t)2 * LANES) {
+    look_ahead(&ahead, (size_t)2 * LANES, 3);
+    ints sums[2][3];
+    UNROLLED(i, 2) {
+      const size_t first = x + i * LANES;
+      blend_pairs(row, table.offsets + first, table.weights + 2 * first, &picks, 3, sums[i]);
+    }
+    UNROLLED(c, 3)
+    store_as_shorts(to.data + c * to.pitch + 2 * x, sums[0][c] >> 4, sums[1][c] >> 4);
+  }
 }
 
 enum { SAMPLE_BLOCK = 64 };
@@ -119,42 +200,29 @@ VECTOR_INLINE void locate(const pt_sampling *line, size_t start, size_t count, s
       pixels[axis] = at >> PT_POSITION_BITS;
     }
     store_ints((char *)&out->offsets[i],
-               pixels[0] * line->pixel_stride + pixels[1] * line->row_stride);
+               pixels[0] * line->interleaving.pixel_stride + pixels[1] * line->row_stride);
   }
 }
 
 VECTOR_INLINE void sample_planes(pt_planes dst, size_t width, pt_sampling line,
                                  size_t plane_count) {
-  /* A lane's first two samples come from one load, and its last two from another. */
-  static const uint32_t places[] = {0, 8, 0x80, 0x80, 0, 8, 0x80, 0x80, 0, 8};
-  ints picks[3][2];
-  UNROLLED(c, plane_count) {
-    UNROLLED(load, 2) {
-      const uints left = (uints)load_ints(places + 2 * load) + (uint32_t)line.channel_offsets[c];
-      picks[c][load] = (ints)(left | (left + (uint32_t)line.pixel_stride) << 16 | 0x80008000);
-    }
-  }
+  const pair_picks picks = make_pair_picks(&line.interleaving, plane_count);
   for (size_t start = 0; start < width; start += SAMPLE_BLOCK) {
     const size_t count = width - start < SAMPLE_BLOCK ? width - start : SAMPLE_BLOCK;
     sample_block block;
     locate(&line, start, count, &block);
     for (size_t i = 0; i < count; i += LANES) {
-      ints loaded[2][2];
+      UNROLLED(j, LANES / 4) prefetch(line.next.src + (uintptr_t)block.offsets[i + 4 * j]);
+      prefetch_destination(&line.next, LANES, plane_count);
+      ints blends[2][3];
       UNROLLED(row, 2) {
-        UNROLLED(load, 2)
-        loaded[row][load] =
-            load_samples(line.pixels + (row ? line.row_stride : 0), &block.offsets[i + 2 * load]);
+        blend_pairs(line.pixels + (row ? line.row_stride : 0), &block.offsets[i],
+                    &block.weights[0][i], &picks, plane_count, blends[row]);
       }
       UNROLLED(c, plane_count) {
-        ints blends[2];
-        UNROLLED(row, 2) {
-          const ints pairs =
-              look_up(loaded[row][0], picks[c][0]) | look_up(loaded[row][1], picks[c][1]);
-          blends[row] =
-              multiply_pairs(pairs, load_ints(&block.weights[0][i])) >> PT_SAMPLE_DROPPED_BITS;
-        }
-        const ints sums =
-            multiply_pairs(blends[0] | blends[1] << 16, load_ints(&block.weights[1][i]));
+        const ints upper = blends[0][c] >> PT_SAMPLE_DROPPED_BITS;
+        const ints lower = blends[1][c] >> PT_SAMPLE_DROPPED_BITS;
+        const ints sums = multiply_pairs(upper | lower << 16, load_ints(&block.weights[1][i]));
         store_as_bytes(
             dst.data + c * dst.pitch + start + i,
             round_sums((uints)sums, (uints){0}, 2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS));
@@ -171,6 +239,6 @@ static VECTOR_TARGET void sample(const pt_planes *dst, size_t width, const pt_sa
   }
 }
 
-#define GATHER_KERNELS {WINDOWS, across, across_to_sums, sample}
+#define GATHER_KERNELS {WINDOWS, across, across_to_sums, pairs_to_sums, sample}
 
 #endif

@@ -1,0 +1,48 @@
+#include "image/pairs.h"
+
+#include <string.h>
+
+void pt_pair_reader_carve(pt_carver *carver, const pt_taps *taps, pt_pair_reader *out_pairs) {
+  out_pairs->offsets = pt_carve(carver, taps->count + PT_OUTPUTS_AT_ONCE, sizeof(int32_t));
+}
+
+static bool is_inside(const pt_source *source, const pt_geometry *geometry) {
+  return geometry->left >= 0 && geometry->left + geometry->x.source_size <= source->width &&
+         geometry->top >= 0 && geometry->top + geometry->y.source_size <= source->height;
+}
+
+bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
+                         const pt_geometry *geometry, const pt_taps *taps) {
+  const pt_source *source = reader->source;
+  if (reader->plane_count != 3 || !is_inside(source, geometry)) return false;
+  pt_interleaving interleaving;
+  const uint8_t *frame = pt_reader_find_pixels(reader, &interleaving);
+  if (!frame) return false;
+
+  const int32_t stride = interleaving.pixel_stride;
+  const int32_t left = geometry->left + taps->origin;
+  /* Of the last pixel, only its three channels are sure to be there. */
+  const int32_t last_load = (source->width - 1 - left) * stride + 3 - PT_SAMPLE_BYTES;
+  size_t count = taps->count;
+  while (count > 0 && taps->firsts[count - 1] * stride > last_load) count--;
+  if (count <= taps->count / 2) return false;
+
+  /* The kernel follows the offsets past the bulk, so there are zeros between it and the tail. */
+  int32_t *tail = pairs->offsets + count + PT_OUTPUTS_AT_ONCE;
+  for (size_t i = 0; i < count; i++) pairs->offsets[i] = taps->firsts[i] * stride;
+  memset(pairs->offsets + count, 0, PT_OUTPUTS_AT_ONCE * sizeof(int32_t));
+  for (size_t i = count; i < taps->count; i++) tail[i - count] = taps->firsts[i] * stride;
+  pairs->bulk = (pt_pixel_pairs){interleaving, pairs->offsets, taps->low, count};
+  pairs->tail = (pt_pixel_pairs){interleaving, tail, taps->low + 2 * count, taps->count - count};
+  pairs->row_stride = source->components->odd_row_offset;
+  pairs->pixels = frame + geometry->top * pairs->row_stride + (ptrdiff_t)left * stride;
+  return true;
+}
+
+void pt_pair_reader_sum(const pt_pair_reader *pairs, const pt_gather_kernels *kernels, int32_t row,
+                        const pt_planes *dst, const pt_lookahead *next) {
+  const uint8_t *pixels = pairs->pixels + row * pairs->row_stride;
+  kernels->pairs_to_sums(dst, pixels, &pairs->bulk, next);
+  const pt_planes rest = {dst->data + pairs->bulk.count * sizeof(int16_t), dst->pitch, dst->count};
+  if (pairs->tail.count) pt_scalar_rows.gathers->pairs_to_sums(&rest, pixels, &pairs->tail, next);
+}
