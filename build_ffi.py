@@ -28,7 +28,8 @@ def declarations(header: Path, seen: set[Path]) -> str:
 
 
 def main(output: str) -> None:
-    headers = [CSRC / "include/pytensor/pytensor.h", *sorted(CSRC.glob("services/*.h"))]
+    headers = [CSRC / "include/pytensor/pytensor.h", CSRC / "copy/cpu_count.h"]
+    headers += sorted(CSRC.glob("services/*.h"))
     seen: set[Path] = set()
     ffi = FFI()
     ffi.cdef("".join(declarations(header, seen) for header in headers))

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from pytensor import opencl as opencl
     from pytensor import ray as ray
     from pytensor._config import get_include
+    from pytensor.comparing.models import compare
+    from pytensor.comparing.report import Comparison
     from pytensor.formats import load, save
     from pytensor.memory import Arena
     from pytensor.programs.binding import Binding
@@ -54,11 +56,13 @@ __version__ = _calls.py_text(_lib.pt_version())
 _LAZY = {
     "Arena": "memory",
     "Binding": "programs.binding",
+    "Comparison": "comparing.report",
     "Computation": "programs.computation",
     "Copy": "programs.service",
     "GraphTensor": "programs.graph_tensor",
     "ProgramShape": "programs.shape",
     "Snapshot": "programs.snapshot",
+    "compare": "comparing.models",
     "get_include": "_config",
     "load": "formats",
     "save": "formats",
@@ -67,13 +71,13 @@ _LAZY_MODULES = ("image", "opencl", "ray")
 
 __all__ = [
     "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CapacityError",
-    "Computation", "Copy", "CopyRequiredError", "DTypeError", "Error", "FormatError", "GraphTensor",
-    "IOTensor", "LeakError", "OutOfMemoryError", "ProgramShape", "Quantization", "ReadOnlyError",
-    "ReferenceSet", "ServiceError", "ShapeError", "Snapshot", "StateError", "SubTensor",
-    "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "Tile",
-    "UnknownNameError", "as_tensor", "empty", "from_dlpack", "from_pointer", "get_include",
-    "get_num_threads", "isa", "load", "memory", "native", "save", "set_num_threads", "split",
-    "tiles", "zeros",
+    "Comparison", "Computation", "Copy", "CopyRequiredError", "DTypeError", "Error", "FormatError",
+    "GraphTensor", "IOTensor", "LeakError", "OutOfMemoryError", "ProgramShape", "Quantization",
+    "ReadOnlyError", "ReferenceSet", "ServiceError", "ShapeError", "Snapshot", "StateError",
+    "SubTensor", "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "Tile",
+    "UnknownNameError", "as_tensor", "compare", "empty", "from_dlpack", "from_pointer",
+    "get_include", "get_num_threads", "isa", "load", "memory", "native", "save", "set_num_threads",
+    "split", "tiles", "zeros",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

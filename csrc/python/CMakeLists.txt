@@ -5,14 +5,15 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
   OUTPUT_VARIABLE numpy_include COMMAND_ERROR_IS_FATAL ANY)
 
-file(GLOB bound_headers CONFIGURE_DEPENDS ../include/pytensor/*.h ../services/*.h)
+file(GLOB bound_headers CONFIGURE_DEPENDS ../include/pytensor/*.h ../services/*.h ../copy/cpu_count.h)
 add_custom_command(
   OUTPUT _cffi.c
   COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/build_ffi.py ${CMAKE_CURRENT_BINARY_DIR}/_cffi.c
   DEPENDS ${PROJECT_SOURCE_DIR}/build_ffi.py ${bound_headers})
 
 file(GLOB service_sources CONFIGURE_DEPENDS ../services/*.c)
-Python_add_library(_cffi MODULE USE_SABI 3.11 WITH_SOABI _cffi.c ${service_sources})
+Python_add_library(_cffi MODULE USE_SABI 3.11 WITH_SOABI _cffi.c ${service_sources} ../copy/cpu_count.c)
+target_compile_definitions(_cffi PRIVATE _GNU_SOURCE=1)
 target_include_directories(_cffi PRIVATE ..)
 
 Python_add_library(_fast MODULE USE_SABI 3.11 WITH_SOABI

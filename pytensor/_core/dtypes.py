@@ -20,11 +20,11 @@ _NAMES: dict[int, str] = {
     for code in sorted(ffi.typeof("pt_dtype").elements)
     if code != lib.PT_DTYPE_INVALID
 }
-_CODES = {name: code for code, name in _NAMES.items()}
+CODES = {name: code for code, name in _NAMES.items()}
 _OF_ML_DTYPES = {lib.PT_BFLOAT16, lib.PT_FLOAT8_E4M3FN, lib.PT_FLOAT8_E5M2}
 
 # Every spelling that has worked. There are few, and `dtype.name` alone takes microseconds.
-_seen: dict[object, int] = dict(_CODES.items())
+_seen: dict[object, int] = dict(CODES.items())
 
 
 def from_code(code: int) -> DType:
@@ -52,15 +52,15 @@ def _look_up(dtype: DTypeLike) -> int:
         found = None if dtype is None else np.dtype(dtype)
     except (TypeError, ValueError, SyntaxError):
         found = None
-    if found is None or found.name not in _CODES:
+    if found is None or found.name not in CODES:
         shown = dtype if found is None else str(found)
-        raise DTypeError(f"unsupported dtype {shown!r}: use one of {', '.join(_CODES)}")
+        raise DTypeError(f"unsupported dtype {shown!r}: use one of {', '.join(CODES)}")
     if not found.isnative:
         raise DTypeError(
             f"dtype {found.str!r} is not in this machine's byte order: use {found.name!r}, and "
             "copy_from to convert the data"
         )
-    return _CODES[found.name]
+    return CODES[found.name]
 
 
 def normalise(dtype: DTypeLike) -> DType:

@@ -1,4 +1,4 @@
-"""The kinds of value that options take, and the options that say how to load a model."""
+"""The kinds of value that options take, and the options that several commands share."""
 
 from __future__ import annotations
 
@@ -6,11 +6,16 @@ import json
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from pytensor.image._choices import CHOICES
+
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_LONGEST_SECONDS = 86400
 
 
 def numbers(text: str) -> tuple[float, ...]:
@@ -32,35 +37,191 @@ def _number(text: str) -> float:
     return value
 
 
-def width_by_height(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([1-9]\d{0,8})(?:[xX]([1-9]\d{0,8}))?", text)
+def number_from(low: float, high: float) -> Callable[[str], float]:
+    """Unlike click's ranges, it refuses NaN."""
+
+    def number(text: str) -> float:
+        if not low <= float(text) <= high:
+            wanted = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+            raise click.BadParameter(f"{text} is not {wanted}")
+        return float(text)
+
+    return number
+
+
+seconds = number_from(0.001, _LONGEST_SECONDS)
+
+
+def _whole_numbers(text: str, example: str, least: int = 0) -> tuple[int, ...]:
+    parts = re.split(r"[,x]", text) if text else []
+    if not all(re.fullmatch(r" *[0-9]{1,12} *", part) and int(part) >= least for part in parts):
+        raise click.BadParameter(f"{text!r} is not such as {example}")
+    return tuple(map(int, parts))
+
+
+def thread_counts(text: str) -> tuple[int, ...]:
+    return _whole_numbers(text, "2 or 1,2,4", least=1)
+
+
+def _name_and_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, equals, shape = text.rpartition("=")
+    if not equals:
+        raise click.BadParameter(f"{text!r} is not NAME=SHAPE, such as input_ids=1,128")
+    return name, _whole_numbers(shape, "1,128")
+
+
+def _name_and_size(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(.+)=([0-9]{1,12})", text)
     if found is None:
+        raise click.BadParameter(f"{text!r} is not NAME=SIZE, such as batch=8")
+    return found[1], int(found[2])
+
+
+def _width_by_height(text: str) -> tuple[int | None, int | None]:
+    found = re.fullmatch(r"([1-9]\d{0,8})?([xX]([1-9]\d{0,8})?)?", text)
+    if found is None or not (found[1] or found[3]):
         raise click.BadParameter(
-            f"{text!r} is not WIDTHxHEIGHT, such as 640x480, or one number for both"
+            f"{text!r} is not WIDTHxHEIGHT, such as 640x480 or x48, or one number for both"
         )
-    return int(found[1]), int(found[2] or found[1])
+    width, height = found[1], found[3] if found[2] else found[1]
+    return int(width) if width else None, int(height) if height else None
 
 
-def _key_and_value(text: str) -> tuple[str, Any]:
+def _pixel_values(text: str) -> tuple[int, ...]:
+    values = _whole_numbers(text, "114 or 124,116,104")
+    if not values or max(values) > 255:
+        raise click.BadParameter(f"{text!r} is not from 0 to 255")
+    return values
+
+
+def _colour(text: str) -> tuple[int, ...]:
+    from PIL import ImageColor
+
+    try:
+        colour = ImageColor.getrgb(f"rgb({text})" if text[:1].isdigit() else text)
+    except ValueError:
+        colour = None
+    if colour is None or len(colour) != 3 or max(colour) > 255:
+        raise click.BadParameter(f"{text!r} is not a colour, such as white, #808080 or 255,255,0")
+    return colour
+
+
+def key_and_value(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise click.BadParameter(f"{text!r} is not KEY=VALUE")
     try:
-        return key, json.loads(value) if re.match(r"[\[{]|\d+$", value) else value
+        is_json = re.match(r"[\[{]|(\d+|true|false)$", value)
+        return key, json.loads(value) if is_json else value
     except ValueError as error:
         raise click.BadParameter(f"{value!r} is not JSON: {error}") from None
 
 
-def model_options(command: _Command) -> _Command:
-    service = click.option(
-        "--service", metavar="NAME", help="The runtime, if not the usual one for MODEL's suffix."
-    )
-    option = click.option(
+def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+service = click.option(
+    "--service", metavar="NAME", help="The runtime, if not the usual one for the file's suffix."
+)
+threads = click.option(
+    "--threads", type=int, metavar="N", help="How many threads the runtime may use."
+)
+loading = _together(
+    click.option(
         "--option",
         "options",
-        type=_key_and_value,
+        type=key_and_value,
         multiple=True,
         metavar="KEY=VALUE",
         help="An option of the service, such as signature=predict. A list or dict is JSON.",
-    )
-    return service(option(command))
+    ),
+    click.option(
+        "--cache",
+        type=click.Path(path_type=Path),
+        metavar="FOLDER",
+        help="Keep the prepared model here, so that later loads are quick and share its weights.",
+    ),
+)
+random_sizes = _together(
+    click.option(
+        "--shape",
+        "shapes",
+        type=_name_and_shape,
+        multiple=True,
+        metavar="NAME=1,128",
+        help="The shape of a random input, where the model leaves it open.",
+    ),
+    click.option(
+        "--dim",
+        "dims",
+        type=_name_and_size,
+        multiple=True,
+        metavar="NAME=N",
+        help="The size of an open dimension, in every random input. 'batch' is any first axis.",
+    ),
+)
+# A command takes these as **preprocessing, and passes them to `Preprocessing.from_options`.
+preprocessing = _together(
+    click.option(
+        "--recipe",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Prepare images as this file says, such as the model's preprocessor_config.json. "
+        "The next options override it.",
+    ),
+    click.option(
+        "--scale", type=numbers, metavar="S", help="Multiply pixels by this, such as 1/255."
+    ),
+    click.option("--mean", type=numbers, metavar="A,B,C", help="Then subtract this."),
+    click.option("--std", type=numbers, metavar="A,B,C", help="Then divide by this."),
+    click.option(
+        "--bgr", is_flag=True, help="The model takes blue first. So do --mean, --std and --pad."
+    ),
+    click.option(
+        "--size",
+        type=_width_by_height,
+        metavar="WxH",
+        help="Fit images to this, where the model leaves the size open. x48 keeps the aspect.",
+    ),
+    click.option(
+        "--fit",
+        type=click.Choice(list(CHOICES["fit"])),
+        help="What to do with an image of another aspect. The default, cover, crops it.",
+    ),
+    click.option(
+        "--filter",
+        type=click.Choice(list(CHOICES["filter"])),
+        metavar="NAME",
+        help=f"Whose resizing to match: {', '.join(CHOICES['filter'])}. The default is "
+        "pillow-bicubic.",
+    ),
+    click.option(
+        "--short-side",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Resize the short side to this, then cut out the centre. It implies --fit crop.",
+    ),
+    click.option(
+        "--pad", type=_pixel_values, metavar="V", help="The pixel value of padding, or A,B,C."
+    ),
+    click.option(
+        "--background",
+        type=_colour,
+        metavar="COLOUR",
+        help="Lay transparent images over this, such as white or 255,255,255.",
+    ),
+    click.option(
+        "--layout",
+        "layouts",
+        multiple=True,
+        metavar="[NAME=]L",
+        help="The input's axes, such as NCHW, where its shape leaves them in doubt.",
+    ),
+)

@@ -6,19 +6,29 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import click
 from rich.cells import cell_len
 
 from pytensor.memory.text import printable
 
+Json = dict[str, Any]
+
 
 def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{str(error.filename)!r}: {error.strerror}"
     return "\n".join(map(printable, (str(error) or type(error).__name__).splitlines()))
+
+
+def format_share(share: float) -> str:
+    """As a percentage that is 0 or 100 only if it is exactly that."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def say(line: str = "", *, bold: bool = False) -> None:
@@ -51,6 +61,33 @@ def plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}".strip())
         yield
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[], None]]:
+    """Gives the function that advances it. It shows on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(file=sys.stderr, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),  # so that lines scroll above the bar
+    )
+    with bar:
+        task = bar.add_task("", total=total)
+        yield lambda: bar.advance(task)
+
+
+def say_heading(title: str) -> None:
+    say()
+    say(title, bold=True)
 
 
 def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) -> None:

@@ -12,7 +12,7 @@ import pytensor as pt
 from pytensor.cli import _edges
 from pytensor.cli._inputs.pictures import read_picture
 from pytensor.cli._running.account import Account, say_account
-from pytensor.cli._text import plain_warnings, say, say_table
+from pytensor.cli._text import plain_warnings, say, say_heading, say_table
 from pytensor.formats.atomic import check_replaceable
 from pytensor.memory.text import counted, size_text
 
@@ -51,8 +51,7 @@ def demo(image: Path | None, out: Path) -> None:
     say("Edges of a photograph, tile by tile", bold=True)
     say_table(story)
     say_account(figures)
-    say()
-    say(f"Saved {out}", bold=True)
+    say_heading(f"Saved {out}")
 
 
 def _folder_of(package: str) -> Path:
@@ -69,7 +68,7 @@ def _demonstrate(program: bytes, image: Path, out: Path, account: Account) -> li
         model = pt.Computation.load(program, "onnxruntime", layouts=_LAYOUTS)
     with model:
         with account.stage("read"):
-            pixels = np.asarray(read_picture(image, "RGB"))
+            pixels = np.asarray(read_picture(image).pixels.convert("RGB"))
         # Windows are cut from this name, so they would follow it to a video's next frame.
         photo = pt.IOTensor(pt.TensorInfo((None, None, 3), "uint8", layout="HWC", name="photo"))
         photo.set_tensor(pixels)

@@ -1,4 +1,4 @@
-"""`pytensor inspect`: a model's ports, or the tensors in a file."""
+"""`pytensor inspect`: what is in a model, or in a file of tensors."""
 
 from __future__ import annotations
 
@@ -9,41 +9,70 @@ from typing import Any
 import click
 
 import pytensor as pt
+from pytensor.cli import _options
 from pytensor.cli._inputs.paths import IMAGE_SUFFIXES
-from pytensor.cli._options import model_options
-from pytensor.cli._results.describing import Json, facts, labels, spelled
-from pytensor.cli._text import plain_warnings, say, say_json, say_table
+from pytensor.cli._results.describing import (
+    describe_other_type,
+    describe_type,
+    format_labels,
+    format_type_of,
+)
+from pytensor.cli._running.loading import ModelSpec
+from pytensor.cli._text import (
+    Json,
+    complain,
+    explain,
+    plain_warnings,
+    say,
+    say_heading,
+    say_json,
+    say_table,
+)
+from pytensor.formats.entries import Unreadable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.memory.text import counted, size_text
+from pytensor.services._facts import DeclaredPort, Facts, read_facts
 
 _LONGEST_VALUE = 100  # some models keep all their class names in one entry of the metadata
+_FACT_KEYS = ("format", "opset", "parameters", "operators", "external_data", "is_stateful")
 
 
 @click.command()
 @click.argument("path", metavar="MODEL|FILE", type=click.Path(path_type=Path))
-@model_options
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@_options.service
+@_options.loading
+@_options.as_json
 @plain_warnings()
 def inspect(
-    path: Path, service: str | None, options: tuple[tuple[str, Any], ...], as_json: bool
+    path: Path,
+    service: str | None,
+    options: tuple[tuple[str, Any], ...],
+    cache: Path | None,
+    as_json: bool,
 ) -> None:
-    """Print a model's ports, or the tensors in a file.
+    """Show what is in a model, or in a file of tensors.
 
-    FILE is .npy, .npz, .safetensors or an image.
+    For a model: its inputs and outputs, parameters, operators and metadata. Of one that cannot be
+    loaded it shows what the file says, and then the reason. FILE is .npy, .npz, .safetensors or an
+    image.
     """
     if service is None and path.suffix.lower() in (*TENSOR_SUFFIXES, *IMAGE_SUFFIXES):
-        found, say_text = _describe_file(path), _say_file
-    else:
-        found, say_text = _describe_model(path, service, dict(options)), _say_model
-    (say_json if as_json else say_text)(found)
+        (say_json if as_json else _say_file)(_describe_file(path))
+        return
+    found, failure = _describe_model(ModelSpec(path, service, None, dict(options), cache))
+    (say_json if as_json else _say_model)(found)
+    if failure is not None:
+        raise failure
 
 
 def _describe_file(path: Path) -> Json:
-    kind = kind_of(path)
-    tensors = [
-        {"name": name if kind.has_names else None, **facts(info), "nbytes": info.nbytes}
-        for name, info in kind.describe(path).items()
-    ]
+    kind, tensors = kind_of(path), []
+    for name, entry in kind.describe(path).items():
+        if isinstance(entry, Unreadable):
+            found = describe_other_type(entry.type, entry.shape) | {"error": explain(entry.error)}
+        else:
+            found = describe_type(entry)
+        tensors.append({"name": name if kind.has_names else None, **found, "nbytes": entry.nbytes})
     return {"file": str(path), "tensors": tensors}
 
 
@@ -51,40 +80,100 @@ def _say_file(found: Json) -> None:
     tensors = found["tensors"]
     total = size_text(sum(tensor["nbytes"] for tensor in tensors))
     say(f"{found['file']}: {counted(len(tensors), 'tensor')}, {total}", bold=True)
-    rows = [(t["name"] or "", spelled(t), size_text(t["nbytes"]), labels(t)) for t in tensors]
+    rows = []
+    for each in tensors:
+        note = "pytensor.load cannot read it" if "error" in each else format_labels(each)
+        rows.append((each["name"] or "", format_type_of(each), size_text(each["nbytes"]), note))
     say_table(rows, right=[2])
 
 
-def _describe_model(path: Path, service: str | None, options: dict[str, Any]) -> Json:
-    with pt.Computation.load(path, service, options=options) as model:
-        shape = model.program_shape
-        return {
-            "model": str(path),
-            "service": model.service,
-            "inputs": [
-                {"name": port.name, **facts(port), "optional": port.name in shape.optional}
-                for port in shape.parameters
-            ],
-            "outputs": [{"name": port.name, **facts(port)} for port in shape.results],
-            "metadata": model.metadata,
-        }
+def _describe_model(spec: ModelSpec) -> tuple[Json, pt.Error | None]:
+    """With the error of loading it, if the file itself could still be read."""
+    loaded, failure, facts = Json(), None, None
+    try:
+        with spec.load() as model:
+            loaded = _describe_loaded(model)
+    except (pt.FormatError, pt.ServiceError, pt.DTypeError, pt.ShapeError) as error:
+        failure = error
+    try:
+        facts = read_facts(spec.service_name, spec.path, spec.options)
+    except (pt.Error, OSError) as error:
+        if failure is None:
+            complain(f"Note: its parameters and operators are unknown: {explain(error)}")
+    if failure is not None and facts is None:
+        raise failure
+    found: Json = {"model": str(spec.path), "service": spec.service_name}
+    found |= _describe_facts(facts) if facts else dict.fromkeys(_FACT_KEYS)
+    return found | {"metadata": {}} | loaded | {"error": failure and explain(failure)}, failure
+
+
+def _describe_loaded(model: pt.Computation) -> Json:
+    shape = model.program_shape
+    return {
+        "inputs": [
+            {"name": port.name, **describe_type(port), "optional": port.name in shape.optional}
+            for port in shape.parameters
+        ],
+        "outputs": [{"name": port.name, **describe_type(port)} for port in shape.results],
+        "metadata": model.metadata,
+        "is_stateful": getattr(model, "is_stateful", False),  # PENDING
+    }
+
+
+def _describe_facts(facts: Facts) -> Json:
+    def describe_port(port: DeclaredPort) -> Json:
+        return {"name": port.name, **describe_other_type(port.type, port.shape)}
+
+    counts, sizes = facts.parameter_counts, facts.parameter_bytes
+    by_dtype = {name: {"count": counts[name], "nbytes": size} for name, size in sizes.most_common()}
+    return {
+        "inputs": [describe_port(port) | {"optional": False} for port in facts.inputs],
+        "outputs": [describe_port(port) for port in facts.outputs],
+        "format": facts.format,
+        "opset": facts.opsets,
+        "parameters": {"count": counts.total(), "nbytes": sizes.total(), "by_dtype": by_dtype},
+        "operators": dict(sorted(facts.operators.items(), key=lambda each: (-each[1], each[0]))),
+        "external_data": [{"file": name, "nbytes": n} for name, n in facts.external_files.items()],
+        "is_stateful": facts.is_stateful,
+    }
 
 
 def _say_model(found: Json) -> None:
-    say(f"{found['model']}, in {found['service']}", bold=True)
-    sections = {
-        "Inputs": [_port_row(port) for port in found["inputs"]],
-        "Outputs": [_port_row(port) for port in found["outputs"]],
-        "Metadata": list(_metadata_rows(found["metadata"])),
-    }
-    for title, rows in sections.items():
-        say()
-        say(title, bold=True)
-        say_table(rows or [("none",)])
+    state = f"which {found['service']} cannot load" if found["error"] else f"in {found['service']}"
+    say(f"{found['model']}, {state}", bold=True)
+    for title, ports in (("Inputs", found["inputs"]), ("Outputs", found["outputs"])):
+        if ports or not found["error"]:
+            say_heading(title)
+            say_table([_port_row(port) for port in ports] or [("none",)])
+    say_heading("Model")
+    say_table(_model_rows(found))
+    if parameters := found["parameters"]:
+        say_heading(f"Parameters: {parameters['count']:,}, in {size_text(parameters['nbytes'])}")
+        by_dtype = parameters["by_dtype"].items()
+        rows = [(name, f"{each['count']:,}", size_text(each["nbytes"])) for name, each in by_dtype]
+        say_table(rows, right=[1, 2])
+        say_heading(f"Operators: {sum(found['operators'].values()):,}")
+        say_table(found["operators"].items(), right=[1])
+    if not found["error"]:
+        say_heading("Metadata")
+        say_table(list(_metadata_rows(found["metadata"])) or [("none",)])
 
 
 def _port_row(port: Json) -> tuple[str, ...]:
-    return port["name"], spelled(port), labels(port), "optional" if port.get("optional") else ""
+    optional = "optional" if port.get("optional") else ""
+    return port["name"], format_type_of(port), format_labels(port), optional
+
+
+def _model_rows(found: Json) -> Iterator[tuple[str, str]]:
+    if found["format"]:
+        yield "format", found["format"]
+    if found["opset"]:
+        yield "opset", ", ".join(f"{domain} {n}" for domain, n in found["opset"].items())
+    for each in found["external_data"] or ():
+        size = "missing" if each["nbytes"] is None else size_text(each["nbytes"])
+        yield "external data", f"{each['file']} ({size})"
+    if found["is_stateful"] is not None:
+        yield "keeps state", "yes" if found["is_stateful"] else "no"
 
 
 def _metadata_rows(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, ...]]:

@@ -5,18 +5,17 @@ import signal
 import subprocess
 import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
+from pytensor.cli._results.plots import check_plot
 from pytensor.cli._scripts import runs_script
 from pytensor.cli._text import say
 from pytensor.errors import ArgumentError
 from pytensor.memory.summary import summary
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _START = "from pytensor.memory.profiling import main; main()"
 
 
@@ -58,10 +57,8 @@ def _check_outputs(script: Path, plot: Path | None, trace: Path | None) -> None:
         if path.resolve() in taken or path.suffix == ".py":
             raise ArgumentError(f"{str(path)!r} is a script, or the other output: name a new file")
         taken.append(path.resolve())
-    if plot and plot.suffix.lower() not in _PLOT_SUFFIXES:
-        raise ArgumentError(f"--plot writes {', '.join(_PLOT_SUFFIXES)}, not {str(plot)!r}")
-    if plot and find_spec("matplotlib") is None:
-        raise ArgumentError("--plot needs matplotlib: pip install matplotlib")
+    if plot:
+        check_plot(plot)
 
 
 def _run(command: list[str | Path]) -> int:

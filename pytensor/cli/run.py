@@ -1,4 +1,4 @@
-"""`pytensor run`: a model on images or arrays."""
+"""`pytensor run`: a model on images, arrays or text."""
 
 from __future__ import annotations
 
@@ -11,41 +11,28 @@ from typing import Any
 import click
 
 import pytensor as pt
-from pytensor.cli._inputs.feeds import Feed, Preprocessing, make_feeds
-from pytensor.cli._inputs.paths import assign, expand, varying
-from pytensor.cli._options import model_options, numbers, width_by_height
-from pytensor.cli._results.describing import Json, labels, say_results, spelled
+from pytensor.cli import _options
+from pytensor.cli._inputs.feeds import Feed
+from pytensor.cli._inputs.pictures import lendable_pictures
+from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._results.saving import check_out
 from pytensor.cli._running.account import Account, say_account
-from pytensor.cli._running.cores import share_cores
+from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._running.runner import Runner
-from pytensor.cli._text import complain, plain_warnings, say, say_json, say_table
+from pytensor.cli._text import Json, complain, format_share, plain_warnings, say_heading, say_json
+from pytensor.comparing.values import usable_ports
 from pytensor.memory.text import counted
 
 _LARGEST_BATCH, _MOST_JOBS = 65536, 256
 _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
+_FIRST_RUN = "a first run, which is slower: `pytensor bench` times warm ones"
 
 
 @click.command()
 @click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
 @click.argument("inputs", metavar="INPUT...", nargs=-1)
-@click.option("--scale", type=numbers, metavar="S", help="Multiply pixels by this, such as 1/255.")
-@click.option("--mean", type=numbers, metavar="A,B,C", help="Then subtract this.")
-@click.option("--std", type=numbers, metavar="A,B,C", help="Then divide by this.")
-@click.option("--bgr", is_flag=True, help="The model takes blue first. So do --mean and --std.")
-@click.option(
-    "--layout",
-    "layouts",
-    multiple=True,
-    metavar="[NAME=]L",
-    help="The input's axes, such as NCHW, where its shape leaves them in doubt.",
-)
-@click.option(
-    "--size",
-    type=width_by_height,
-    metavar="WxH",
-    help="Fit images to this, where the model leaves the size open.",
-)
+@_options.preprocessing
 @click.option(
     "--batch",
     type=click.IntRange(1, _LARGEST_BATCH),
@@ -59,6 +46,8 @@ _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
     metavar="N",
     help="Run this many batches at once, each with its own working memory.",
 )
+@click.option("--restart", is_flag=True, help="Restart a model that keeps state, before each file.")
+@click.option("--keep-state", is_flag=True, help="Let its state pass from one file to the next.")
 @click.option(
     "--top", type=click.IntRange(1), metavar="K", help="Print each output's K largest values."
 )
@@ -69,68 +58,74 @@ _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
     help="Save the outputs by name, as .npz or .safetensors; or the only one as .npy.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a line for each file.")
-@click.option("--threads", type=int, metavar="N", help="How many threads the runtime may use.")
-@model_options
+@_options.threads
+@_options.service
+@_options.loading
 @plain_warnings()
+@lendable_pictures()
 def run(
     model_path: Path,
     inputs: tuple[str, ...],
     layouts: tuple[str, ...],
     batch: int | None,
     jobs: int,
+    restart: bool,
+    keep_state: bool,
     top: int | None,
     out: Path | None,
     as_json: bool,
     threads: int | None,
     service: str | None,
     options: tuple[tuple[str, Any], ...],
+    cache: Path | None,
     **preprocessing: Any,
 ) -> None:
-    """Run a model on images or arrays.
+    """Run a model on images, arrays or text.
 
-    An INPUT is an image, a .npy, .npz or .safetensors file, or a folder. Write NAME=PATH if the
-    model has several inputs. An image is turned upright and fitted to the input's size. The results
-    are followed by an account of time and memory.
+    An INPUT is an image, a .npy, .npz or .safetensors file, a text file, or a folder. Write
+    NAME=PATH if the model has several inputs. An image is turned upright and fitted to the input's
+    size. The results are followed by an account of time and memory.
 
     \b
       pytensor run resnet.onnx cat.jpg --scale 1/255 --top 3
-      pytensor run resnet.onnx photos/ --scale 1/255 --batch 8 --json
+      pytensor run resnet.onnx photos/ --recipe preprocessor_config.json --batch 8
       pytensor run bert.onnx ids=ids.npy mask=mask.npy --out results.npz
     """
-    steps = Preprocessing(**preprocessing)
-    if 0 in (steps.std or ()):
-        raise pt.ArgumentError("--std divides, so it cannot be 0")
-    settings = dict(options)
+    if restart and keep_state:
+        raise pt.ArgumentError("give --restart or --keep-state, not both")
+    steps = Preprocessing.from_options(**preprocessing)
+    spec = ModelSpec(model_path, service, threads, dict(options), cache)
     if batch or jobs > 1 or any(map(os.path.isdir, inputs)):
-        threads, settings = share_cores(model_path, service, jobs, threads, settings)
+        spec = spec.beside_decoders(jobs)
     account = Account()
     with account.stage("load"):
-        model = pt.Computation.load(model_path, service, threads=threads, options=settings)
+        model = spec.load()
     with model:
         shape = model.program_shape
         if out:
-            check_out(out, shape.results)
-        paths = assign(shape, inputs)
-        many = varying(paths, insist=batch is not None)
-        single = {name: given[0] for name, given in paths.items() if name != many}
-        ignored = 0
-        if many is not None:
-            paths[many], ignored = expand(paths[many])
-        feeds = make_feeds(shape, paths, steps, layouts, account)
-        runner = Runner(model, feeds, account, top, out, as_json)
-        if many is None:
-            report = {"model": str(model_path), "service": model.service, **runner.once(single)}
+            check_out(out, usable_ports(shape.results))
+        sources = Sources.find(
+            model_path, shape, inputs, steps, layouts, account, always_varies=batch is not None
+        )
+        runner = Runner(model, sources, account, top, out, as_json)
+        if sources.varying is None:
+            report = {"model": str(model_path), "service": model.service, **runner.run_once()}
         else:
-            size = _batch_size(feeds[many], batch)
-            skipped = runner.over(many, paths[many], single, size, jobs)
+            size = _batch_size(sources.feeds[sources.varying], batch)
+            if getattr(model, "is_stateful", False) and len(sources.files) > 1:
+                size, jobs = _plan_for_state(model, size, batch, jobs, restart or keep_state)
+            skipped = runner.run_each(
+                size, jobs, restarts=restart and getattr(model, "is_stateful", False)
+            )
     figures = account.close()
 
-    if many is not None:
-        _conclude(len(paths[many]), skipped, ignored, figures, runner)
+    runner.losses.warn_of_clipping()
+    if sources.varying is not None:
+        _conclude(runner, skipped, figures)
     elif as_json:
         say_json(report | {"account": figures})
     else:
-        _say_report(report, figures, out)
+        _say_ending(figures, _FIRST_RUN, out)
 
 
 def _batch_size(feed: Feed, wanted: int | None) -> int:
@@ -140,39 +135,43 @@ def _batch_size(feed: Feed, wanted: int | None) -> int:
     return forced or wanted or 1
 
 
-def _say_report(report: Json, figures: Json, out: Path | None) -> None:
-    say(f"{report['model']}, in {report['service']}", bold=True)
-    say_table(
-        (name, spelled(given), labels(given), _origin(given))
-        for name, given in report["inputs"].items()
-    )
-    say_results(report["outputs"])
-    _say_ending(figures, out)
+def _plan_for_state(
+    model: pt.Computation, size: int, batch: int | None, jobs: int, is_chosen: bool
+) -> tuple[int, int]:
+    """How many files share a run, and how many runs there are at once."""
+    if not is_chosen:
+        complain(
+            f"Warning: {model.name!r} keeps state between runs, so each answer depends on the "
+            "files before it. Give --restart to start each file afresh, or --keep-state if they "
+            "are one sequence."
+        )
+        return size, 1
+    if jobs > 1 or (batch or 1) > 1:
+        complain(f"Note: {model.name!r} keeps state, so files run one at a time")
+    return 1, 1
 
 
-def _origin(given: Json) -> str:
-    conversion = "" if given["file_dtype"] == given["dtype"] else f" ({given['file_dtype']})"
-    return f"from {given['file']}{conversion}"
-
-
-def _say_ending(figures: Json, saved: Path | None) -> None:
-    say_account(figures)
+def _say_ending(figures: Json, run_note: str, saved: Path | None) -> None:
+    say_account(figures, run_note)
     if saved:
-        say()
-        say(f"Saved {saved}", bold=True)
+        say_heading(f"Saved {saved}")
 
 
-def _conclude(count: int, skipped: int, ignored: int, figures: Json, runner: Runner) -> None:
+def _conclude(runner: Runner, skipped: int, figures: Json) -> None:
     """With --json, standard output has only the files' lines."""
+    count, ignored, losses = len(runner.sources.files), runner.sources.ignored, runner.losses
     if skipped == count:
         complain(f"Error: no file gave a result, of {count}")
         raise click.exceptions.Exit(_ALL_SKIPPED)
     parts = [f"{counted(count - skipped, 'file')} done"]
     parts += [f"{skipped} skipped"] * bool(skipped)
     parts += [f"{ignored} of other kinds left out"] * bool(ignored)
+    parts += [f"{losses.transparent_files} lost transparency"] * bool(losses.transparent_files)
+    parts += [
+        f"{format_share(share)} of {name!r} clipped" for name, share in losses.clipped.items()
+    ]
     with redirect_stdout(sys.stderr if runner.as_json else sys.stdout):
-        say()
-        say(", ".join(parts), bold=True)
-        _say_ending(figures, runner.out)
+        say_heading(", ".join(parts))
+        _say_ending(figures, f"with {_FIRST_RUN}", runner.out)
     if skipped:
         raise click.exceptions.Exit(_SOME_SKIPPED)

@@ -81,6 +81,19 @@ def test_an_interrupt_that_lands_in_a_finalizer_still_stops_it(tmp_path):
     assert not Path("r.npz").exists()
 
 
+def test_a_full_disk_is_named_and_leaves_the_old_file():
+    resource = need("resource")
+    Path("r.npz").write_text("old")
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    with start(*["a.bmp"] * 3, "--out", "r.npz", preexec_fn=limit_files) as process:
+        [message] = process.communicate()[1].splitlines()
+    assert message.startswith("Error: 'r.npz': File too large") and process.returncode == 2
+    assert Path("r.npz").read_text() == "old" and len(list(Path().iterdir())) == 3
+
+
 def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_json():
     ours, theirs = need("pty").openpty()
     terminal = {"stderr": theirs, "env": os.environ | {"TERM": "xterm", "COLUMNS": "80"}}

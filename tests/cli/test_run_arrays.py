@@ -120,6 +120,16 @@ def test_a_bad_command_line_gets_one_message(command, pair, arguments, words):
     assert words in command.refusal(f"run m.onnx {arguments}")
 
 
+def test_only_the_entries_that_the_model_takes_are_read(command, pair):
+    np.savez("more.npz", a=3 * X, b=X, names=np.array(["cat"]), big=np.zeros(100_000))
+    report = command.json("run m.onnx more.npz")
+    assert values(report)["s"] == (4 * X).tolist() and report["account"]["peak_bytes"] < 100_000
+    assert "no input for 'names', 'big'" in command("run m.onnx more.npz").stderr
+    command.echo("float[2,4]")
+    np.savez("labelled.npz", names=np.array(["cat"]), data=X)
+    assert values(command.json("run m.onnx labelled.npz")) == {"y": X.tolist()}
+
+
 def test_an_input_with_a_default_may_be_left_out(command, pair):
     command.model(PAIR, b=X + 1)
     assert values(command.json("run m.onnx a.npy"))["s"] == (4 * X + 1).tolist()
@@ -183,6 +193,7 @@ def test_the_results_are_followed_by_the_account(command):
     assert [line.split()[0] for line in lines[9:15]] == [
         "Time", "load", "read", "convert", "run", "total",
     ]  # fmt: skip
+    assert "a first run" in lines[13] and "pytensor bench" in lines[13]
     assert lines[16:] == ["Memory", "hidden copies none", "peak 3.0 kB", "leaks none"]
 
 

@@ -1,5 +1,6 @@
 """What a model receives for an image. Most of these models give their input back."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,17 @@ def test_an_array_beside_an_image_is_not_normalised(command):
         ("float[1,3,6,8]", "--std 1,0,1", "cannot be 0"),
         ("float[1,3,6,8]", "--scale 1/0", "not a number"),
         ("float[1,3,6,8]", "--mean nan", "not a number"),
+        ("float[1,3,h,w]", "--size x", "WIDTHxHEIGHT"),
+        ("float[1,3,6,8]", "--size x48", "--size cannot be x48"),
+        ("float[1,3,h,w]", "--size x60000", "would become 120000x60000"),
+        ("float[1,3,h,w]", "--short-side 10", "give --size"),
+        ("float[1,3,6,8]", "--short-side 10 --fit pad", "--short-side is for --fit crop"),
+        ("float[1,3,6,8]", "--fit pad --pad 256", "from 0 to 255"),
+        ("float[1,3,6,8]", "--fit pad --pad 1,2", "--pad has 2 values"),
+        ("float[1,3,6,8]", "--filter cubic", "pillow-bicubic"),
+        ("float[1,3,6,8]", "--recipe a.png", "'a.png' is not valid JSON"),
+        ("float[1,3,6,8]", "--background 300,0,0", "not a colour"),
+        ("float[1,4,6,8]", "--fit stretch", "has 4 channels"),
         ("int8[1,3,6,8]", "", "cannot hold pixels from 0 to 255"),
     ],
 )
@@ -122,3 +134,133 @@ def test_a_warning_of_pillows_is_one_line(command):
     PHOTO.save("a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x05\0cut")
     [line] = command("run m.onnx a.jpg").stderr.splitlines()
     assert line.startswith("Warning: Corrupt EXIF data")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--fit stretch", PHOTO.resize((8, 6))),
+        ("--filter pillow-nearest", ImageOps.fit(PHOTO, (8, 6), Image.Resampling.NEAREST)),
+        ("--short-side 10", PHOTO.resize((20, 10)).crop((6, 2, 14, 8))),
+        ("--fit letterbox --pad 114", ImageOps.pad(PHOTO, (8, 6), color=(114,) * 3)),
+        ("--fit pad --pad 1,2,3", ImageOps.pad(PHOTO, (8, 6), color=(1, 2, 3), centering=(0, 0))),
+    ],
+)
+def test_the_fit_and_the_filter_can_be_chosen(received, options, expected):
+    equal(received("uint8[6,8,3]", options), np.asarray(expected))
+
+
+def write_published_recipe(folder="."):
+    settings = {
+        "image_processor_type": "CLIPImageProcessor",
+        "size": {"shortest_edge": 10},
+        "crop_size": {"height": 6, "width": 8},
+        "resample": 2,
+        "image_mean": MEAN.tolist(),
+        "image_std": STD.tolist(),
+    }
+    Path(folder, "preprocessor_config.json").write_text(json.dumps(settings))
+
+
+CROPPED = np.asarray(PHOTO.resize((20, 10), Image.Resampling.BILINEAR).crop((6, 2, 14, 8)))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", (CROPPED / 255 - MEAN) / STD),
+        ("--mean 0 --std 2", CROPPED / 255 / 2),
+        ("--bgr", ((CROPPED / 255 - MEAN) / STD)[..., ::-1]),
+        ("--size 8x2", (CROPPED[2:4] / 255 - MEAN) / STD),
+        ("--fit cover --filter pillow-bicubic", (fitted() / 255 - MEAN) / STD),
+    ],
+)
+def test_a_recipe_file_is_followed_except_where_an_option_overrides_it(received, options, expected):
+    write_published_recipe()
+    actual = received("float[h,w,3]", f"--recipe preprocessor_config.json {options}")
+    np.testing.assert_allclose(actual, expected, atol=1e-6)
+
+
+def test_a_recipe_beside_the_model_is_pointed_out_unless_there_is_preprocessing(command, received):
+    received("float[6,8,3]")
+    write_published_recipe()
+    assert "'preprocessor_config.json' lies beside" in command("run m.onnx a.png").stderr
+    assert command("run m.onnx a.png --scale 1/255").stderr == ""
+    command.echo("float[9,9,3]")
+    refusal = command.refusal("run m.onnx a.png --recipe preprocessor_config.json")
+    assert "the size in 'preprocessor_config.json' cannot be 8x6" in refusal
+
+
+@pytest.mark.parametrize(
+    ("port", "options", "source_box", "input_box", "words"),
+    [
+        ("float[6,8,3]", "", [10, 0, 50, 30], [0, 0, 8, 6], "to 8x6 by cover, 33% cropped"),
+        ("float[6,8,4]", "", [10, 0, 50, 30], [0, 0, 8, 6], "to 8x6 by cover, 33% cropped"),
+        ("float[6,8,3]", "--fit letterbox", [0, 0, 60, 30], [0, 1, 8, 5], "33% padding"),
+        ("float[h,w,3]", "--size x48", [0, 0, 60, 30], [0, 0, 96, 48], "60x30 to 96x48"),
+        ("float[h,w,3]", "", [0, 0, 60, 30], [0, 0, 60, 30], "60x30, not resized"),
+    ],
+)
+def test_the_output_says_how_each_image_was_fitted(
+    command, port, options, source_box, input_box, words
+):
+    command.echo(port)
+    PHOTO.save("a.png")
+    for files in ("a.png", "a.png a.png"):
+        placement = command.lines(f"run m.onnx {files} {options}")[0]["inputs"]["x"]["placement"]
+        assert placement["source_box"] == pytest.approx(source_box, abs=1e-4)
+        assert placement["input_box"] == pytest.approx(input_box, abs=1e-4)
+        assert command(f"run m.onnx {files} {options}").stdout.count(words) == len(files.split())
+
+
+def test_a_very_large_or_long_picture_gives_pillows_pixels_with_no_hidden_copy(command, received):
+    for size in ((2200, 2000), (66000, 2)):
+        picture = PHOTO.resize(size, Image.Resampling.NEAREST)
+        picture.save("big.bmp")
+        equal(received("uint8[6,8,3]", path="big.bmp"), np.asarray(ImageOps.fit(picture, (8, 6))))
+    assert "above 65,535 pixels" in command.refusal("run m.onnx big.bmp --fit stretch")
+
+
+def ink(mode, clear, stroke):
+    picture = Image.new(mode, (8, 6), clear)
+    picture.paste(stroke, (0, 0, 8, 1))
+    return picture
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda: ink("RGBA", (0, 0, 0, 0), (0, 0, 0, 255)).save("ink.png"),
+        lambda: ink("LA", (0, 0), (0, 255)).save("ink.png"),
+        lambda: ink("RGB", (0, 0, 9), (0, 0, 0)).save("ink.png", transparency=(0, 0, 9)),
+        lambda: ink("L", 9, 0).save("ink.png", transparency=9),
+        lambda: ink("I;16", 9, 0).save("ink.png", transparency=9),
+        lambda: ink("L", 9, 0).convert("P").save("ink.png", transparency=9),
+    ],
+    ids=["RGBA", "LA", "RGB", "L", "16-bit", "palette"],
+)
+def test_transparency_is_warned_of_once_or_laid_over_a_background(command, received, save):
+    save()
+    assert received("uint8[6,8,3]", path="ink.png").max() <= 9
+    assert command("run m.onnx ink.png a.png ink.png").stderr.count("--background") == 1
+    assert command("run m.onnx ink.png --background white").stderr == ""
+    expected = np.asarray(ink("RGB", (255, 128, 0), (0, 0, 0)))
+    equal(received("uint8[6,8,3]", "--background 255,128,0", "ink.png"), expected)
+    equal(received("uint8[6,8,4]", path="ink.png")[..., 3], np.asarray(ink("L", 0, 255)))
+
+
+def test_half_transparent_pixels_are_blended_and_opaque_alpha_is_no_news(command, received):
+    Image.new("RGBA", (8, 6), (0, 0, 0, 51)).save("half.png")
+    assert set(received("uint8[6,8,1]", "--background white", "half.png").flat) == {204}
+    PHOTO.convert("RGBA").save("opaque.png")
+    assert command("run m.onnx opaque.png").stderr == ""
+
+
+def test_the_share_of_values_that_an_integer_input_clips_is_reported(command, received):
+    equal(received("int8[6,8,3]", "--scale 1"), fitted().clip(0, 127))
+    share = (fitted() > 127).mean()
+    assert command.json("run m.onnx a.png --scale 1")["inputs"]["x"]["clipped"] == share
+    for files in ("a.png", "a.png a.png"):
+        done = command(f"run m.onnx {files} --scale 1")
+        assert f"{share:.1%} clipped" in done.stdout and f"Warning: {share:.1%}" in done.stderr
+    assert command("run m.onnx a.png --mean 128").stderr == ""

@@ -61,6 +61,14 @@ def test_the_names_that_inspect_gives_are_those_that_run_takes(command, runtime)
     assert f"in {runtime.service}" in command(f"inspect {runtime.path('pair')}").stdout
 
 
+def test_inspect_counts_the_networks_weights_and_convolutions(command, runtime):
+    report = command.json(f"inspect {runtime.path('convnet')}")
+    assert any("conv" in name.lower() for name in report["operators"])
+    others = report["parameters"]["by_dtype"]["float32"]["count"] - 3 * 3 * 3 * 4 - 4 - 4 * 5
+    assert 0 <= others <= 4  # some formats hold such constants as Relu's zero
+    assert report["is_stateful"] is False
+
+
 def quantized_echo(shape, dtype, scale, zero_point):
     graph, quantization = flat_models.Graph(signature=None), ([scale], [zero_point], 0)
     x = graph.input("serving_default_x:0", shape, dtype, quantization=quantization)
@@ -97,4 +105,5 @@ def test_an_array_for_a_quantized_input_is_real_values_or_stored_ones(command):
     for name in ("real.npy", "stored.npy"):
         report = command.json(f"run q.tflite serving_default_x:0={name}")
         assert only(report["outputs"])["values"] == [-62.5, -1, 0.5, 65]
+    assert command.json("run q.tflite real.npy")["inputs"]["serving_default_x:0"]["clipped"] == 0.5
     assert "Save it as int8, or give --scale" in command.refusal("run q.tflite unclear.npy")

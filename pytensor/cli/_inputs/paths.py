@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import pytensor as pt
+from pytensor.cli._text import complain
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.programs.shape import by_name, unknown_name
 
@@ -45,10 +46,12 @@ def assign(shape: pt.ProgramShape, arguments: Iterable[str]) -> dict[str, list[s
         if name is not None:
             paths[name].append(path)
         elif len(ports) > 1 and (held := _names_in(path)):
-            for each in held:
-                if each not in ports:
-                    raise unknown_name("input", each, ports)
+            if ports.keys().isdisjoint(held):
+                raise unknown_name("input", held[0], ports)
+            for each in ports.keys() & held:
                 paths[each].append(path)
+            if unused := ", ".join(repr(each) for each in held if each not in ports):
+                complain(f"Note: the model has no input for {unused} in {path!r}")
         else:
             unnamed.append(path)
 
@@ -72,7 +75,7 @@ def _names_in(path: str) -> list[str]:
     return list(kind.describe(Path(path))) if kind.has_names else []
 
 
-def varying(paths: dict[str, list[str]], *, insist: bool) -> str | None:
+def find_varying(paths: dict[str, list[str]], *, insist: bool) -> str | None:
     """The input that has a folder or several files. With `insist` one is found, an image first."""
     names = [name for name, given in paths.items() if len(given) > 1 or Path(given[0]).is_dir()]
     if len(names) > 1:
@@ -85,9 +88,10 @@ def varying(paths: dict[str, list[str]], *, insist: bool) -> str | None:
     return names[0] if names else None
 
 
-def expand(paths: Sequence[str]) -> tuple[list[str], int]:
-    """With each folder's images and .npy files in its place; and how many others were in them."""
+def expand(paths: Sequence[str], *, is_text: bool) -> tuple[list[str], int]:
+    """With the files that suit the port in each folder's place; and how many others there were."""
     files, others = [], 0
+    kind, suffixes = (".txt", (".txt",)) if is_text else ("images", IMAGE_SUFFIXES)
     for path in paths:
         if not Path(path).is_dir():
             files.append(path)
@@ -98,12 +102,12 @@ def expand(paths: Sequence[str]) -> tuple[list[str], int]:
             for name in sorted(name for name in names if not name.startswith(".")):
                 file = Path(folder, name)
                 # Opening a pipe would wait for ever. A broken link is kept, to be reported.
-                if name.lower().endswith((*IMAGE_SUFFIXES, ".npy")) and not file.is_fifo():
+                if name.lower().endswith((*suffixes, ".npy")) and not file.is_fifo():
                     files.append(str(file))
                 else:
                     others += 1
         if len(files) == before:
-            raise FileNotFoundError(errno.ENOENT, "The folder has no images or .npy files", path)
+            raise FileNotFoundError(errno.ENOENT, f"The folder has no {kind} or .npy files", path)
     return files, others
 
 

@@ -1,50 +1,76 @@
-"""Images as a model takes them: 8-bit pixels, in the port's size and with its channels."""
+"""Reading an image file as 8-bit pixels, and what size a port wants them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from pytensor import ArgumentError, FormatError, ShapeError, TensorInfo
-from pytensor.formats.images import decode
-from pytensor.tensors.info import Dimension, Shape
+from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.comparing.axes import picture_layouts
+from pytensor.formats.images import alpha_of, decode
+from pytensor.tensors.info import Shape
+
+PILLOW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
 
 _WHITE_16 = 65535
-_MODES: dict[Dimension, str] = {1: "L", 3: "RGB", 4: "RGBA"}
-_USUAL_LAYOUTS = {3: ("CHW", "HWC"), 4: ("NCHW", "NHWC")}
+_LARGEST_BLOCK_BYTES = 1 << 30
 
 
-def read_picture(path: Path, mode: str) -> Image.Image:
-    """Upright, in Pillow's mode "L", "RGB" or "RGBA"."""
+class Picture(NamedTuple):
+    pixels: Image.Image  # upright, in mode L, LA, RGB or RGBA
+    is_transparent: bool  # some pixel is, and the image's last channel then says which
+
+
+@contextmanager
+def lendable_pictures() -> Iterator[None]:
+    """Have Pillow keep each picture in one block, which a Recipe can read where it is."""
+    core = Image.core  # type: ignore[attr-defined]
+    block_bytes = core.get_block_size()
+    core.set_block_size(_LARGEST_BLOCK_BYTES)
+    try:
+        yield
+    finally:
+        core.set_block_size(block_bytes)
+
+
+def read_picture(path: Path, background: tuple[int, ...] | None = None) -> Picture:
     image = decode(path)
+    alpha = alpha_of(image)
     if image.mode[0] in "IF":
-        # Pillow's own conversion would turn everything above 255 white.
-        grey = np.asarray(image)
-        if image.mode == "F" or grey.min() < 0 or grey.max() > _WHITE_16:
-            raise FormatError(
-                f"{str(path)!r} has pixels of {grey.dtype.name}, so it does not say which value is "
-                "white: save it with 8 or 16 bits, or as .npy"
-            )
-        image = Image.fromarray(np.rint(grey * np.float32(255 / _WHITE_16)).astype(np.uint8))
-    return image if image.mode == mode else image.convert(mode)
+        image = _round_to_8_bits(image, path)
+    if alpha is None or alpha.getextrema()[0] == 255:
+        return Picture(image, is_transparent=False)
+    if background is None:
+        image.putalpha(alpha)
+        return Picture(image, is_transparent=True)
+    ground = Image.new("RGB", image.size, background)
+    ground.paste(image.convert("RGB"), mask=alpha)
+    return Picture(ground, is_transparent=False)
 
 
-def layout_of(port: TensorInfo) -> str:
-    """The port's own, or the only one that its shape allows."""
+def _round_to_8_bits(image: Image.Image, path: Path) -> Image.Image:
+    """Pillow's own conversion would turn everything above 255 white."""
+    grey = np.asarray(image)
+    if image.mode == "F" or grey.min() < 0 or grey.max() > _WHITE_16:
+        raise FormatError(
+            f"{str(path)!r} has pixels of {grey.dtype.name}, so it does not say which value is "
+            "white: save it with 8 or 16 bits, or as .npy"
+        )
+    return Image.fromarray(np.rint(grey * np.float32(255 / _WHITE_16)).astype(np.uint8))
+
+
+def picture_layout(port: TensorInfo) -> str:
+    """The port's own layout, or the only one that its shape allows."""
     if port.layout:
         return port.layout
-    shape = port.shape or ()
-    channels = {each: shape[each.index("C")] for each in _USUAL_LAYOUTS.get(len(shape), ())}
-    fitting = (
-        [each for each, size in channels.items() if size in _MODES]
-        or [each for each, size in channels.items() if "channel" in str(size).lower()]
-        or [each for each, size in channels.items() if not isinstance(size, int)]
-    )
-    if fitting == ["CHW"] and not isinstance(shape[0], int):
+    fitting = picture_layouts(port.shape)
+    if fitting == ["CHW"] and port.shape and not isinstance(port.shape[0], int):
         fitting = ["CHW", "NHW"]
     if len(fitting) == 1:
         return fitting[0]
@@ -59,45 +85,47 @@ def layout_of(port: TensorInfo) -> str:
     )
 
 
-class Frame(NamedTuple):
-    """The picture that a port takes. A side that is None follows the file's."""
+class PictureForm(NamedTuple):
+    """The picture that a port takes. A side that is None follows the file's aspect."""
 
     layout: str
     channels: int
     width: int | None
     height: int | None
 
-    def shape(self, width: int, height: int) -> Shape:
-        """Of one picture, in the port's order."""
-        sizes = {"C": self.channels, "W": width, "H": height}
+    @classmethod
+    def of(cls, port: TensorInfo, steps: Preprocessing) -> PictureForm:
+        layout = picture_layout(port)
+        dims = zip(layout, port.shape or [None] * len(layout), strict=True)
+        fixed = {letter: length for letter, length in dims if isinstance(length, int)}
+        said = f"input {port.name!r} is {port} {layout}"
+        channels = fixed.get("C", 3 if "C" in layout and not steps.needs_grey else 1)
+        extra = [letter for letter in layout.removeprefix("N") if letter not in "CHW"]
+        if not {"H", "W"} <= set(layout) or any(fixed.get(letter, 1) != 1 for letter in extra):
+            raise ShapeError(f"{said}, but an image needs H and W, and has only C besides")
+        if channels not in PILLOW_MODES or 0 in fixed.values():
+            raise ShapeError(
+                f"{said}, but an image has pixels of 1, 3 or 4 channels: check --layout"
+            )
+
+        wanted = steps.size or (None, None)
+        width, height = (side or fixed.get(axis) for side, axis in zip(wanted, "WH", strict=True))
+        shown, most = f"{wanted[0] or ''}x{wanted[1] or ''}", Image.MAX_IMAGE_PIXELS
+        if (fixed.get("W", width), fixed.get("H", height)) != (width, height):
+            raise ArgumentError(f"{said}, so {steps.size_origin} cannot be {shown}")
+        if steps.size and most and (width or 1) * (height or 1) > most:
+            raise ArgumentError(f"{steps.size_origin} is {shown}, and the most is {most:,} pixels")
+        if steps.fitting.get("short_side") and not (width or height):
+            raise ArgumentError(f"{said}, so give --size: how much of the centre to cut out")
+        return cls(layout, channels, width, height)
+
+    def shape_for(self, source: tuple[int, int], path: str) -> Shape:
+        """Of one picture in the port's order, for a file of this width and height."""
+        width, height = source
+        zoom = self.width / width if self.width else (self.height or height) / height
+        width, height = self.width or round(width * zoom), self.height or round(height * zoom)
+        most = Image.MAX_IMAGE_PIXELS
+        if zoom > 1 and not (self.width and self.height) and most and width * height > most:
+            raise ShapeError(f"{path!r} would become {width}x{height}; the most is {most:,} pixels")
+        sizes = {"C": self.channels, "W": width or 1, "H": height or 1}
         return tuple(sizes.get(letter, 1) for letter in self.layout)
-
-    def read(self, path: Path) -> NDArray[np.uint8]:
-        """As HWC: scaled to cover the frame, and cropped about the centre."""
-        image = read_picture(path, _MODES[self.channels])
-        width, height = image.size
-        if self.width or self.height:
-            zoom = self.width / width if self.width else (self.height or height) / height
-            size = self.width or round(width * zoom) or 1, self.height or round(height * zoom) or 1
-            image = image if size == image.size else ImageOps.fit(image, size)
-        return np.atleast_3d(np.asarray(image))
-
-
-def frame_of(port: TensorInfo, size: tuple[int, int] | None) -> Frame:
-    layout = layout_of(port)
-    dims = zip(layout, port.shape or [None] * len(layout), strict=True)
-    fixed = {letter: length for letter, length in dims if isinstance(length, int)}
-    who = f"input {port.name!r} is {port} {layout}"
-    channels = fixed.get("C", 3 if "C" in layout else 1)
-    extra = [letter for letter in layout.removeprefix("N") if letter not in "CHW"]
-    if not {"H", "W"} <= set(layout) or any(fixed.get(letter, 1) != 1 for letter in extra):
-        raise ShapeError(f"{who}, but an image needs H and W, and has only C besides")
-    if channels not in _MODES or 0 in fixed.values():
-        raise ShapeError(f"{who}, but an image has pixels of 1, 3 or 4 channels: check --layout")
-    width, height = size or (fixed.get("W"), fixed.get("H"))
-    if (fixed.get("W", width), fixed.get("H", height)) != (width, height):
-        raise ArgumentError(f"{who}, so --size cannot be {width}x{height}")
-    most = Image.MAX_IMAGE_PIXELS
-    if size and most and size[0] * size[1] > most:
-        raise ArgumentError(f"--size is {width}x{height}, and the most is {most:,} pixels")
-    return Frame(layout, channels, width, height)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import pytensor as pt
-from pytensor.cli._text import say, say_table
+from pytensor.cli._text import Json, say_heading, say_table
+from pytensor.comparing.values import Value
 from pytensor.memory.leaks import survivors
 from pytensor.memory.text import counted, size_text
 
-Results = dict[str, pt.Tensor]
+Results = dict[str, Value]
 
 
 class Account:
@@ -49,15 +49,15 @@ class Account:
     def _peak_so_far(self) -> int:
         return max(self._peak, pt.memory.stats().peak_bytes_in_use - self._before.bytes_in_use)
 
-    def run(self, binding: pt.Binding, inputs: dict[str, pt.Tensor] | None = None) -> Results:
+    def run(self, binding: pt.Binding, inputs: Mapping[str, Value] | None = None) -> Results:
         with self.stage("run"):
-            results = binding.run(inputs)
+            results: Results = dict(binding.run(inputs))
         with self._lock:
             for port, copy in binding.copies.items():
                 self._copies[port, copy.reason] += copy.nbytes
         return results
 
-    def close(self) -> dict[str, Any]:
+    def close(self) -> Json:
         """The figures, as `--json` gives them."""
         total, stats = time.perf_counter() - self._start, pt.memory.stats()
         return {
@@ -75,13 +75,14 @@ class Account:
         }
 
 
-def say_account(figures: dict[str, Any]) -> None:
-    say()
-    say("Time", bold=True)
-    times = [(stage, f"{seconds * 1e3:,.1f} ms") for stage, seconds in figures["seconds"].items()]
+def say_account(figures: Json, run_note: str = "") -> None:
+    say_heading("Time")
+    times = [
+        (stage, f"{seconds * 1e3:,.1f} ms", run_note if stage == "run" else "")
+        for stage, seconds in figures["seconds"].items()
+    ]
     say_table(times, right=[1])
-    say()
-    say("Memory", bold=True)
+    say_heading("Memory")
     copied, leaks = figures["bytes_copied"], figures["leaks"]
     rows = [("hidden copies", size_text(copied) if copied else "none")]
     rows += [

@@ -5,63 +5,86 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 import pytensor as pt
-from pytensor.cli._inputs.feeds import Feed, Item
-from pytensor.cli._running.account import Account, Results
+from pytensor.cli._inputs.feeds import Feed, Intake, Item
+from pytensor.cli._running.account import Results
 from pytensor.cli._running.cores import count_readers
+from pytensor.cli._running.interrupts import Jobs
 from pytensor.cli._text import explain
+from pytensor.comparing.values import Value
+from pytensor.programs.shape import by_name
 
 _T = TypeVar("_T")
 
 
-class Outcome(NamedTuple):
+class Done(NamedTuple):
     path: str
-    results: Results | str  # or why it has none
+    intake: Intake
+    results: Results
+
+
+class Skipped(NamedTuple):
+    path: str
+    reason: str
+
+
+_Opened = tuple[str, Item | str]  # a file, and what it holds or why it cannot be read
 
 
 class _Batch(NamedTuple):
-    tensor: pt.Tensor | None
+    memory: Value | None  # None if no file could be opened
     # Each file's place and the writing of it, which may give a message; or just a message.
-    files: list[tuple[str, tuple[int, Future[str | None]] | str]]
+    files: list[tuple[str, tuple[int, Future[Intake | str]] | str]]
     is_shared: bool  # several files have, or could have, a place in it
 
 
 class Batches:
-    """One input takes each file in turn, and the others keep their tensors."""
+    """One input takes each file in turn, and the others keep their values."""
 
     def __init__(
-        self, model: pt.Computation, feed: Feed, others: Results, size: int, account: Account
+        self,
+        model: pt.Computation,
+        feed: Feed,
+        others: dict[str, Value],
+        jobs: Jobs,
+        size: int,
+        *,
+        restarts: bool,
     ) -> None:
-        self._feed, self._others, self._size, self._account = feed, others, size, account
-        self._model, self._ports = model, model.bind()
+        self._model, self._feed, self._others = model, feed, others
+        self._jobs, self._size, self._restarts = jobs, size, restarts
+        self._inputs = by_name(model.program_shape.parameters)
+        self._outputs = by_name(model.program_shape.results)
 
-    def run(self, paths: Sequence[str], jobs: int) -> Generator[Outcome]:
-        """An outcome for each, in order. `jobs` batches run at once, and only a few more exist."""
-        count = count_readers(jobs)
+    def run(self, paths: Sequence[str]) -> Generator[Done | Skipped]:
+        """An outcome for each, in order. Only a few more batches exist than run at once."""
+        jobs = self._jobs
+        count = count_readers(jobs.count)
         readers = ThreadPoolExecutor(count, "pytensor-reader")
-        runners = ThreadPoolExecutor(jobs, "pytensor-runner")
         try:
             opening = ((path, readers.submit(_attempt, self._open, path)) for path in paths)
-            items = ((path, job.result()) for path, job in _ahead(opening, self._size + count))
+            items = (
+                (path, jobs.wait_for(job)) for path, job in _ahead(opening, self._size + count)
+            )
             filling = (self._fill(group, readers) for group in self._groups(items))
-            running = (runners.submit(self._finish, batch) for batch in filling)
-            for job in _ahead(running, jobs - 1 + -(-count // self._size)):
-                yield from job.result()
+            running = (jobs.start(self._finish, batch) for batch in filling)
+            for job in _ahead(running, jobs.count - 1 + -(-count // self._size)):
+                yield from jobs.wait_for(job)
         finally:
-            readers.shutdown(cancel_futures=True, wait=False)  # a runner may be waiting on them
-            runners.shutdown(cancel_futures=True)
+            readers.shutdown(cancel_futures=True, wait=False)  # a job may be waiting on them
+            jobs.close()
             readers.shutdown()
 
     def _open(self, path: str) -> Item:
         return self._feed.open(path, in_batch=True)
 
-    def _groups(
-        self, items: Iterable[tuple[str, Item | str]]
-    ) -> Iterator[list[tuple[str, Item | str]]]:
+    def _groups(self, items: Iterable[_Opened]) -> Iterator[list[_Opened]]:
         """Runs of neighbours with one shape."""
-        group: list[tuple[str, Item | str]] = []
+        group: list[_Opened] = []
         last: Item | None = None
         for path, item in items:
             if isinstance(item, Item):
@@ -76,72 +99,80 @@ class Batches:
         if group:
             yield group
 
-    def _fill(self, group: list[tuple[str, Item | str]], readers: ThreadPoolExecutor) -> _Batch:
+    def _fill(self, group: list[_Opened], readers: ThreadPoolExecutor) -> _Batch:
         items = [item for _, item in group if isinstance(item, Item)]
-        tensor, is_shared = None, False
-        windows: Sequence[pt.TensorBase] = []
+        memory, is_shared = None, False
+        windows: Sequence[Any] = []
         if items and items[0].is_one:
             count = self._feed.fixed_batch or len(items)
-            tensor = self._feed.allocate((count, *items[0].shape[1:]))
-            tensor[len(items) :] = 0
-            windows, is_shared = pt.split(tensor, [1] * count), count > 1
+            memory = self._feed.allocate((count, *items[0].shape[1:]))
+            memory[len(items) :] = 0
+            windows, is_shared = pt.split(memory, [1] * count), count > 1
         elif items:
-            tensor = self._feed.allocate(items[0].shape)
-            windows = [tensor]
-        jobs = enumerate(
+            memory = self._feed.allocate(items[0].shape)
+            windows = [memory]
+        writes = enumerate(
             readers.submit(_write, *pair) for pair in zip(items, windows, strict=False)
         )
-        files = [(path, item if isinstance(item, str) else next(jobs)) for path, item in group]
-        return _Batch(tensor, files, is_shared)
+        files = [(path, item if isinstance(item, str) else next(writes)) for path, item in group]
+        return _Batch(memory, files, is_shared)
 
-    def _finish(self, batch: _Batch) -> list[Outcome]:
-        places = [
-            (path, job if isinstance(job, str) else job[1].result() or job[0])
-            for path, job in batch.files
+    def _finish(self, batch: _Batch) -> list[Done | Skipped]:
+        written = [
+            (path, 0, write) if isinstance(write, str) else (path, write[0], write[1].result())
+            for path, write in batch.files
         ]
         results: Results = {}
         failure = None
-        if batch.tensor is not None and any(isinstance(place, int) for _, place in places):
+        if batch.memory is not None and any(isinstance(each, Intake) for *_, each in written):
+            if self._restarts:
+                self._model.restart()
             try:
-                results = self._account.run(self._model.bind(), self._inputs(batch))
+                results = self._jobs.run(self._model, self._all_inputs(batch, batch.memory))
             except pt.ServiceError as error:
                 failure = explain(error)
             if batch.is_shared:
-                self._check_separable(results, len(batch.tensor))
+                self._check_separable(results, len(batch.memory))
 
-        def share(path: str, place: int | str) -> Results | str:
-            if isinstance(place, str):
-                return place
+        def share(path: str, place: int, intake: Intake | str) -> Done | Skipped:
+            if isinstance(intake, str):
+                return Skipped(path, intake)
             if failure is not None:
-                return f"the model failed on the batch with {path!r}: {failure}"
+                return Skipped(path, f"the model failed on the batch with {path!r}: {failure}")
             if batch.is_shared:
-                return {name: t[place : place + 1] for name, t in results.items()}
-            return results
+                return Done(path, intake, {n: r[place : place + 1] for n, r in results.items()})
+            return Done(path, intake, results)
 
-        return [Outcome(path, share(path, place)) for path, place in places]
+        return [share(*each) for each in written]
 
-    def _inputs(self, batch: _Batch) -> Results:
+    def _all_inputs(self, batch: _Batch, memory: Value) -> dict[str, Value]:
         """Another input that has the same open first axis, with one entry, gives it to each."""
-        assert batch.tensor is not None
-        inputs = {**self._others, self._feed.name: batch.tensor}
+        inputs = {**self._others, self._feed.name: memory}
         if batch.is_shared and self._feed.fixed_batch is None:
             axis = (self._feed.port.shape or ())[:1]
             for name, one in self._others.items():
-                if (self._ports[name].orig_info.shape or ())[:1] == axis and one.shape[:1] == (1,):
-                    shape = (len(batch.tensor), *one.shape[1:])
-                    inputs[name] = pt.empty(shape, one.dtype, quantization=one.quantization)
-                    inputs[name].copy_from(one)
+                if (self._inputs[name].shape or ())[:1] == axis and one.shape[:1] == (1,):
+                    inputs[name] = _repeated(one, len(memory))
         return inputs
 
     def _check_separable(self, results: Results, count: int) -> None:
+        """Exporters often declare a first axis of 1 that really follows the batch's."""
         is_open = self._feed.fixed_batch is None
         for name, result in results.items():
-            declared = self._ports.outputs[name].orig_info.shape or (None,)
-            if result.shape[:1] != (count,) or (is_open and isinstance(declared[0], int)):
+            is_chance = is_open and (self._outputs[name].shape or ())[:1] == (count,)
+            if result.shape[:1] != (count,) or is_chance:
                 raise pt.ShapeError(
-                    f"output {name!r} is {result.info} for a batch of {count}, so its first axis "
-                    f"is not one entry for each file{': use --batch 1' if is_open else ''}"
+                    f"output {name!r} has shape {list(result.shape)} for a batch of {count}, so "
+                    f"its first axis is not one entry for each file{': use --batch 1' * is_open}"
                 )
+
+
+def _repeated(one: Value, count: int) -> Value:
+    if not isinstance(one, pt.Tensor):
+        return np.repeat(one, count, axis=0)
+    many = pt.empty((count, *one.shape[1:]), one.dtype, quantization=one.quantization)
+    many.copy_from(one)
+    return many
 
 
 def _ahead(started: Iterable[_T], count: int) -> Iterator[_T]:
@@ -163,8 +194,8 @@ def _attempt(step: Callable[..., _T], argument: object) -> _T | str:
         return explain(error)
 
 
-def _write(item: Item, window: pt.TensorBase) -> str | None:
-    failure = _attempt(item.write, window)
-    if failure is not None:
+def _write(item: Item, window: Any) -> Intake | str:
+    intake = _attempt(item.write, window)
+    if isinstance(intake, str):
         window.fill(0)  # the model still reads it
-    return failure
+    return intake

@@ -1,33 +1,24 @@
-"""How a run over many files shares the cores between its decoders and the runtime."""
+"""How many cores there are, and how a run over many files shares them with its decoders."""
 
 from __future__ import annotations
 
 import os
-from pathlib import Path
-from typing import Any
+
+from pytensor._core import lib
 
 _MOST_READERS = 8
 
 
-def _count_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores or 1
+def count_cores() -> int:
+    """Those that the process may use, by its affinity and a container's quota."""
+    return int(lib.pt_usable_cpu_count())
 
 
 def count_readers(jobs: int) -> int:
-    return min(_count_cores(), max(_MOST_READERS, jobs))
+    return min(count_cores(), max(_MOST_READERS, jobs))
 
 
-def share_cores(
-    model: Path, service: str | None, jobs: int, threads: int | None, options: dict[str, Any]
-) -> tuple[int | None, dict[str, Any]]:
-    """The `threads` and `options` to load with. What the user has set stays."""
-    is_onnx = service == "onnxruntime" if service else model.suffix.lower() in (".onnx", ".ort")
-    config = options.get("config", {})
-    if not is_onnx or not isinstance(config, dict):
-        return threads, options
-    if threads is None and jobs > 1:
-        # Runs share the session's helper threads, and each caller works too.
-        threads = max(_count_cores() - jobs, 0) + 1
-    # Idle threads spin by default, on cores that could decode the next files.
-    return threads, options | {"config": {"session.intra_op.allow_spinning": 0} | config}
+def default_threads(service: str) -> int | None:
+    """None leaves it to the runtime. These two would start a thread for each core that they see."""
+    is_limited = count_cores() < (os.cpu_count() or 1)
+    return count_cores() if is_limited and service in ("onnxruntime", "tensorflow") else None

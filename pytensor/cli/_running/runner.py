@@ -2,113 +2,128 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import pytensor as pt
-from pytensor.cli._inputs.feeds import Feed
-from pytensor.cli._results.describing import Json, facts, one_line, summary
+from pytensor.cli._inputs.feeds import Intake
+from pytensor.cli._inputs.losses import Losses
+from pytensor.cli._inputs.sources import Sources
+from pytensor.cli._results.describing import describe_type, format_labels, format_type_of
 from pytensor.cli._results.saving import Rows, save_results
+from pytensor.cli._results.summaries import format_line, say_results, summarise
 from pytensor.cli._running.account import Account, Results
-from pytensor.cli._running.batches import Batches, Outcome
-from pytensor.cli._running.interrupts import deferred_interrupt
-from pytensor.cli._text import complain, say, say_json
+from pytensor.cli._running.batches import Batches, Done, Skipped
+from pytensor.cli._running.interrupts import Jobs, deferred_interrupt
+from pytensor.cli._text import (
+    Json,
+    complain,
+    format_share,
+    progress_bar,
+    say,
+    say_json,
+    say_table,
+)
+from pytensor.comparing.values import Value, is_text
 
 
 @dataclass(frozen=True)
 class Runner:
     model: pt.Computation
-    feeds: dict[str, Feed]
+    sources: Sources
     account: Account
     top: int | None
     out: Path | None
     as_json: bool
+    losses: Losses = field(default_factory=Losses)
 
-    def once(self, files: dict[str, str]) -> Json:
-        """What went in and what came out."""
-        inputs, described = self._read(files)
-        results = self.account.run(self.model.bind(), inputs)
+    def run_once(self) -> Json:
+        """What went in and what came out, which is printed too unless JSON is wanted."""
+        inputs, described, rows = {}, {}, []
+        for name, (value, intake, file_dtype) in self._read_single_files().items():
+            path, port = self.sources.single[name], self.sources.feeds[name].port
+            found = describe_type(value) | {"layout": port.layout}
+            inputs[name] = value
+            described[name] = {"file": path, "file_dtype": file_dtype, **found, **intake.to_json()}
+            origin = f"from {path}" + f" ({file_dtype})" * (file_dtype != found["dtype"])
+            rows.append((name, format_type_of(found), format_labels(found), origin, _notes(intake)))
+        with deferred_interrupt() as check, closing(Jobs(1, self.account, check)) as jobs:
+            results = jobs.wait_for(jobs.start(jobs.run, self.model, inputs))
         if self.out:
             with self.account.stage("save"):
                 save_results(self.out, results)
-        return {"inputs": described, "outputs": self._summaries(results)}
+        outputs = self._summarise(results)
+        if not self.as_json:
+            say(f"{self.sources.model}, in {self.model.service}", bold=True)
+            say_table(rows)
+            say_results(outputs)
+        return {"inputs": described, "outputs": outputs}
 
-    def _read(self, files: dict[str, str]) -> tuple[Results, Json]:
-        inputs, described = {}, {}
-        for name, path in files.items():
-            feed = self.feeds[name]
-            item = feed.open(path, in_batch=False)
-            inputs[name] = feed.whole(item)
-            described[name] = {
-                "file": path,
-                "file_dtype": "uint8" if item.source is None else item.source.dtype.name,
-                **facts(replace(inputs[name].info, layout=feed.port.layout)),
-            }
-        return inputs, described
-
-    def _summaries(self, results: Results) -> Json:
-        return {name: summary(result, self.top) for name, result in results.items()}
-
-    def over(
-        self, name: str, paths: Sequence[str], others: dict[str, str], size: int, jobs: int
-    ) -> int:
+    def run_each(self, batch_size: int, job_count: int, *, restarts: bool) -> int:
         """Print a line for each file. The result is how many were skipped."""
-        batches = Batches(self.model, self.feeds[name], self._read(others)[0], size, self.account)
-        skipped = 0
-        with ExitStack() as stack:
-            rows = Rows(self.out, stack) if self.out else None
-            with (
-                deferred_interrupt() as stop_if_interrupted,
-                _progress(len(paths)) as advance,
-                closing(batches.run(paths, jobs)) as outcomes,
-            ):
-                for outcome in outcomes:
-                    stop_if_interrupted()
-                    skipped += not self._report(outcome, rows)
-                    advance()
+        sources, skipped = self.sources, 0
+        feed = sources.feeds[str(sources.varying)]
+        others = {name: value for name, (value, *_) in self._read_single_files().items()}
+        with ExitStack() as spools:
+            rows = Rows(self.out, spools) if self.out else None
+            with deferred_interrupt() as check, progress_bar(len(sources.files)) as advance:
+                jobs = Jobs(job_count, self.account, check)
+                batches = Batches(self.model, feed, others, jobs, batch_size, restarts=restarts)
+                with closing(batches.run(sources.files)) as outcomes:
+                    for outcome in outcomes:
+                        check()
+                        skipped += not self._report(feed.name, outcome, rows)
+                        advance()
             if rows and rows.count:
                 with self.account.stage("save"):
                     rows.save()
         return skipped
 
-    def _report(self, outcome: Outcome, rows: Rows | None) -> bool:
+    def _read_single_files(self) -> dict[str, tuple[Value, Intake, str]]:
+        """Each with the name of the file's own dtype."""
+        found = {}
+        for name, path in self.sources.single.items():
+            feed = self.sources.feeds[name]
+            item = feed.open(path)
+            value, intake = feed.fill(item)
+            self.losses.add(name, path, intake)
+            dtype = "uint8" if item.source is None else item.source.dtype.name
+            found[name] = value, intake, "string" if is_text(value) else dtype
+        return found
+
+    @cached_property
+    def _classes(self) -> dict[str, Sequence[object]]:
+        return dict(self.model.metadata.get("labels") or {})
+
+    def _summarise(self, results: Results) -> Json:
+        return {n: summarise(each, self.top, self._classes.get(n)) for n, each in results.items()}
+
+    def _report(self, port: str, outcome: Done | Skipped, rows: Rows | None) -> bool:
         """Whether the file has results."""
-        path, results = outcome
-        if rows and not isinstance(results, str) and (mismatch := rows.mismatch(results)):
-            results = f"{path!r} does not fit: {mismatch}"
-        if isinstance(results, str):
-            complain(f"Skipped: {results}")
+        path = outcome.path
+        if rows and isinstance(outcome, Done) and (mismatch := rows.mismatch(outcome.results)):
+            outcome = Skipped(path, f"{path!r} does not fit: {mismatch}")
+        if isinstance(outcome, Skipped):
+            complain(f"Skipped: {outcome.reason}")
             if self.as_json:
-                say_json({"file": path, "error": results})
+                say_json({"file": path, "error": outcome.reason})
             return False
-        row, outputs = rows and rows.add(results), self._summaries(results)
+        self.losses.add(port, path, outcome.intake)
+        row, outputs = rows and rows.add(outcome.results), self._summarise(outcome.results)
         if self.as_json:
-            say_json({"file": path, "row": row, "outputs": outputs})
+            inputs = {port: outcome.intake.to_json()}
+            say_json({"file": path, "row": row, "outputs": outputs, "inputs": inputs})
         else:
-            say(f"{'' if row is None else f'{row}  '}{path}  {one_line(outputs)}")
+            notes = _notes(outcome.intake)
+            cells = ["" if row is None else str(row), path, format_line(outputs)]
+            say("  ".join(filter(None, [*cells, notes and f"({notes})"])))
         return True
 
 
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[], None]]:
-    """A bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        console=Console(file=sys.stderr, soft_wrap=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),  # so that lines scroll above the bar
-    )
-    with bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+def _notes(intake: Intake) -> str:
+    parts = [str(intake.fitting)] if intake.fitting else []
+    parts += [f"{format_share(intake.clipped)} clipped"] if intake.clipped else []
+    return "; ".join(parts)

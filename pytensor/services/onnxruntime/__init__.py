@@ -23,7 +23,7 @@ SERVICE = Service(
     "onnxruntime",
     _recognises,
     _load,
-    options=("providers", "config", "custom_ops", "optimization"),
+    options=("providers", "config", "custom_ops", "optimization", "profile"),
     has_memory_limit=True,
     has_cache=True,
 )

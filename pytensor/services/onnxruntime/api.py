@@ -30,6 +30,7 @@ FUNCTIONS = {
     "Run": (9, "p:ppppzpzp"),
     "CreateSessionOptions": (10, "p:p"),
     "SetOptimizedModelFilePath": (11, "p:pp"),
+    "EnableProfiling": (14, "p:pp"),
     "DisableMemPattern": (17, "p:p"),
     "SetSessionLogSeverityLevel": (22, "p:pi"),
     "SetSessionGraphOptimizationLevel": (23, "p:pi"),

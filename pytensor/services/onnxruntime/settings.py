@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     config: Mapping[str, str]
     custom_ops: tuple[Path, ...]
     optimization: str
+    profile: str  # how the path of the profiler's file starts; empty for no profiling
     save_as: Path | None = None  # where the runtime is to write the model once it is optimised
 
     @contextmanager
@@ -32,6 +33,8 @@ class Settings(NamedTuple):
             api.check(api.SetSessionLogSeverityLevel(options, QUIET))
             api.check(api.SetIntraOpNumThreads(options, self.threads or 0))
             api.check(api.SetSessionGraphOptimizationLevel(options, _LEVELS[self.optimization]))
+            if self.profile:
+                api.check(api.EnableProfiling(options, os.fsencode(self.profile)))
             if self.save_as:
                 api.check(api.SetOptimizedModelFilePath(options, os.fsencode(self.save_as)))
             for key, value in {**self.config, "session.use_env_allocators": "1"}.items():
@@ -63,6 +66,7 @@ def read_settings(threads: int | None, options: Mapping[str, Any]) -> Settings:
         {str(key): str(value) for key, value in config.items()},
         _read_libraries(options.get("custom_ops") or []),
         optimization,
+        str(options.get("profile") or ""),
     )
 
 

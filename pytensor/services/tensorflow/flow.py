@@ -30,6 +30,10 @@ def edge_of(text: str) -> Edge:
     return Edge(node, int(rest[-1])) if rest[-1].isdecimal() else Edge(text, 0)
 
 
+def functions_called_by(node: Message) -> list[str]:
+    return [f.name for a in node.attr for f in (a.value.func, *a.value.list.func) if f.name]
+
+
 class Wiring:
     """The nodes outside functions, without their weights."""
 

@@ -14,7 +14,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pytensor.programs.service import Obstacle
-from pytensor.services.tensorflow.flow import CONTROL, Edge, edge_of
+from pytensor.services.tensorflow.flow import CONTROL, Edge, edge_of, functions_called_by
 from pytensor.services.tensorflow.messages import Message, as_dict
 
 _WAY_OUT = "Leave that operation out of the run, or allow the copy."
@@ -98,10 +98,12 @@ class Hazards:
         if kind in self._functions:
             return _Effect(self._through([kind], {position}).hazard, _ALL)
         if kind in _CALLS or kind in _BRANCHES:
-            return self._through(_called_by(node), {position - (kind in _BRANCHES)})
+            return self._through(functions_called_by(node), {position - (kind in _BRANCHES)})
         if kind in _LOOPS:
             carried = {position}
-            while not (again := self._through(_called_by(node), carried)).results <= carried:
+            while (
+                not (again := self._through(functions_called_by(node), carried)).results <= carried
+            ):
                 carried |= again.results
             return _Effect(again.hazard, frozenset(carried))
         if kind in _OVERWRITES_FIRST_OPERAND:
@@ -112,7 +114,7 @@ class Hazards:
             return _Effect()
         if kind in _STATEFUL_BUT_KEEPS_NOTHING:
             return _Effect(None, _ALL)
-        return _Effect(KEPT if self._has_state(kind) or _called_by(node) else None, _ALL)
+        return _Effect(KEPT if self._has_state(kind) or functions_called_by(node) else None, _ALL)
 
     def _through(self, functions: Iterable[str], positions: Iterable[int]) -> _Effect:
         effects = [self._in_function(name, at) for name in functions for at in positions]
@@ -135,7 +137,3 @@ class Hazards:
             hazard = next(iter(hazards.values()), None)
             self._effects[name, position] = _Effect(hazard, frozenset(results))
         return self._effects[name, position]
-
-
-def _called_by(node: Message) -> list[str]:
-    return [f.name for a in node.attr for f in (a.value.func, *a.value.list.func) if f.name]

@@ -12,7 +12,7 @@ from pytensor.programs.shape import ProgramShape
 from pytensor.services.xla.module import Ir, functions_of
 from pytensor.tensors.info import TensorInfo
 
-_DTYPES = {
+DTYPES = {
     "i1": "bool", "f16": "float16", "f32": "float32", "f64": "float64", "bf16": "bfloat16",
     "f8E4M3FN": "float8_e4m3fn", "f8E5M2": "float8_e5m2",
     "complex<f32>": "complex64", "complex<f64>": "complex128",
@@ -69,12 +69,12 @@ def _ports(side: str, types: Sequence[Ir], given: Sequence[str | None]) -> tuple
 def _port(side: str, name: str, kind: Ir) -> TensorInfo:
     if not isinstance(kind, ir.RankedTensorType):
         raise DTypeError(f"{side} {name!r} is {kind}, and ports must be tensors of a known rank")
-    if str(kind.element_type) not in _DTYPES:
+    if str(kind.element_type) not in DTYPES:
         raise DTypeError(
             f"{side} {name!r} holds {kind.element_type}, which pytensor has no dtype for"
         )
     shape = [None if size < 0 else size for size in kind.shape]
-    return TensorInfo(shape, _DTYPES[str(kind.element_type)], name=name)
+    return TensorInfo(shape, DTYPES[str(kind.element_type)], name=name)
 
 
 def passed_through(module: Ir) -> list[bool]:

@@ -1,0 +1,261 @@
+"""`pytensor compare`: whether a converted model still gives the reference's answers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+import pytensor as pt
+from pytensor.cli import _options
+from pytensor.cli._inputs.losses import Losses
+from pytensor.cli._inputs.paths import split_name
+from pytensor.cli._inputs.pictures import lendable_pictures
+from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.cli._inputs.sources import Sources, read_layouts
+from pytensor.cli._results.comparisons import describe_comparison, say_comparison
+from pytensor.cli._results.plots import check_plot, draw_errors
+from pytensor.cli._running.account import Account
+from pytensor.cli._running.interrupts import deferred_interrupt
+from pytensor.cli._running.loading import ModelSpec, share_settings
+from pytensor.cli._text import complain, explain, plain_warnings, progress_bar, say_json
+from pytensor.comparing.models import RANDOM_SAMPLES, random_samples, random_shapes, run_both
+from pytensor.comparing.pairing import Pairing
+from pytensor.comparing.tally import Limits, Tally
+from pytensor.comparing.values import Array, is_text, real_values
+from pytensor.memory.text import counted
+from pytensor.programs.shape import by_name, with_layouts
+
+_Sample = dict[str, Array]
+_Models = tuple[pt.Computation, pt.Computation]
+
+_FAILED = 1
+
+
+@click.command()
+@click.argument("reference", type=click.Path(path_type=Path))
+@click.argument("other", type=click.Path(path_type=Path))
+@click.argument("inputs", metavar="[INPUT]...", nargs=-1)
+@click.option(
+    "--atol",
+    type=_options.number_from(0, math.inf),
+    metavar="E",
+    help="Fail if any value is further than this from the reference's.",
+)
+@click.option(
+    "--min-cosine",
+    type=_options.number_from(-1, 1),
+    metavar="C",
+    help="Fail if the cosine between the two results of any file is below this.",
+)
+@click.option(
+    "--min-agreement",
+    type=_options.number_from(0, 1),
+    metavar="A",
+    help="Fail if the top class is the same for a smaller share than this, such as 0.98.",
+)
+@click.option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="NAME[=OTHER]",
+    help="Compare only these outputs of the reference, each with the one named after it, if any.",
+)
+@click.option(
+    "--plot",
+    type=click.Path(path_type=Path),
+    metavar="FILE.png",
+    help="Draw the spread of the errors.",
+)
+@_options.as_json
+@_options.preprocessing
+@_options.random_sizes
+@click.option(
+    "--samples",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"How many random samples to use. The default is {RANDOM_SAMPLES}.",
+)
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Their seed. The default is 0.")
+@_options.threads
+@_options.service
+@_options.loading
+@click.option("--other-service", metavar="NAME", help="As --service, for OTHER alone.")
+@click.option(
+    "--other-option",
+    "other_options",
+    type=_options.key_and_value,
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="As --option, for OTHER alone.",
+)
+@click.option(
+    "--other-layout",
+    "other_layouts",
+    multiple=True,
+    metavar="[NAME=]L",
+    help="The axes of OTHER's port. --layout gives the reference's. Either may name an output.",
+)
+@plain_warnings()
+@lendable_pictures()
+def compare(
+    reference: Path,
+    other: Path,
+    inputs: tuple[str, ...],
+    atol: float | None,
+    min_cosine: float | None,
+    min_agreement: float | None,
+    outputs: tuple[str, ...],
+    plot: Path | None,
+    as_json: bool,
+    layouts: tuple[str, ...],
+    shapes: tuple[tuple[str, tuple[int, ...]], ...],
+    dims: tuple[tuple[str, int], ...],
+    samples: int | None,
+    seed: int | None,
+    threads: int | None,
+    service: str | None,
+    options: tuple[tuple[str, Any], ...],
+    cache: Path | None,
+    other_service: str | None,
+    other_options: tuple[tuple[str, Any], ...],
+    other_layouts: tuple[str, ...],
+    **preprocessing: Any,
+) -> None:
+    """Check that two models give the same answers.
+
+    Both get the same real values, each in its own layout and quantization. INPUTs are as for `run`,
+    by the reference's names; with none, the values are seeded random ones. The exit status is 1
+    past a limit, and always after a skipped file, a NaN or shapes that differ.
+
+    \b
+      pytensor compare model.onnx model_int8.tflite photos/ --scale 1/255 --min-cosine 0.99
+      pytensor compare model.tflite model.tflite --other-service onert --atol 1e-4
+    """
+    limits = Limits(atol, min_cosine, min_agreement)
+    steps = Preprocessing.from_options(**preprocessing)
+    if inputs and (shapes or dims or samples or seed is not None):
+        raise pt.ArgumentError("--shape, --dim, --samples and --seed are for random inputs")
+    if not inputs and steps != Preprocessing():
+        complain("Note: no INPUT is given, so the preprocessing options have no effect")
+    if plot:
+        check_plot(plot)
+        if plot.resolve() in (Path(each).resolve() for each in inputs):
+            raise pt.ArgumentError(f"the plot would replace {str(plot)!r}: give another --plot")
+    specs = [
+        ModelSpec(reference, service, cache=cache),
+        ModelSpec(other, other_service or service, options=dict(other_options), cache=cache),
+    ]
+    specs = share_settings(specs, threads, dict(options))
+
+    with ExitStack() as stack:
+        first, second = (stack.enter_context(spec.load()) for spec in specs)
+        ours, theirs = _labelled(first, layouts), _labelled(second, other_layouts)
+        pairing = Pairing(ours, theirs, _read_outputs(outputs, ours))
+        tally = Tally(pairing, keeps_spread=plot is not None)
+        if inputs:
+            sources = Sources.find(
+                reference, pairing.shape, inputs, steps, (), Account(), always_varies=True
+            )
+            skipped = _add_files(tally, (first, second), sources)
+        else:
+            seed, skipped = seed or 0, 0
+            sizes = _random_sizes(pairing, dict(shapes), dict(dims))
+            count = samples or RANDOM_SAMPLES
+            _add_samples(tally, (first, second), random_samples(pairing, sizes, count, seed), count)
+        sides = {
+            side: {"model": str(spec.path), "service": model.service, "options": spec.options}
+            for side, spec, model in zip(
+                ("reference", "other"), specs, (first, second), strict=True
+            )
+        }
+
+    found = tally.conclude(limits)
+    if skipped:
+        found = replace(found, failures=(*found.failures, f"{counted(skipped, 'file')} skipped"))
+    report = sides | {"seed": seed, "skipped": skipped} | describe_comparison(pairing, found)
+    if as_json:
+        say_json(report)
+    else:
+        say_comparison(report, has_limits=limits != Limits())
+    if plot:
+        noun = "file" if inputs else "sample"
+        draw_errors(plot, f"{other.name} against {reference.name}", tally.outputs, noun, atol)
+    if not found:
+        raise click.exceptions.Exit(_FAILED)
+
+
+def _labelled(model: pt.Computation, layouts: Sequence[str]) -> pt.ProgramShape:
+    """A layout with no name is for the inputs that have as many axes, or else for the only one."""
+    shape = model.program_shape
+    inputs = {name: port for name, port in by_name(shape.parameters).items() if not is_text(port)}
+    labels: dict[str, str] = {}
+    for layout in layouts:
+        fitting = [name for name, port in inputs.items() if len(port.shape or ()) == len(layout)]
+        labels |= read_layouts([layout], by_name(shape.results) | inputs, fitting or [*inputs][:1])
+    return with_layouts(shape, labels)
+
+
+def _read_outputs(arguments: Sequence[str], shape: pt.ProgramShape) -> dict[str, str | None]:
+    names = by_name(shape.results)
+    pairs = ((None, each) if each in names else split_name(each, names) for each in arguments)
+    return {name or rest: rest if name else None for name, rest in pairs}
+
+
+def _random_sizes(
+    pairing: Pairing, shapes: Mapping[str, Sequence[int]], dims: Mapping[str, int]
+) -> Mapping[str, tuple[int, ...]]:
+    sizes, guessed = random_shapes(pairing, shapes, dims)
+    complain("Note: no INPUT is given, so the inputs are seeded random values")
+    for name in guessed:
+        complain(
+            f"Note: input {name!r} has open dimensions, so it gets the shape {list(sizes[name])}. "
+            "--shape or --dim sets it."
+        )
+    return sizes
+
+
+def _add_samples(tally: Tally, models: _Models, samples: Iterator[_Sample], count: int) -> None:
+    with deferred_interrupt() as check_interrupt, progress_bar(count) as advance:
+        for number, sample in enumerate(samples):
+            check_interrupt()
+            tally.add(number, sample, *run_both(tally.pairing, models, sample))
+            advance()
+
+
+def _add_files(tally: Tally, models: _Models, sources: Sources) -> int:
+    """The result is how many were skipped."""
+    read: Callable[[str, str], Array] = partial(_read_real_values, sources, Losses())
+    constant = {name: read(name, path) for name, path in sources.single.items()}
+    varying, skipped = str(sources.varying), 0
+    if len(sources.files) == 1:
+        Path(sources.files[0]).stat()  # a mistyped folder is bad input, and not a skipped file
+    with deferred_interrupt() as check_interrupt, progress_bar(len(sources.files)) as advance:
+        for path in sources.files:
+            check_interrupt()
+            prefix = ""  # an error of reading names the file
+            try:
+                sample = constant | {varying: read(varying, path)}
+                prefix = f"{path!r}: "
+                tally.add(path, sample, *run_both(tally.pairing, models, sample))
+            except (pt.Error, OSError) as error:
+                complain(f"Skipped: {prefix}{explain(error)}")
+                skipped += 1
+            advance()
+    return skipped
+
+
+def _read_real_values(sources: Sources, losses: Losses, name: str, path: str) -> Array:
+    """Not yet rounded or clipped to suit the reference, so that each model does that for itself."""
+    feed = sources.feeds[name]
+    dtype = feed.port.dtype
+    is_narrow = feed.port.quantization or (dtype.itemsize < 4 and dtype.kind != "b")
+    value, intake = feed.fill(feed.open(path), "float32" if is_narrow else None)
+    losses.add(name, path, intake)
+    return real_values(value)

@@ -1,0 +1,207 @@
+"""Two models whose ports are paired, so that they can be given the same real values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pytensor.comparing import axes
+from pytensor.comparing.axes import Order
+from pytensor.comparing.values import Array, Value, is_text, store_for, usable_ports
+from pytensor.errors import ArgumentError, DTypeError, ShapeError
+from pytensor.programs.shape import ProgramShape, by_name, unknown_name
+from pytensor.tensors.info import Dimension, TensorInfo
+
+
+@dataclass(frozen=True)
+class InputPair:
+    reference: TensorInfo
+    other: TensorInfo
+    order: Order | None  # None if the axes are in the same order
+    common: TensorInfo  # the reference's, with the sizes that either fixes
+    # For each side, the fixed batch that one entry is repeated to fill; or None.
+    repeats: tuple[int | None, int | None] = (None, None)
+
+    def arrange(self, values: Array) -> tuple[Array, Array]:
+        """The real values for each side, as views."""
+        theirs = values if self.order is None else values.transpose(self.order)
+        first, second = (
+            np.broadcast_to(each, (count, *each.shape[1:])) if count else each
+            for each, count in zip((values, theirs), self.repeats, strict=True)
+        )
+        return first, second
+
+
+@dataclass(frozen=True)
+class OutputPair:
+    reference: TensorInfo
+    other: TensorInfo
+
+
+class Pairing:
+    """Which port goes with which. Ports pair by name, and those that are left by order."""
+
+    def __init__(
+        self,
+        reference: ProgramShape,
+        other: ProgramShape,
+        outputs: Mapping[str, str | None] | None = None,
+    ) -> None:
+        """`outputs` names the reference's to compare, each with the other's or None."""
+        self.inputs = {str(a.name): _pair_input(a, b) for a, b in _match_inputs(reference, other)}
+        ours, theirs = usable_ports(reference.results), usable_ports(other.results)
+        self.outputs = _match_outputs(ours, theirs, outputs or {})
+        if not ours:
+            raise DTypeError("the reference has no output of numbers or strings to compare")
+        # The reference's outputs that were to be compared, and have no counterpart.
+        self.unpaired = [name for name in outputs or by_name(ours) if name not in self.outputs]
+        optional = frozenset(
+            name
+            for name, pair in self.inputs.items()
+            if name in reference.optional and pair.other.name in other.optional
+        )
+        common = tuple(pair.common for pair in self.inputs.values())
+        self.shape = ProgramShape(common, ours, optional)
+        moves = (axes.move_of(pair.order) for pair in self.inputs.values() if pair.order)
+        self._move = next(filter(None, moves), None)
+
+    def wanted(self) -> tuple[list[str], list[str]]:
+        """The outputs to ask each model for."""
+        return list(self.outputs), [str(pair.other.name) for pair in self.outputs.values()]
+
+    def store(self, sample: Mapping[str, Array]) -> tuple[dict[str, Value], dict[str, Value]]:
+        """Each model's inputs, from real values in the reference's order of axes."""
+        ours, theirs = {}, {}
+        for name, values in sample.items():
+            if name not in self.inputs:
+                raise unknown_name("input", name, self.inputs)
+            pair = self.inputs[name]
+            if pair.common.shape is not None and not axes.fits(values.shape, pair.common.shape):
+                raise ShapeError(
+                    f"input {name!r} must be {pair.common} to suit both models, and has shape "
+                    f"{values.shape}"
+                )
+            first, second = pair.arrange(values)
+            ours[name] = store_for(pair.reference, first)
+            theirs[str(pair.other.name)] = store_for(pair.other, second)
+        return ours, theirs
+
+    def drop_repeats(self, side: int, result: Array) -> Array:
+        """The first entry, if that side's batch was filled with copies of one."""
+        counts = [pair.repeats[side] for pair in self.inputs.values()]
+        return result[:1] if result.ndim and len(result) in counts else result
+
+    def output_order(self, name: str, ours: Sequence[int], theirs: Sequence[int]) -> Order | None:
+        """How the other's result is reordered, if it is: as layouts say, or as an input was.
+
+        Shapes alone never reorder it, since a transposed result may be the very fault.
+        """
+        pair = self.outputs[name]
+        if labelled := axes.order_by_letters(pair.reference.layout, pair.other.layout):
+            orders = [labelled]
+        elif self._move is None or (len(ours) == 3 and tuple(ours) == tuple(theirs)):
+            # Three axes that fit as they are: more likely boxes than a square map of features.
+            ranks = [len(each.order) for each in self.inputs.values() if each.order]
+            orders = [p.order for p in self.inputs.values() if p.order] if 3 in ranks else []
+        else:
+            orders = axes.channel_orders(len(ours), self._move)
+        fitting = (o for o in orders if len(o) == len(ours) and axes.permuted(ours, o) == theirs)
+        order = next(fitting, None)
+        return None if order == tuple(range(len(ours))) else order
+
+    def class_axis(self, name: str, rank: int) -> int:
+        """The channels of a map such as a segmentation, and else the last axis."""
+        layout = self.outputs[name].reference.layout
+        if layout is None and rank == 4:
+            pictures = (axes.likely_layout(pair.common) for pair in self.inputs.values())
+            layout = next((each for each in pictures if each and len(each) == rank), None)
+        return layout.index("C") if layout and "C" in layout else rank - 1
+
+
+def _match(
+    ours: Sequence[TensorInfo], theirs: Sequence[TensorInfo], spare: Iterable[TensorInfo] = ()
+) -> list[tuple[TensorInfo, TensorInfo]]:
+    """In the order of `ours`. Those that are `spare` pair only by name."""
+    named, skipped = by_name(theirs), {id(port) for port in spare}
+    left = (port for port in theirs if port.name not in by_name(ours) and id(port) not in skipped)
+    pairs = [
+        (port, named.get(str(port.name)) or (None if id(port) in skipped else next(left, None)))
+        for port in ours
+    ]
+    return [(port, partner) for port, partner in pairs if partner is not None]
+
+
+def _match_inputs(
+    reference: ProgramShape, other: ProgramShape
+) -> list[tuple[TensorInfo, TensorInfo]]:
+    shapes = reference, other
+    spare = [port for shape in shapes for port in shape.parameters if port.name in shape.optional]
+    pairs = _match(reference.parameters, other.parameters, spare)
+    for side, shape in enumerate(shapes):
+        paired = {pair[side].name for pair in pairs}
+        if by_name(shape.parameters).keys() - paired - shape.optional:
+            ours, theirs = (", ".join(map(repr, by_name(s.parameters))) or "none" for s in shapes)
+            raise ArgumentError(
+                f"the models' inputs do not pair: the reference has {ours}, and the other {theirs}"
+            )
+    return pairs
+
+
+def _match_outputs(
+    ours: Sequence[TensorInfo], theirs: Sequence[TensorInfo], chosen: Mapping[str, str | None]
+) -> dict[str, OutputPair]:
+    reference, other = by_name(ours), by_name(theirs)
+    for name, partner in chosen.items():
+        if name not in reference:
+            raise unknown_name("output", name, reference)
+        if partner is not None and partner not in other:
+            raise unknown_name("output", partner, other)
+    pairs = {name: OutputPair(reference[name], other[to]) for name, to in chosen.items() if to}
+    rest = _match(
+        [port for port in ours if port.name not in pairs],
+        [port for port in theirs if port.name not in chosen.values()],
+    )
+    pairs |= {str(a.name): OutputPair(a, b) for a, b in rest}
+    return {name: pairs[name] for name in chosen or reference if name in pairs}
+
+
+def _pair_input(ours: TensorInfo, theirs: TensorInfo) -> InputPair:
+    both = (
+        f"the reference's input {ours.name!r} is {ours}, and the other's {theirs.name!r} {theirs}"
+    )
+    if is_text(ours) != is_text(theirs):
+        raise DTypeError(f"{both}: strings cannot be converted to numbers")
+    if ours.shape is None or theirs.shape is None:
+        order = axes.order_by_letters(ours.layout, theirs.layout)
+        shape = ours.shape or theirs.shape
+        if ours.shape is None and shape and order:
+            shape = axes.permuted(shape, axes.inverse(order))
+        return InputPair(ours, theirs, order, replace(ours, shape=shape))
+
+    first, second, repeats = _with_one_batch(ours, theirs)
+    order = axes.input_order(first, second)
+    if order is None:
+        raise ShapeError(f"{both}, so no values suit both, wherever the channels are")
+    assert first.shape is not None and second.shape is not None
+    sizes = zip(first.shape, axes.permuted(second.shape, axes.inverse(order)), strict=True)
+    common = replace(ours, shape=tuple(_more_exact(*each) for each in sizes))
+    return InputPair(ours, theirs, None if sorted(order) == list(order) else order, common, repeats)
+
+
+def _with_one_batch(
+    ours: TensorInfo, theirs: TensorInfo
+) -> tuple[TensorInfo, TensorInfo, tuple[int | None, int | None]]:
+    """Where one is fixed to a batch of 1 and one to more, both as if they took 1."""
+    first, second = ours.shape or (), theirs.shape or ()
+    if min(len(first), len(second)) > 1 and axes.input_order(ours, theirs) is None:
+        if first[0] == 1 and isinstance(second[0], int):
+            return ours, replace(theirs, shape=(1, *second[1:])), (None, second[0])
+        if second[0] == 1 and isinstance(first[0], int):
+            return replace(ours, shape=(1, *first[1:])), theirs, (first[0], None)
+    return ours, theirs, (None, None)
+
+
+def _more_exact(ours: Dimension, theirs: Dimension) -> Dimension:
+    return theirs if isinstance(theirs, int) or ours is None else ours

@@ -1,0 +1,71 @@
+"""Real values, and what a port's dtype and quantization make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytensor.tensors.creation import as_tensor, empty
+from pytensor.tensors.info import TensorInfo
+from pytensor.tensors.tensor import Tensor, TensorBase
+
+Array: TypeAlias = NDArray[Any]
+Value: TypeAlias = Tensor | Array  # what a port takes or gives: strings are a NumPy array
+
+
+def is_text(port: TensorInfo | Value) -> bool:
+    return port.dtype.kind in "OSTU" and not hasattr(port, "type_name")
+
+
+def usable_ports(ports: Iterable[TensorInfo]) -> tuple[TensorInfo, ...]:
+    """Those of numbers or of strings."""
+    return tuple(port for port in ports if not hasattr(port, "type_name"))
+
+
+def real_values(value: object) -> Array:
+    """Dequantized, on the CPU, and in a dtype of NumPy's own. It copies only if it must."""
+    if not isinstance(value, TensorBase):
+        if not hasattr(value, "__dlpack__") or isinstance(value, np.ndarray):
+            array = np.asarray(value)
+            return array if is_text(array) or _is_numpys(array) else array.astype(np.float32)
+        value = as_tensor(value)
+    tensor = value[...] if value.target == "cpu" else value.to(target="cpu")
+    is_plain = tensor.quantization is None and _is_numpys(tensor)
+    return (tensor if is_plain else tensor.to("float32")).numpy()
+
+
+def _is_numpys(value: Value) -> bool:
+    return value.dtype.isbuiltin != 2  # as ml_dtypes' are
+
+
+def store_for(port: TensorInfo, values: Array) -> Value:
+    """The real values in new memory, with the port's dtype and quantization."""
+    if is_text(port):
+        return values
+    stored = empty(values.shape, port.dtype, quantization=port.quantization, name=port.name)
+    is_whole = values.dtype.kind in "biu"
+    stored.copy_from(values, scale=1 if port.quantization and is_whole else None)
+    return stored
+
+
+def real_range(port: TensorInfo, margin: float = 0) -> tuple[Array, Array]:
+    """The least and the greatest real value of an integer port, widened by `margin` steps.
+
+    If it is quantized along an axis, each broadcasts against the port's tensors.
+    """
+    limits, quantization = np.iinfo(port.dtype), port.quantization
+    scale = np.asarray(quantization.scale if quantization else 1.0)
+    point = np.asarray(quantization.zero_point if quantization else 0, np.float64)
+    if quantization and quantization.axis is not None and port.shape:
+        along = (-1, *[1] * (len(port.shape) - quantization.axis - 1))
+        scale, point = scale.reshape(along), point.reshape(along)
+    return (limits.min - margin - point) * scale, (limits.max + margin - point) * scale
+
+
+def count_clipped(port: TensorInfo, values: Array) -> int:
+    """How many of these real values an integer port saturates, as opposed to only rounding."""
+    low, high = real_range(port, margin=0.5001)  # the rest is for float32's own rounding
+    return int(np.count_nonzero(values < low) + np.count_nonzero(values > high))
