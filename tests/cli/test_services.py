@@ -65,7 +65,7 @@ def test_inspect_counts_the_networks_weights_and_convolutions(command, runtime):
     report = command.json(f"inspect {runtime.path('convnet')}")
     assert any("conv" in name.lower() for name in report["operators"])
     others = report["parameters"]["by_dtype"]["float32"]["count"] - 3 * 3 * 3 * 4 - 4 - 4 * 5
-    assert 0 <= others <= 4  # some formats hold such constants as Relu's zero
+    assert 0 <= others <= 5  # some hold constants such as Relu's zero, or a bias of zeros
     assert report["is_stateful"] is False
 
 

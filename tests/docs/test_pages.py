@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pytensor as pt
 from tests import onnx_models
@@ -48,7 +49,17 @@ def folder(tmp_path):
     (tmp_path / "model.onnx").write_bytes(model)
     photo = need("matplotlib.cbook").get_sample_data("grace_hopper.jpg", asfileobj=False)
     (tmp_path / "photo.jpg").write_bytes(Path(photo).read_bytes())
+    (tmp_path / "photos").mkdir()
+    with Image.open(photo) as whole:
+        for name, box in {"a": None, "b": (0, 0, 500, 375)}.items():
+            whole.crop(box).save(tmp_path / f"photos/{name}.jpg")
     return tmp_path
+
+
+def with_marks(page):
+    """The examples' models are downloaded."""
+    downloads = any("examples.models" in code for _, code in runnable(page))
+    return pytest.param(page, id=name_of(page), marks=[pytest.mark.download] * downloads)
 
 
 def as_script(page, folder):
@@ -64,16 +75,18 @@ def as_script(page, folder):
     return "\n".join(steps)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=name_of)
+@pytest.mark.parametrize("page", [with_marks(page) for page in PAGES if runnable(page)])
 def test_the_code_of_a_page_runs(page, folder):
     for needed in set(NEEDS.findall("".join(code for _, code in runnable(page)))):
         (need_tool if needed == "valgrind" else need_installed)(needed)
     (folder / "page.py").write_text(as_script(page, folder), encoding="utf-8")
+    (folder / "checkout").mkdir()  # without its source of pytensor, which may not be the one built
+    (folder / "checkout/examples").symlink_to(ROOT / "examples")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         [sys.executable, "-W", "error::ResourceWarning", "page.py"],
         cwd=folder,
-        env={**os.environ, "PATH": path},
+        env={**os.environ, "PATH": path, "PYTHONPATH": str(folder / "checkout")},
         capture_output=True,
         text=True,
         timeout=600,

@@ -14,6 +14,7 @@ PerChannel = tuple[float, ...]  # one value stands for every channel
 
 _PUBLISHED_RECIPE = "preprocessor_config.json"
 _DEFAULT_FITTING: dict[str, Any] = {"fit": "cover", "filter": "pillow-bicubic"}
+_CENTRE_FITS = ("crop", "squash")  # those that have a short side
 _FITTING_FIELDS = ("fit", "filter", "short_side", "crop_rounding", "pad")
 
 
@@ -38,12 +39,17 @@ class Preprocessing:
         fitting = {key: given.pop(key) for key in _FITTING_FIELDS if key in given}
         if 0 in given.get("std", ()):
             raise ArgumentError("--std divides, so it cannot be 0")
-        if "short_side" in fitting and fitting.setdefault("fit", "crop") != "crop":
-            raise ArgumentError(f"--short-side is for --fit crop, not {fitting['fit']}")
         steps = cls() if recipe is None else cls._from_file(recipe, bgr="bgr" in given)
         merged = steps.fitting | fitting
-        if merged.get("fit") != "crop":
-            merged.pop("short_side", None)
+        if merged.get("fit") not in _CENTRE_FITS:
+            if "short_side" not in fitting:
+                merged.pop("short_side", None)
+            elif "fit" in fitting:
+                raise ArgumentError(
+                    f"--short-side is for --fit crop or squash, not {merged['fit']}"
+                )
+            else:
+                merged["fit"] = "crop"
         if "pad" in fitting and merged.get("fit") in (None, "cover", "stretch"):
             complain("Note: --pad has no effect without --fit letterbox or --fit pad")
         if "size" in given:
