@@ -78,8 +78,7 @@ _READERS: dict[str, Callable[[Settings, str], Any]] = {
 
 
 def _own_fields(settings: Settings) -> dict[str, Any]:
-    version = settings.values.get("version")
-    if type(version) is not int or version != _VERSION:
+    if settings.number("version") != _VERSION:
         raise settings.refusal("version", f"and this pytensor reads only version {_VERSION}")
     keys = [key for key in settings.values if key not in ("format", "version")]
     for key in keys:

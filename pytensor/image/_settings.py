@@ -65,7 +65,7 @@ class Settings:
 
     def choice(self, key: str, meanings: Mapping[Any, _T]) -> _T:
         value = self.values.get(key)
-        if type(value) not in (int, str) or value not in meanings:
+        if type(value) not in (int, float, str) or value not in meanings:
             raise self.refusal(key, f"and a recipe has only {', '.join(map(_shown, meanings))}")
         return meanings[value]
 
