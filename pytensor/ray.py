@@ -2,27 +2,54 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pytensor.errors import ArgumentError, DTypeError, ShapeError, UnknownNameError
+import numpy as np
+
+from pytensor.errors import ArgumentError, DTypeError, Error, ShapeError, UnknownNameError
+from pytensor.formats.columns import refuse_nulls, stack_rows
+from pytensor.image import Recipe
 from pytensor.programs.computation import Computation
 from pytensor.programs.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from pytensor.programs.binding import Binding
+    from pytensor.tensors.info import TensorInfo
+
 __all__ = ["Predictor"]
+
+_MOST_CHANNELS = 4
 
 
 class Predictor:
-    """A class for `map_batches`, which makes one in each actor.
+    """Run a model on each batch of a Ray Data dataset.
+
+    Give the class to `map_batches`, which makes one in each actor:
 
         dataset.map_batches(Predictor, fn_constructor_args=[model.snapshot()], batch_size=64)
 
-    A column that is named as an input of the model is read where it lies, and left out of the
-    result. Each output becomes a column, and the other columns pass through. `outputs` names those
-    wanted. `threads` is as for `Computation.load`, and `copy` as for `Computation.bind`.
+    A column with the name of one of the model's inputs feeds it, and is left out of the result.
+    Each output becomes a column, and the other columns pass through.
+
+    Args:
+        snapshot: the model, from `Computation.snapshot`.
+        outputs: the names of the outputs wanted. The default is all of them.
+        threads: how many a run may use. Match it to the actor's `num_cpus`.
+        copy: False makes it an error if a column cannot be read where it lies.
+        recipes: a `pytensor.image.Recipe` for each input that takes pictures, by its name. That
+            column's rows are uint8 pictures, which may differ in size.
+        cache: a folder, through which the actors on one machine share one copy of the model's
+            weights. If it cannot be used, a RuntimeWarning says why.
+
+    Raises:
+        UnknownNameError: a recipe is for an input that the model lacks.
+        ShapeError: a recipe's input is not a batch of pictures, or nothing gives their size.
+        Error: whatever `Computation.load` raises.
     """
 
     def __init__(
@@ -32,12 +59,42 @@ class Predictor:
         outputs: Iterable[str] | None = None,
         threads: int | None = None,
         copy: bool | None = None,
+        recipes: Mapping[str, Recipe] | None = None,
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._model = Computation.load(snapshot, threads=threads)
+        self._model = Computation.load(snapshot, threads=threads, cache=cache)
+        if cache is not None and (use := self._model.metadata["cache"]) not in ("hit", "stored"):
+            # Nobody can look at an actor's model, and Ray passes its warnings on to the driver.
+            warnings.warn(f"the cache {os.fspath(cache)!r} was {use}", RuntimeWarning, stacklevel=2)
         self._outputs = outputs if outputs is None or isinstance(outputs, str) else list(outputs)
         self._copy = copy
+        inputs = self._model.bind().inputs
+        self._picture_inputs = {}
+        for name, recipe in (recipes or {}).items():
+            if name not in inputs:
+                raise UnknownNameError(
+                    f"there is a recipe for {name!r}, but the model's inputs are {list(inputs)}"
+                )
+            self._picture_inputs[name] = _PictureInput(inputs[name].orig_info, recipe)
 
     def __call__(self, batch: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """Run the model on one batch. Several threads may call at once.
+
+        Args:
+            batch: the columns by name, as NumPy arrays. One that feeds an input has its dtype.
+                If its rows are lists or arrays of one shape, they are stacked.
+
+        Returns:
+            The columns that fed no input, then the outputs.
+
+        Raises:
+            UnknownNameError: no column has an input's name.
+            DTypeError: a column has another dtype than its input, a null, or rows that differ in
+                shape.
+            ShapeError: a column does not fit its input, or an output has not one entry per row.
+            ArgumentError: an output has the name of a column that passes through.
+            CopyRequiredError: a column needs a copy, and `copy` is False.
+        """
         # A binding of its own holds nothing in the object store afterwards, and lets threads call.
         io = self._model.bind(copy=self._copy)
         fed = {name: column for name, column in batch.items() if name in io.inputs}
@@ -46,16 +103,17 @@ class Predictor:
                 f"the batch's columns are {list(batch)}, and the model's inputs are "
                 f"{list(io.inputs)}: match them with Dataset.rename_columns"
             )
+        arrays = {}
         for name, column in fed.items():
-            if column.dtype == object:
-                raise DTypeError(
-                    f"column {name!r} holds objects, or rows that differ in shape: "
-                    "make each row an array of the same shape first"
-                )
+            if name in self._picture_inputs:
+                self._picture_inputs[name].fill(io, column, self._copy)
+            else:
+                dtype = io.inputs[name].orig_info.dtype
+                arrays[name] = stack_rows(f"column {name!r}", column, dtype, self._copy)
 
         rows = len(next(iter(fed.values())))
         columns = {name: column for name, column in batch.items() if name not in fed}
-        for name, result in io.run(fed, self._outputs).items():
+        for name, result in io.run(arrays, self._outputs).items():
             if result.shape[:1] != (rows,):
                 raise ShapeError(
                     f"output {name!r} has shape {result.shape}, so it is not a column of {rows} "
@@ -65,5 +123,74 @@ class Predictor:
                 raise ArgumentError(
                     f"output {name!r} would replace the column of that name: rename or drop that"
                 )
-            columns[name] = result.numpy()
+            columns[name] = np.asarray(result)
         return columns
+
+
+class _PictureInput:
+    """An input that a recipe fills from a column of pictures."""
+
+    def __init__(self, port: TensorInfo, recipe: Recipe) -> None:
+        if not isinstance(recipe, Recipe):
+            raise TypeError(
+                f"the recipe for {port.name!r} is a {type(recipe).__name__}: give a "
+                "pytensor.image.Recipe, such as Recipe.from_file(path)"
+            )
+        self._name, self._recipe = str(port.name), recipe
+        channels = 1 if recipe.channels == "GREY" else 3
+        self._layout = port.layout or _guess_layout(port, channels)
+        if not self._layout.startswith("N") or not {"H", "W"} <= set(self._layout):
+            raise ShapeError(
+                f"input {port.name!r} is {port} {self._layout}, but a batch of pictures needs the "
+                "axis N first, and H and W"
+            )
+        declared = dict(zip(self._layout, port.shape or (), strict=False))
+        wanted = dict(zip("HW", recipe.size or (), strict=False), C=channels)
+        lengths = {
+            axis: wanted.get(axis) or declared.get(axis) if axis in "CHW" else 1
+            for axis in self._layout[1:]
+        }
+        self._row_shape = [length for length in lengths.values() if isinstance(length, int)]
+        if len(self._row_shape) < len(lengths):
+            raise ShapeError(
+                f"input {port.name!r} is {port}, which leaves the pictures' size open, and the "
+                "rows of a batch must agree: give its recipe a size=(height, width)"
+            )
+
+    def fill(self, io: Binding, column: NDArray[Any], copy: bool | None) -> None:
+        label = f"column {self._name!r}"
+        refuse_nulls(label, column)
+        if any(isinstance(picture, bytes | str) for picture in column):
+            raise DTypeError(
+                f"{label} holds files or paths, where a recipe takes pixels: decode them first, as "
+                "ray.data.read_images does"
+            )
+        pictures = [
+            _without_added_axis(stack_rows(f"row {index} of {label}", row, np.dtype("u1"), copy))
+            for index, row in enumerate(column)
+        ]
+        batch = io.allocate(self._name, (len(pictures), *self._row_shape), layout=self._layout)
+        try:
+            self._recipe.write_batch(batch, pictures)
+        except (Error, TypeError) as error:
+            raise type(error)(f"{label}: {error}") from None
+
+
+def _without_added_axis(picture: Any) -> Any:
+    """Ray gives all of a column's rows one rank, so a grey picture among colour ones is 1xHxW."""
+    shape = getattr(picture, "shape", ())
+    is_grey = len(shape) == 3 and shape[0] == 1 and shape[2] > _MOST_CHANNELS
+    return picture[0] if is_grey else picture
+
+
+def _guess_layout(port: TensorInfo, channels: int) -> str:
+    shape = port.shape or ()
+    usual = ("NCHW", "NHWC") if len(shape) == 4 else ()
+    fitting = [layout for layout in usual if shape[layout.index("C")] == channels]
+    if len(fitting) != 1:
+        raise ShapeError(
+            f"input {port.name!r} is {port}, which does not show where the recipe's {channels} "
+            f"channels go. Name its axes before taking the snapshot, as in Computation.load(..., "
+            f"layouts={{{port.name!r}: 'NCHW'}})"
+        )
+    return fitting[0]

@@ -5,11 +5,13 @@ from ipaddress import ip_address
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pytensor as pt
+from pytensor.image import Recipe
 from pytensor.ray import Predictor
 from tests import onnx_models
-from tests.support import need_installed, run_python
+from tests.support import need, need_installed, run_python
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +70,145 @@ def test_a_strided_column_is_copied_unless_that_is_forbidden(snapshot):
 def test_a_batch_that_does_not_fit_is_refused_by_name(snapshot, given, outputs, error, words):
     with pytest.raises(error, match=words):
         Predictor(snapshot, outputs=outputs)(given)
+
+
+def identity(port, **settings):
+    with pt.Computation.load(
+        onnx_models.model(f"({port} x) => ({port} y) {{ y = Identity(x) }}"), **settings
+    ) as model:
+        return model.snapshot()
+
+
+def objects(*rows):
+    column = np.empty(len(rows), object)
+    for index, row in enumerate(rows):
+        column[index] = row
+    return column
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (1, 3), (4, 2, 3), (2, 2, 1, 3)])
+@pytest.mark.parametrize("kind", ["list_", "large_list", "fixed"])
+def test_a_parquet_column_of_lists_is_stacked_in_one_counted_copy(tmp_path, kind, shape):
+    arrow, parquet = need("pyarrow"), need("pyarrow.parquet")
+    values = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    nested = arrow.float32()
+    for length in shape[:0:-1]:
+        nested = arrow.list_(nested, length) if kind == "fixed" else getattr(arrow, kind)(nested)
+    parquet.write_table(arrow.table({"x": arrow.array(values.tolist(), nested)}), tmp_path / "t")
+    given = {"x": parquet.read_table(tmp_path / "t")["x"].to_numpy()}
+
+    model = identity(f"float{['n', *shape[1:]]}".replace("'", ""))
+    before = pt.memory.stats().bytes_copied
+    np.testing.assert_array_equal(Predictor(model)(given)["y"], values, strict=True)
+    assert pt.memory.stats().bytes_copied - before == values.nbytes
+    with pytest.raises(pt.CopyRequiredError, match="column 'x'"):
+        Predictor(model, copy=False)(given)
+
+
+def test_pythons_lists_take_the_inputs_dtype_if_they_fit_it():
+    floats, small = Predictor(identity("float[n,2]")), Predictor(identity("int8[n,2]"))
+    assert floats({"x": objects([1, 2], [0.5, 4])})["y"].tolist() == [[1, 2], [0.5, 4]]
+    assert small({"x": objects([1, 2], (3, -4))})["y"].tolist() == [[1, 2], [3, -4]]
+    for misfit in [300, 1], [0.5, 1]:
+        with pytest.raises(pt.DTypeError, match="'x'"):
+            small({"x": objects([1, 2], misfit)})
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        (objects(None, np.ones((2, 2), "f4")), "null in row 0"),
+        (objects([[1, 2], [3, 4]], [[1, 2], None]), "null in row 1"),
+        (objects([[1, 2], [3, 4]], [[1, 2], [3]]), r"\(2,\) where row 1 has \(1,\)"),
+        (objects(np.ones((2, 2)), np.ones((2, 2))), "'x'.*f64"),
+        (objects({"a": 1}, {"a": 2}), "'x'.*dict"),
+    ],
+)
+def test_rows_that_cannot_be_stacked_are_refused_by_name(column, words):
+    with pytest.raises(pt.DTypeError, match=words):
+        Predictor(identity("float[n,2,2]"))({"x": column})
+
+
+PICTURES = [
+    np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    for shape in [(20, 30, 3), (9, 7, 3), (12, 12), (5, 40, 4)]
+]
+
+
+@pytest.mark.parametrize(
+    ("port", "layout", "size"),
+    [
+        ("float[n,3,6,8]", None, None),
+        ("float[n,6,8,3]", None, None),
+        ("float[n,3,h,8]", None, (6, None)),
+        ("float[n,c,h,w]", "NCHW", (6, 8)),
+    ],
+)
+def test_a_recipe_prepares_pictures_of_differing_sizes_with_no_copy(port, layout, size):
+    model = identity(port, layouts=layout and {"x": layout})
+    recipes = pickle.loads(pickle.dumps({"x": Recipe(size=size, scale=0.5)}))
+    predictor = Predictor(model, copy=False, recipes=recipes)
+    resized = [
+        Image.fromarray(each).convert("RGB").resize((8, 6), Image.Resampling.BILINEAR)
+        for each in PICTURES
+    ]
+    expected = np.stack(resized) / 2
+    expected = expected if port.endswith("3]") else expected.transpose(0, 3, 1, 2)
+
+    result = predictor({"x": objects(*PICTURES), "id": np.arange(4)})
+    assert list(result) == ["id", "y"]
+    np.testing.assert_array_equal(result["y"], expected)
+    # This is how Ray gives a grey picture among colour ones.
+    mixed = objects(PICTURES[1], PICTURES[2][None])
+    np.testing.assert_array_equal(predictor({"x": mixed})["y"], expected[1:3])
+    # Ray makes one array of pictures that happen to agree in size.
+    np.testing.assert_array_equal(predictor({"x": PICTURES[0][None]})["y"], expected[:1])
+
+
+@pytest.mark.parametrize(
+    ("port", "recipes", "error", "words"),
+    [
+        ("float[n,3,6,8]", {"image": Recipe()}, pt.UnknownNameError, r"'image'.*\['x'\]"),
+        ("float[n,3,6,8]", {"x": "recipe.json"}, TypeError, "Recipe.from_file"),
+        ("float[n,3,h,w]", {"x": Recipe()}, pt.ShapeError, r"size=\(height, width\)"),
+        ("float[n,3,8,3]", {"x": Recipe()}, pt.ShapeError, "layouts="),
+        ("float[n,10]", {"x": Recipe()}, pt.ShapeError, "layouts="),
+    ],
+)
+def test_a_recipe_that_does_not_suit_the_model_is_refused_at_once(port, recipes, error, words):
+    with pytest.raises(error, match=words):
+        Predictor(identity(port), recipes=recipes)
+
+
+@pytest.mark.parametrize(
+    ("picture", "error", "words"),
+    [
+        (None, pt.DTypeError, "null in row 1"),
+        (np.ones((4, 4, 3), "f4"), pt.DTypeError, "uint8"),
+        (b"\xff\xd8\xff an encoded photo", pt.DTypeError, "decode them first"),
+    ],
+)
+def test_a_row_that_is_no_picture_is_refused_with_its_column(picture, error, words):
+    predictor = Predictor(identity("float[n,3,6,8]"), recipes={"x": Recipe()})
+    with pytest.raises(error, match=f"column 'x'.*{words}"):
+        predictor({"x": objects(PICTURES[0], picture)})
+
+
+def test_predictors_with_one_cache_map_the_same_weights(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(512, 512)).astype("f4")
+    graph = "(float[n,512] x) => (float[n,512] y) { y = MatMul(x, w) }"
+    with pt.Computation.load(onnx_models.model(graph, w=weights)) as model:
+        snapshot = model.snapshot()
+    predictors = [Predictor(snapshot, cache=tmp_path / "cache") for _ in range(2)]
+    assert [each._model.metadata["cache"] for each in predictors] == ["stored", "hit"]
+
+    (tmp_path / "file").touch()
+    with pytest.warns(RuntimeWarning, match="the cache .*file' was not used"):
+        predictors.append(Predictor(snapshot, cache=tmp_path / "file"))
+    for predictor in predictors:
+        np.testing.assert_array_equal(
+            predictor({"x": np.eye(2, 512, dtype="f4")})["y"], weights[:2]
+        )
 
 
 def test_importing_the_module_does_not_import_ray():
