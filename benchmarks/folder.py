@@ -16,7 +16,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import Row
-from examples.classify import MEAN, SAMPLE_PHOTO, STD, export_resnet18
+from benchmarks._copying import MEAN, STD
+from examples.classify import SAMPLE_PHOTO
+from examples.models.resnet import export_resnet18
 
 _USUAL_LOOP = Path(__file__).with_name("_usual_loop.py")
 

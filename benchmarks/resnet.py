@@ -10,7 +10,7 @@ import onnxruntime
 import pytensor as pt
 from benchmarks import Row, compare
 from benchmarks._copying import noise
-from examples.classify import export_resnet18
+from examples.models.resnet import export_resnet18
 
 
 def _run(size: int, model: pt.Computation, session: onnxruntime.InferenceSession) -> Row:

@@ -2,8 +2,10 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pytensor as pt
+from pytensor.image import Recipe
 from tests.support import need, need_installed, run_python
 
 pytestmark = pytest.mark.download
@@ -17,62 +19,59 @@ def example():
 
 
 @pytest.fixture(scope="module")
-def pictures(example):
-    photo = example.read_picture(example.SAMPLE_PHOTO)
-    return [photo, photo[:, ::-1]]
+def photos(example, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    with Image.open(example.SAMPLE_PHOTO) as photo:
+        photo.save(folder / "1 tall.jpg")
+        photo.resize((501, 333), box=(0, 40, 512, 380)).save(folder / "2 wide.jpg")
+        photo.resize((150, 170)).convert("L").save(folder / "3 small and grey.png")
+    return sorted(folder.iterdir())
 
 
 @pytest.fixture(scope="module")
-def batch(pictures):
-    """As NumPy prepares it, with the figures on the model's card."""
-    real = (np.stack(pictures) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    return np.ascontiguousarray(real.transpose(0, 3, 1, 2), np.float32)
+def their_logits(photos):
+    """From transformers' own processor and model."""
+    torch, transformers = need("torch"), need("transformers")
+    processor = transformers.ConvNextImageProcessorPil.from_pretrained("microsoft/resnet-50")
+    model = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
+    pictures = [transformers.image_utils.load_image(str(path)) for path in photos]
+    with torch.no_grad():
+        return model(**processor(pictures, return_tensors="pt")).logits.numpy()
 
 
-@pytest.fixture(scope="module")
-def plain_logits(example, batch):
-    session = need("onnxruntime").InferenceSession(example.export_resnet18())
-    return session.run(None, {"image": batch})[0]
-
-
-def test_it_agrees_with_plain_onnxruntime_with_no_copy_or_leak(example, pictures, plain_logits):
+def test_it_agrees_with_transformers_with_no_copy_or_leak(example, photos, their_logits):
+    folder = example.export_resnet50()
+    recipe = Recipe.from_file(folder / "preprocessor_config.json")
     with (
         pt.memory.leak_check(),
         pt.memory.no_copies(),
-        pt.Computation.load(example.export_resnet18(), layouts={"image": "NCHW"}) as model,
-        example.classify(model, pictures) as logits,
+        pt.Computation.load(folder / "model.onnx") as model,
+        example.classify(model, recipe, photos) as logits,
     ):
-        np.testing.assert_allclose(logits.numpy(), plain_logits, atol=1e-4)
-
-
-def test_the_export_agrees_with_the_resnet_of_transformers(example, batch, plain_logits):
-    torch, transformers = need("torch"), need("transformers")
-    config = transformers.ResNetConfig(
-        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], num_labels=1000
-    )
-    reference = transformers.ResNetForImageClassification(config).eval()
-    renamings = {
-        r"^conv1": "resnet.embedder.embedder.convolution",
-        r"^bn1": "resnet.embedder.embedder.normalization",
-        r"^fc": "classifier.1",
-        r"^layer(\d)": lambda found: f"resnet.encoder.stages.{int(found[1]) - 1}.layers",
-        r"conv(\d)": lambda found: f"layer.{int(found[1]) - 1}.convolution",
-        r"bn(\d)": lambda found: f"layer.{int(found[1]) - 1}.normalization",
-        r"downsample\.0": "shortcut.convolution",
-        r"downsample\.1": "shortcut.normalization",
-    }
-    weights = need("safetensors.torch").load_file(
-        example.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
-    )
-    for old, new in renamings.items():
-        weights = {re.sub(old, new, name): value for name, value in weights.items()}
-    reference.load_state_dict(weights)
-    with torch.no_grad():
-        expected = reference(torch.from_numpy(batch)).logits
-    np.testing.assert_allclose(plain_logits, expected.numpy(), atol=1e-4)
+        np.testing.assert_allclose(logits.numpy(), their_logits, atol=2e-4)
 
 
 def test_the_script_sees_a_uniform_in_the_admiral_s_portrait(example):
     printed = run_python(f"import runpy; runpy.run_path({example.__file__!r}, run_name='__main__')")
-    assert "military uniform" in printed
+    assert re.search(r"grace_hopper\.jpg\n.*military uniform", printed)
     assert "0 bytes of hidden copies, 0 bytes still in use" in printed
+
+
+def test_the_benchmarks_resnet_18_agrees_with_that_of_transformers(example):
+    torch, transformers = need("torch"), need("transformers")
+    from examples.models import download, resnet
+
+    config = transformers.ResNetConfig(
+        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], num_labels=1000
+    )
+    with torch.device("meta"):
+        reference = transformers.ResNetForImageClassification(config).eval()
+    weights = need("safetensors.torch").load_file(download(resnet.RESNET18, "model.safetensors"))
+    renamed = {name: weights[resnet.timm_name(name)] for name in reference.state_dict()}
+    reference.load_state_dict(renamed, assign=True)
+
+    recipe = Recipe.from_file(download(resnet.RESNET18, "config.json"))
+    batch = recipe.apply(pt.load(example.SAMPLE_PHOTO), layout="NCHW")
+    with torch.no_grad(), pt.Computation.load(resnet.export_resnet18()) as model:
+        expected = reference(torch.from_dlpack(batch)).logits
+        np.testing.assert_allclose(model.run({"image": batch})["logits"], expected, atol=1e-4)
