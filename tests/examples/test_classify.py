@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from PIL import Image
 
 import pytensor as pt
 from pytensor.image import Recipe
-from tests.support import need, need_installed, run_python
+from tests.support import ROOT, need, need_installed, run_python
 
 pytestmark = pytest.mark.download
 
@@ -49,6 +51,17 @@ def test_it_agrees_with_transformers_with_no_copy_or_leak(example, photos, their
         example.classify(model, recipe, photos) as logits,
     ):
         np.testing.assert_allclose(logits.numpy(), their_logits, atol=2e-4)
+
+
+def test_the_run_command_agrees_with_transformers(example, photos, their_logits, tmp_path):
+    def python(*arguments):
+        subprocess.run([sys.executable, "-m", *arguments], cwd=ROOT, check=True)
+
+    folder, out = tmp_path / "resnet-50", tmp_path / "logits.npy"
+    python("examples.models.resnet", folder)
+    model, recipe = folder / "model.onnx", folder / "preprocessor_config.json"
+    python("pytensor", "run", model, photos[0].parent, "--recipe", recipe, "--out", out)
+    np.testing.assert_allclose(np.load(out).reshape(-1, 1000), their_logits, atol=2e-4)
 
 
 def test_the_script_sees_a_uniform_in_the_admiral_s_portrait(example):
