@@ -40,7 +40,7 @@ def _seconds(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def _rows(count: int, size: tuple[int, int], rounds: int) -> Iterator[Row]:
+def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Iterator[Row]:
     model = export_resnet18()
     mean, std = (",".join(map(str, values)) for values in (MEAN, STD))
     ours: dict[int, list[float]] = {os.cpu_count() or 1: [], 1: []}  # by the number of jobs
@@ -58,12 +58,12 @@ def _rows(count: int, size: tuple[int, int], rounds: int) -> Iterator[Row]:
                     np.testing.assert_allclose(np.load(our_out), np.load(usual_out), atol=1e-4)
     for jobs, times in ours.items():
         name = f"{count} JPEGs of {size[0]}x{size[1]}, --jobs {jobs}"
-        yield Row(name, min(times), {"the usual loop": min(usual)}, speedup=1)
+        yield Row(name, min(times), {"the usual loop": min(usual)}, speedup=speedup)
 
 
 def rows(quick: bool) -> Iterator[Row]:
     if quick:
-        yield from _rows(9, (500, 375), rounds=1)
+        yield from _rows(9, (500, 375), speedup=1.05, rounds=1)
         return
-    yield from _rows(500, (500, 375), rounds=3)  # the commonest size in ImageNet
-    yield from _rows(500, (1600, 1200), rounds=1)
+    yield from _rows(500, (500, 375), speedup=1.05, rounds=3)  # the commonest size in ImageNet
+    yield from _rows(500, (1600, 1200), speedup=1.6, rounds=1)

@@ -12,6 +12,7 @@ add_custom_command(
   DEPENDS ${PROJECT_SOURCE_DIR}/build_ffi.py ${bound_headers})
 
 file(GLOB service_sources CONFIGURE_DEPENDS ../services/*.c)
+# The command line counts CPUs as the library does, which keeps that function out of its ABI.
 Python_add_library(_cffi MODULE USE_SABI 3.11 WITH_SOABI _cffi.c ${service_sources} ../copy/cpu_count.c
   ../base/cgroups.c)
 target_compile_definitions(_cffi PRIVATE _GNU_SOURCE=1)

@@ -14,10 +14,10 @@ from pytensor.cli import _options
 from pytensor.cli._inputs.paths import split_name
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._results.describing import format_type_of
-from pytensor.cli._results.timings import describe_timings, say_timings
 from pytensor.cli._running.loading import ModelSpec, share_settings
 from pytensor.cli._text import complain, progress_bar, say_json
 from pytensor.cli._timing.contender import Contender
+from pytensor.cli._timing.report import describe_timings, say_timings
 from pytensor.comparing.samples import check_sizes_are_used
 from pytensor.errors import ArgumentError
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +13,22 @@ import click
 
 import pytensor as pt
 from pytensor.cli import _options
-from pytensor.cli._inputs.losses import Losses
+from pytensor.cli._account import Account
 from pytensor.cli._inputs.paths import split_name
 from pytensor.cli._inputs.pictures import lendable_pictures
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources, read_layouts
 from pytensor.cli._results.comparisons import describe_comparison, say_comparison
 from pytensor.cli._results.plots import check_plot, draw_errors
-from pytensor.cli._running.account import Account
-from pytensor.cli._running.interrupts import deferred_interrupt
 from pytensor.cli._running.loading import ModelSpec, share_settings
-from pytensor.cli._text import complain, explain, plain_warnings, progress_bar, say_json
-from pytensor.comparing.models import RANDOM_SAMPLES, random_samples, random_shapes, run_both
+from pytensor.cli._running.side_by_side import add_files, add_random_samples
+from pytensor.cli._text import complain, plain_warnings, say_json
+from pytensor.comparing.models import RANDOM_SAMPLES
 from pytensor.comparing.pairing import Pairing
 from pytensor.comparing.tally import Limits, Tally
-from pytensor.comparing.values import Array, is_text, real_values
+from pytensor.comparing.values import is_text
 from pytensor.memory.text import counted
 from pytensor.programs.shape import by_name, with_layouts
-
-_Sample = dict[str, Array]
-_Models = tuple[pt.Computation, pt.Computation]
 
 _FAILED = 1
 
@@ -163,12 +158,10 @@ def compare(
             sources = Sources.find(
                 reference, pairing.shape, inputs, steps, (), Account(), always_varies=True
             )
-            skipped = _add_files(tally, (first, second), sources)
+            skipped = add_files(tally, (first, second), sources)
         else:
-            seed, skipped = seed or 0, 0
-            sizes = _random_sizes(pairing, dict(shapes), dict(dims))
-            count = samples or RANDOM_SAMPLES
-            _add_samples(tally, (first, second), random_samples(pairing, sizes, count, seed), count)
+            seed, skipped, count = seed or 0, 0, samples or RANDOM_SAMPLES
+            add_random_samples(tally, (first, second), dict(shapes), dict(dims), count, seed)
         sides = {
             side: {"model": str(spec.path), "service": model.service, "options": spec.options}
             for side, spec, model in zip(
@@ -206,56 +199,3 @@ def _read_outputs(arguments: Sequence[str], shape: pt.ProgramShape) -> dict[str,
     names = by_name(shape.results)
     pairs = ((None, each) if each in names else split_name(each, names) for each in arguments)
     return {name or rest: rest if name else None for name, rest in pairs}
-
-
-def _random_sizes(
-    pairing: Pairing, shapes: Mapping[str, Sequence[int]], dims: Mapping[str, int]
-) -> Mapping[str, tuple[int, ...]]:
-    sizes, guessed = random_shapes(pairing, shapes, dims)
-    complain("Note: no INPUT is given, so the inputs are seeded random values")
-    for name in guessed:
-        complain(
-            f"Note: input {name!r} has open dimensions, so it gets the shape {list(sizes[name])}. "
-            "--shape or --dim sets it."
-        )
-    return sizes
-
-
-def _add_samples(tally: Tally, models: _Models, samples: Iterator[_Sample], count: int) -> None:
-    with deferred_interrupt() as check_interrupt, progress_bar(count) as advance:
-        for number, sample in enumerate(samples):
-            check_interrupt()
-            tally.add(number, sample, *run_both(tally.pairing, models, sample))
-            advance()
-
-
-def _add_files(tally: Tally, models: _Models, sources: Sources) -> int:
-    """The result is how many were skipped."""
-    read: Callable[[str, str], Array] = partial(_read_real_values, sources, Losses())
-    constant = {name: read(name, path) for name, path in sources.single.items()}
-    varying, skipped = str(sources.varying), 0
-    if len(sources.files) == 1:
-        Path(sources.files[0]).stat()  # a mistyped folder is bad input, and not a skipped file
-    with deferred_interrupt() as check_interrupt, progress_bar(len(sources.files)) as advance:
-        for path in sources.files:
-            check_interrupt()
-            prefix = ""  # an error of reading names the file
-            try:
-                sample = constant | {varying: read(varying, path)}
-                prefix = f"{path!r}: "
-                tally.add(path, sample, *run_both(tally.pairing, models, sample))
-            except (pt.Error, OSError) as error:
-                complain(f"Skipped: {prefix}{explain(error)}")
-                skipped += 1
-            advance()
-    return skipped
-
-
-def _read_real_values(sources: Sources, losses: Losses, name: str, path: str) -> Array:
-    """Not yet rounded or clipped to suit the reference, so that each model does that for itself."""
-    feed = sources.feeds[name]
-    dtype = feed.port.dtype
-    is_narrow = feed.port.quantization or (dtype.itemsize < 4 and dtype.kind != "b")
-    value, intake = feed.fill(feed.open(path), "float32" if is_narrow else None)
-    losses.add(name, path, intake)
-    return real_values(value)

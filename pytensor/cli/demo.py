@@ -9,9 +9,9 @@ import click
 import numpy as np
 
 import pytensor as pt
-from pytensor.cli import _edges
+from pytensor.cli import _demo_model
+from pytensor.cli._account import Account, say_account
 from pytensor.cli._inputs.pictures import read_picture
-from pytensor.cli._running.account import Account, say_account
 from pytensor.cli._text import plain_warnings, say, say_heading, say_table
 from pytensor.formats.atomic import check_replaceable
 from pytensor.memory.text import counted, size_text
@@ -43,7 +43,7 @@ def demo(image: Path | None, out: Path) -> None:
     if out.exists() and image.exists() and out.samefile(image):
         raise pt.ArgumentError(f"the result would replace {str(image)!r}: give another --out")
 
-    program = _edges.build()
+    program = _demo_model.build()
     account = Account()
     story = _demonstrate(program, image, out, account)
     figures = account.close()
@@ -108,7 +108,7 @@ def _trace_edges(
         io.allocate(port, (1, 3, *tile))
     image, edges = io["image"], io["edges"]  # GraphTensors, whose memory every run reuses
 
-    tiles = list(pt.tiles(photo, (*tile, 3), halo=(_edges.HALO, _edges.HALO, 0)))
+    tiles = list(pt.tiles(photo, (*tile, 3), halo=(_demo_model.HALO, _demo_model.HALO, 0)))
     for window, keep, place in tiles:  # each window is a SubTensor
         with account.stage("convert"):
             image.copy_from(window)  # uint8 HWC to float32 NCHW, in one pass

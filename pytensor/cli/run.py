@@ -12,12 +12,12 @@ import click
 
 import pytensor as pt
 from pytensor.cli import _options
+from pytensor.cli._account import Account, say_account
 from pytensor.cli._inputs.feeds import Feed
 from pytensor.cli._inputs.pictures import lendable_pictures
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._results.saving import check_out
-from pytensor.cli._running.account import Account, say_account
 from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._running.runner import Runner
 from pytensor.cli._text import Json, complain, format_share, plain_warnings, say_heading, say_json

@@ -72,6 +72,15 @@ def compare(
         ShapeError: no shape suits an input of both models, or a sample's does not.
         UnknownNameError: a name is not one of the model's.
         ServiceError: a model failed.
+
+    Example:
+        >>> import numpy as np
+        >>> from onnx.parser import parse_model
+        >>> text = '<ir_version: 10, opset_import: ["": 21]> g (float[2] x) => (float[2] y) {%s}'
+        >>> right = parse_model(text % "y = Abs(x)").SerializeToString()
+        >>> wrong = parse_model(text % "y = Relu(x)").SerializeToString()
+        >>> compare(right, wrong, np.array([-2.0, 3.0]), atol=0.1).failures
+        ("output 'y': the largest error is 2, above 0.1",)
     """
     limits = Limits(atol, min_cosine, min_agreement)
     if inputs is not None and (shapes or dims):

@@ -2,12 +2,15 @@ import os
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import pytensor as pt
 from pytensor._core import runs
+from pytensor.cli._running import cores
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
 NAMES = [f"in/{i}.png" for i in range(7)]
@@ -148,6 +151,26 @@ def test_an_output_with_no_batch_axis_is_never_shared_out(command):
     assert "use --batch 1" in command.refusal("run m.onnx in --batch 3")
     command("run m.onnx in --out r.npy")
     np.testing.assert_array_equal(np.load("r.npy"), PIXELS.max(axis=(1, 2)))
+
+
+def test_an_output_that_is_declared_for_one_entry_follows_the_real_batch(command):
+    graph = "(float[n,6,8,3] x) => (float[1,144] y) { y = Flatten(x) }"
+    command.model(graph)
+    command("run m.onnx in --batch 3 --out r.npy")
+    np.testing.assert_array_equal(np.load("r.npy"), PIXELS.reshape(7, 144))
+
+
+def test_the_runtime_gets_no_more_threads_than_the_cpu_quota(command, monkeypatch):
+    command.echo("float[n,6,8,3]")
+    asked, load = [], pt.Computation.load
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(cores, "lib", SimpleNamespace(pt_usable_cpu_count=lambda: 3))
+    monkeypatch.setattr(
+        pt.Computation, "load", lambda *a, **k: asked.append(k["threads"]) or load(*a, **k)
+    )
+    for options in (NAMES[0], "in", "in --jobs 2", "in --threads 4"):
+        command(f"run m.onnx {options}")
+    assert (asked, cores.count_readers(1)) == ([3, 3, 2, 4], 3)
 
 
 def test_a_result_of_another_shape_is_left_out_of_the_saved_rows(command):

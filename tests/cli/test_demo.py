@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pytensor.cli import _edges
+from pytensor.cli import _demo_model
 from tests.support import need, need_installed
 
 
@@ -15,7 +15,7 @@ def _onnx():
 
 
 def untiled(path):
-    session = need("onnxruntime").InferenceSession(_edges.build())
+    session = need("onnxruntime").InferenceSession(_demo_model.build())
     with Image.open(path) as photo:
         image = np.asarray(photo.convert("RGB"), "f4").transpose(2, 0, 1)[None]
     [edges] = session.run(None, {"image": image.copy()})

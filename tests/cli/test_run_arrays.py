@@ -205,6 +205,13 @@ def test_the_account_names_a_leak(command, monkeypatch):
     assert command.json("run m.onnx x.npy")["account"]["leaks"] == [{"name": "x.npy", "nbytes": 32}]
 
 
+def test_the_commands_share_a_cache_and_warn_if_it_cannot_be_used(command, pair):
+    command.model(PAIR, b=X)
+    assert values(command.json("run m.onnx a.npy --cache kept"))["s"] == (4 * X).tolist()
+    assert command.json("inspect m.onnx --cache kept")["metadata"]["cache"] == "hit"
+    assert "the cache was not used" in command("run m.onnx a.npy --cache b.npy").stderr
+
+
 def test_a_run_that_fails_gets_one_message(command):
     graph = "(float[n] x) => (float[2,2] y) { y = Reshape(x, to) }"
     command.model(graph, to=np.array([2, 2]))

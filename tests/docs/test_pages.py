@@ -51,7 +51,7 @@ def folder(tmp_path):
     (tmp_path / "photo.jpg").write_bytes(Path(photo).read_bytes())
     (tmp_path / "photos").mkdir()
     with Image.open(photo) as whole:
-        for name, box in {"a": None, "b": (0, 0, 500, 375)}.items():
+        for name, box in {"a": None, "b": (0, 0, 500, 600)}.items():
             whole.crop(box).save(tmp_path / f"photos/{name}.jpg")
     return tmp_path
 

@@ -12,13 +12,13 @@ import numpy as np
 
 import pytensor as pt
 from pytensor._core import lib
+from pytensor.cli._account import Account
 from pytensor.cli._inputs import checks
 from pytensor.cli._inputs.fitting import Fitting, fit_by_pillow, fit_by_recipe, size_of
 from pytensor.cli._inputs.paths import is_image
 from pytensor.cli._inputs.pictures import Picture, PictureForm, picture_layout, read_picture
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.stored import read_array, read_strings
-from pytensor.cli._running.account import Account
 from pytensor.comparing.axes import fits
 from pytensor.comparing.values import Value, count_clipped, is_text
 from pytensor.image import Recipe

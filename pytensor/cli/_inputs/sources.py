@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytensor as pt
+from pytensor.cli._account import Account
 from pytensor.cli._inputs.feeds import Feed
 from pytensor.cli._inputs.paths import assign, expand, find_varying, is_image, split_name
 from pytensor.cli._inputs.pictures import picture_layout
 from pytensor.cli._inputs.preprocessing import Preprocessing
-from pytensor.cli._running.account import Account
 from pytensor.comparing.values import is_text
 from pytensor.programs.shape import by_name, unknown_name
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import pytensor as pt
-from pytensor.cli._running.account import Results
+from pytensor.cli._account import Results
 from pytensor.comparing.values import Array, Value, is_text, real_values
 from pytensor.formats.atomic import check_replaceable, replacing
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of

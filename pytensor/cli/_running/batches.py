@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import pytensor as pt
+from pytensor.cli._account import Results
 from pytensor.cli._inputs.feeds import Feed, Intake, Item
-from pytensor.cli._running.account import Results
 from pytensor.cli._running.cores import count_readers
 from pytensor.cli._running.interrupts import Jobs
 from pytensor.cli._text import explain

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pytensor as pt
-from pytensor.cli._running.account import Account, Results
+from pytensor.cli._account import Account, Results
 from pytensor.comparing.values import Value
 
 _T = TypeVar("_T")

@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 import pytensor as pt
+from pytensor.cli._account import Account, Results
 from pytensor.cli._inputs.feeds import Intake
 from pytensor.cli._inputs.losses import Losses
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._results.describing import describe_type, format_labels, format_type_of
 from pytensor.cli._results.saving import Rows, save_results
 from pytensor.cli._results.summaries import format_line, say_results, summarise
-from pytensor.cli._running.account import Account, Results
 from pytensor.cli._running.batches import Batches, Done, Skipped
 from pytensor.cli._running.interrupts import Jobs, deferred_interrupt
 from pytensor.cli._text import (

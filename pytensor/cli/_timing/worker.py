@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 import pytensor as pt
+from pytensor.cli._account import Account
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._results.describing import describe_type
-from pytensor.cli._running.account import Account
 from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._text import Json, explain, plain_warnings
 from pytensor.cli._timing.operators import time_operators
