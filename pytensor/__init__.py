@@ -10,8 +10,10 @@ from pytensor._core.descriptions import AllocationDescription
 from pytensor.errors import (
     ArgumentError,
     BoundsError,
+    CancelledError,
     CapacityError,
     CopyRequiredError,
+    DeadlineError,
     DTypeError,
     Error,
     FormatError,
@@ -47,8 +49,9 @@ if TYPE_CHECKING:
     from pytensor.programs.computation import Computation
     from pytensor.programs.graph_tensor import GraphTensor
     from pytensor.programs.service import Copy
-    from pytensor.programs.shape import ProgramShape
+    from pytensor.programs.shape import OpaqueInfo, ProgramShape, TextInfo
     from pytensor.programs.snapshot import Snapshot
+    from pytensor.programs.state import SavedState, State
 
 __version__ = _calls.py_text(_lib.pt_version())
 
@@ -60,8 +63,12 @@ _LAZY = {
     "Computation": "programs.computation",
     "Copy": "programs.service",
     "GraphTensor": "programs.graph_tensor",
+    "OpaqueInfo": "programs.shape",
     "ProgramShape": "programs.shape",
+    "SavedState": "programs.state",
     "Snapshot": "programs.snapshot",
+    "State": "programs.state",
+    "TextInfo": "programs.shape",
     "compare": "comparing.models",
     "get_include": "_config",
     "load": "formats",
@@ -70,11 +77,12 @@ _LAZY = {
 _LAZY_MODULES = ("image", "opencl", "ray")
 
 __all__ = [
-    "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CapacityError",
-    "Comparison", "Computation", "Copy", "CopyRequiredError", "DTypeError", "Error", "FormatError",
-    "GraphTensor", "IOTensor", "LeakError", "OutOfMemoryError", "ProgramShape", "Quantization",
-    "ReadOnlyError", "ReferenceSet", "ServiceError", "ShapeError", "Snapshot", "StateError",
-    "SubTensor", "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "Tile",
+    "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CancelledError",
+    "CapacityError", "Comparison", "Computation", "Copy", "CopyRequiredError", "DTypeError",
+    "DeadlineError", "Error", "FormatError", "GraphTensor", "IOTensor", "LeakError", "OpaqueInfo",
+    "OutOfMemoryError", "ProgramShape", "Quantization", "ReadOnlyError", "ReferenceSet",
+    "SavedState", "ServiceError", "ShapeError", "Snapshot", "State", "StateError", "SubTensor",
+    "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "TextInfo", "Tile",
     "UnknownNameError", "as_tensor", "compare", "empty", "from_dlpack", "from_pointer",
     "get_include", "get_num_threads", "isa", "load", "memory", "native", "save", "set_num_threads",
     "split", "tiles", "zeros",

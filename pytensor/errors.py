@@ -60,5 +60,13 @@ class ServiceError(Error, RuntimeError):
     """A runtime is missing, or it failed."""
 
 
+class DeadlineError(Error, TimeoutError):
+    """A run did not end within its `timeout`."""
+
+
+class CancelledError(Error, RuntimeError):
+    """A run was stopped by `Binding.cancel`."""
+
+
 class LeakError(Error, AssertionError):
     """Buffers outlived a `leak_check`."""

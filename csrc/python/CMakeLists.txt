@@ -18,8 +18,9 @@ Python_add_library(_cffi MODULE USE_SABI 3.11 WITH_SOABI _cffi.c ${service_sourc
 target_compile_definitions(_cffi PRIVATE _GNU_SOURCE=1)
 target_include_directories(_cffi PRIVATE ..)
 
-Python_add_library(_fast MODULE USE_SABI 3.11 WITH_SOABI
-  arrays.c buffers.c capsules.c convert.c copy.c devices.c handle.c module.c owners.c views.c)
+file(GLOB fast_sources CONFIGURE_DEPENDS *.c)
+Python_add_library(_fast MODULE USE_SABI 3.11 WITH_SOABI ${fast_sources})
+target_include_directories(_fast PRIVATE ..)
 target_include_directories(_fast SYSTEM PRIVATE ${numpy_include})
 pytensor_set_warnings(_fast)
 

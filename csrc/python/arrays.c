@@ -123,17 +123,10 @@ static pt_buffer *root_of(PyArrayObject *array, const char *origin) {
   return NULL;
 }
 
-static PyObject *borrow_array(PyObject *Py_UNUSED(module), PyObject *const *args,
-                              Py_ssize_t count) {
-  const char *origin;
-  if (!expect_arguments(count, 2) || !text_from_python(args[1], "origin", &origin)) return NULL;
-  PyArrayObject *array = (PyArrayObject *)args[0];
-  if (!PyArray_Check(args[0]) || PyArray_ISBYTESWAPPED(array)) Py_RETURN_NONE;
-
+static PyObject *borrow(PyArrayObject *array, pt_dtype dtype, const char *origin) {
   int64_t shape[PT_MAX_RANK];
   int64_t strides[PT_MAX_RANK];
-  pt_tensor_spec spec = {.struct_size = sizeof spec, .shape = shape};
-  if (!dtype_from_python((PyObject *)PyArray_DESCR(array), &spec.dtype)) return NULL;
+  pt_tensor_spec spec = {.struct_size = sizeof spec, .dtype = dtype, .shape = shape};
   spec.rank = PyArray_NDIM(array);
   if (spec.rank > PT_MAX_RANK)
     return raise_message(PT_ERROR_SHAPE, "the array has rank %d, and the highest is %d",
@@ -154,6 +147,39 @@ static PyObject *borrow_array(PyObject *Py_UNUSED(module), PyObject *const *args
   PyObject *handle = handle_from_status(status, tensor);
   pt_buffer_release(root);
   return handle;
+}
+
+static PyObject *borrow_array(PyObject *Py_UNUSED(module), PyObject *const *args,
+                              Py_ssize_t count) {
+  const char *origin;
+  if (!expect_arguments(count, 2) || !text_from_python(args[1], "origin", &origin)) return NULL;
+  PyArrayObject *array = (PyArrayObject *)args[0];
+  if (!PyArray_Check(args[0]) || PyArray_ISBYTESWAPPED(array)) Py_RETURN_NONE;
+  pt_dtype dtype;
+  if (!dtype_from_python((PyObject *)PyArray_DESCR(array), &dtype)) return NULL;
+  return borrow(array, dtype, origin);
+}
+
+static bool has_dtype(PyArrayObject *array, PyArray_Descr *dtype) {
+  return PyArray_DESCR(array) == dtype ||
+         (PyArray_TYPE(array) == dtype->type_num && !PyArray_ISBYTESWAPPED(array));
+}
+
+PyObject *borrow_array_of(PyObject *given, pt_dtype dtype) {
+  if (dtype == PT_DTYPE_INVALID || !(PyArray_Check(given) || PyArray_IsScalar(given, Number)))
+    Py_RETURN_NONE;
+  PyObject *array = PyArray_Check(given) ? Py_NewRef(given) : PyArray_FromScalar(given, NULL);
+  const char *text;
+  PyObject *origin = array ? current_origin(&text) : NULL;
+  PyObject *memory = NULL;
+  if (origin) {
+    memory = has_dtype((PyArrayObject *)array, (PyArray_Descr *)dtype_to_python(dtype))
+                 ? borrow((PyArrayObject *)array, dtype, text)
+                 : Py_NewRef(Py_None);
+  }
+  Py_XDECREF(origin);
+  Py_XDECREF(array);
+  return memory;
 }
 
 PyObject *doubles_from_array_like(PyObject *given, const double **out_values, int64_t *out_count) {

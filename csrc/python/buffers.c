@@ -113,8 +113,5 @@ bool buffers_init(PyObject *module) {
       .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
       .slots = slots,
   };
-  PyObject *type = PyType_FromSpec(&spec);
-  const bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
-  Py_XDECREF(type);
-  return added;
+  return add_type(module, &spec) != NULL;
 }

@@ -9,6 +9,7 @@ enum { DTYPE_COUNT = PT_FLOAT8_E5M2 + 1 };
 static PyObject *error_for;
 static PyObject *dtype_for;
 static PyObject *code_for;
+static PyObject *errors; /* the module */
 /* Filled on first use, since three of them import ml_dtypes. */
 static PyObject *dtypes[DTYPE_COUNT];
 
@@ -33,6 +34,19 @@ PyObject *raise_message(pt_status status, const char *format, ...) {
   PyObject *text = PyUnicode_FromFormatV(format, arguments);
   va_end(arguments);
   return raise_text(status, text);
+}
+
+PyObject *raise_named(const char *name, const char *format, ...) {
+  PyErr_Clear();
+  va_list arguments;
+  va_start(arguments, format);
+  PyObject *text = PyUnicode_FromFormatV(format, arguments);
+  va_end(arguments);
+  PyObject *type = text ? PyObject_GetAttrString(errors, name) : NULL;
+  if (type) PyErr_SetObject(type, text);
+  Py_XDECREF(type);
+  Py_XDECREF(text);
+  return NULL;
 }
 
 bool expect_arguments(Py_ssize_t given, Py_ssize_t expected) {
@@ -122,6 +136,17 @@ bool text_from_python(PyObject *given, const char *what, const char **out_text) 
   return false;
 }
 
+PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+  PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(spec);
+  return type && PyModule_AddType(module, type) == 0 ? type : NULL;
+}
+
+void free_instance(PyObject *object) {
+  PyTypeObject *type = Py_TYPE(object);
+  PyObject_Free(object);
+  Py_DECREF(type);
+}
+
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
   if (!expect_arguments(count, 3)) return NULL;
   error_for = Py_NewRef(args[0]);
@@ -146,5 +171,6 @@ bool convert_init(PyObject *module) {
       {"integers", FASTCALL(integers), NULL},
       {0},
   };
-  return PyModule_AddFunctions(module, functions) == 0;
+  errors = PyImport_ImportModule("pytensor.errors");
+  return errors && PyModule_AddFunctions(module, functions) == 0;
 }

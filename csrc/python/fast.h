@@ -15,6 +15,8 @@
 /* Raises the exception for `status`, with the library's message or with one of our own. */
 PyObject *raise_status(pt_status status);
 PyObject *raise_message(pt_status status, const char *format, ...);
+/* Raises the class of this name in pytensor.errors. */
+PyObject *raise_named(const char *name, const char *format, ...);
 bool expect_arguments(Py_ssize_t given, Py_ssize_t expected);
 /* Borrowed. */
 PyObject *dtype_to_python(pt_dtype dtype);
@@ -25,6 +27,10 @@ bool integers_from_python(PyObject *given, const char *what, int32_t *out_count,
                           int64_t *out_values);
 /* None gives NULL. The text is borrowed from `given`. */
 bool text_from_python(PyObject *given, const char *what, const char **out_text);
+/* The new type, which is kept for good. */
+PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
+/* How the destructor of such a type ends. */
+void free_instance(PyObject *object);
 bool convert_init(PyObject *module);
 
 /* handle.c: the Python object that owns one reference on a pt_tensor. */
@@ -35,11 +41,18 @@ PyObject *handle_adopt(pt_tensor *tensor);
 PyObject *handle_from_status(pt_status status, pt_tensor *tensor);
 /* A further reference, which reports show as held by an export. */
 PyObject *handle_for_export(pt_tensor *tensor);
+PyObject *handle_clone(PyObject *self, PyObject *unused);
 bool is_handle(PyObject *object);
 /* Borrowed from the handle. */
 pt_tensor *handle_tensor(PyObject *object);
 bool require_host(const pt_tensor *tensor);
 bool handle_init(PyObject *module);
+
+/* making.c: new Handles. */
+
+/* A new reference that keeps `*out_text` alive: the user's line, or NULL if none is tracked. */
+PyObject *current_origin(const char **out_text);
+bool making_init(PyObject *module);
 
 /* views.c */
 PyObject *handle_index(PyObject *self, PyObject *key);
@@ -63,6 +76,8 @@ bool owners_init(PyObject *module);
 
 /* arrays.c: NumPy's C API. */
 PyObject *handle_numpy(PyObject *self, PyObject *unused);
+/* A Handle if `given` is an array or a NumPy scalar of this dtype, else None. */
+PyObject *borrow_array_of(PyObject *given, pt_dtype dtype);
 /* A new reference that keeps `*out_values` alive. */
 PyObject *doubles_from_array_like(PyObject *given, const double **out_values, int64_t *out_count);
 bool arrays_init(PyObject *module);
@@ -83,5 +98,19 @@ bool copy_init(PyObject *module);
 
 /* devices.c */
 bool devices_init(PyObject *module);
+
+/* overlaps.c */
+
+/* For two tuples that hold Handles among other things: a list of the places in `written` whose span
+ * of bytes meets that of one in `read`, or of one in `written` that begins before it. */
+PyObject *find_overlaps(PyObject *written, PyObject *read);
+bool append_place(PyObject *list, Py_ssize_t place);
+bool overlaps_init(PyObject *module);
+
+/* The parts of a run: gate.c, stop.c, shortcut.c and native_run.c. */
+bool gate_init(PyObject *module);
+bool stop_init(PyObject *module);
+bool shortcut_init(PyObject *module);
+bool native_run_init(PyObject *module);
 
 #endif

@@ -102,7 +102,7 @@ GETTER(device, Py_BuildValue("ii", (int)pt_tensor_device(t).kind, (int)pt_tensor
 GETTER(tensor, PyLong_FromVoidPtr(t))
 GETTER(root, PyLong_FromVoidPtr(pt_tensor_buffer(t)))
 
-static PyObject *handle_clone(PyObject *self, PyObject *Py_UNUSED(unused)) {
+PyObject *handle_clone(PyObject *self, PyObject *Py_UNUSED(unused)) {
   pt_tensor *tensor = ((handle *)self)->tensor;
   pt_tensor_retain(tensor);
   return handle_adopt(tensor);
@@ -111,27 +111,6 @@ static PyObject *handle_clone(PyObject *self, PyObject *Py_UNUSED(unused)) {
 static PyObject *handle_overlaps(PyObject *self, PyObject *other) {
   const pt_tensor *tensor = handle_tensor(other);
   return tensor ? PyBool_FromLong(pt_tensor_may_overlap(((handle *)self)->tensor, tensor)) : NULL;
-}
-
-static PyObject *adopt(PyObject *Py_UNUSED(module), PyObject *address) {
-  pt_tensor *tensor = PyLong_AsVoidPtr(address);
-  if (tensor) return handle_adopt(tensor);
-  return PyErr_Occurred() ? NULL : raise_message(PT_ERROR_ARGUMENT, "the address is NULL");
-}
-
-static PyObject *allocate(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
-  int64_t shape[PT_MAX_RANK];
-  pt_tensor_spec spec = {.struct_size = sizeof spec, .shape = shape};
-  if (!expect_arguments(count, 4) || !integers_from_python(args[0], "shape", &spec.rank, shape) ||
-      !dtype_from_python(args[1], &spec.dtype) ||
-      !text_from_python(args[2], "layout", &spec.layout))
-    return NULL;
-  const pt_tensor_options options = {.struct_size = sizeof options, .zeroed = args[3] == Py_True};
-  pt_tensor *tensor;
-  PyThreadState *state = options.zeroed ? PyEval_SaveThread() : NULL;
-  const pt_status status = pt_tensor_allocate(&spec, &options, &tensor);
-  if (state) PyEval_RestoreThread(state);
-  return handle_from_status(status, tensor);
 }
 
 typedef struct holding {
@@ -199,12 +178,9 @@ bool handle_init(PyObject *module) {
       .slots = slots,
   };
   static PyMethodDef functions[] = {
-      {"adopt", adopt, METH_O, NULL},
-      {"allocate", FASTCALL(allocate), NULL},
       {"live_handles", live_handles, METH_NOARGS, NULL},
       {0},
   };
-  handle_type = (PyTypeObject *)PyType_FromSpec(&spec);
-  return handle_type && PyModule_AddType(module, handle_type) == 0 &&
-         PyModule_AddFunctions(module, functions) == 0;
+  handle_type = add_type(module, &spec);
+  return handle_type && PyModule_AddFunctions(module, functions) == 0;
 }

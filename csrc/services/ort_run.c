@@ -1,62 +1,172 @@
 #include "services/ort_run.h"
 
-static pt_tensor *tensor_at(uintptr_t address) {
-  return (pt_tensor *)address; /* NOLINT(performance-no-int-to-ptr): Python holds addresses */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FEW_PORTS = 32 };
+
+typedef struct call {
+  const ort_runner *runner;
+  const ort_functions *api;
+  native_run *run;
+  void *options;
+  /* The feeds, then the fetches. A port that is left out has no entry. */
+  void **values;
+  const char **names;
+  size_t feed_count;
+  size_t count;
+} call;
+
+/* The runtime has no code for it, and its words depend on its version. */
+static bool is_about_given_shape(const char *message) {
+  return strstr(message, "shape verification failed") ||
+         strstr(message, "invalid dimensions for output") ||
+         strstr(message, "OrtValue provided for");
 }
 
-static pt_status outcome(ort_call *call, void *failure) {
-  call->failure = failure;
-  return failure ? PT_ERROR_STATE : PT_OK;
+static void set_failure(native_run *run, const char *first, const char *second) {
+  const size_t size_bytes = strlen(first) + strlen(second) + 1;
+  free(run->failure);
+  run->failure = malloc(size_bytes);
+  if (run->failure) (void)snprintf(run->failure, size_bytes, "%s%s", first, second);
 }
 
-static pt_status lend(ort_call *call, const ort_port *port, void **out_value) {
+/* Takes an OrtStatus over. */
+static pt_status outcome(const call *self, void *failure) {
+  if (!failure) return PT_OK;
+  set_failure(self->run, self->runner->failure_prefix, self->api->GetErrorMessage(failure));
+  self->api->ReleaseStatus(failure);
+  return PT_ERROR_STATE;
+}
+
+static pt_status lend(const call *self, const ort_port *port, const pt_tensor *tensor,
+                      void **out_value) {
   static _Alignas(PT_ALIGNMENT_BYTES) char no_elements[1]; /* the runtime refuses NULL */
-  const pt_tensor *tensor = tensor_at(port->given);
   void *data = pt_tensor_data(tensor);
-  return outcome(call, call->api->CreateTensorWithDataAsOrtValue(
-                           port->memory_info, data ? data : no_elements,
-                           (size_t)pt_tensor_size_bytes(tensor), (void *)pt_tensor_shape(tensor),
-                           (size_t)pt_tensor_rank(tensor), port->element_type, (void *)out_value));
+  const bool on_host = pt_tensor_device(tensor).kind == PT_DEVICE_CPU;
+  return outcome(self, self->api->CreateTensorWithDataAsOrtValue(
+                           on_host ? self->runner->host_memory : self->runner->device_memory,
+                           data ? data : no_elements, (size_t)pt_tensor_size_bytes(tensor),
+                           (void *)pt_tensor_shape(tensor), (size_t)pt_tensor_rank(tensor),
+                           port->element_type, (void *)out_value));
 }
 
 /* A rank past the highest is left for the library to refuse. */
-static pt_status read_shape(ort_call *call, void *value, int32_t *out_rank, int64_t *out_shape) {
-  const ort_functions *api = call->api;
+static pt_status read_shape(const call *self, void *value, int32_t *out_rank, int64_t *out_shape) {
+  const ort_functions *api = self->api;
   void *info;
   size_t rank = 0;
   void *failure = api->GetTensorTypeAndShape(value, (void *)&info);
-  if (failure) return outcome(call, failure);
+  if (failure) return outcome(self, failure);
   failure = api->GetDimensionsCount(info, &rank);
   if (!failure && rank <= PT_MAX_RANK) failure = api->GetDimensions(info, out_shape, rank);
   api->ReleaseTensorTypeAndShapeInfo(info);
   *out_rank = (int32_t)rank;
-  return outcome(call, failure);
+  return outcome(self, failure);
 }
 
-/* Clears `*value` if the result has taken it over. */
-static pt_status take(ort_call *call, ort_port *port, void **value) {
+static void move_value(void **to, void **from) {
+  *to = *from;
+  *from = NULL;
+}
+
+/* Makes the result of an output. Clears `*value` if that has taken it over. */
+static pt_status take(const call *self, size_t output, void **value) {
+  const ort_functions *api = self->api;
+  native_run *run = self->run;
+  const size_t place = run->input_count + output;
+  int has_value = 0;
+  pt_status status = *value ? outcome(self, api->HasValue(*value, &has_value)) : PT_OK;
+  if (!has_value) return status;
   int64_t shape[PT_MAX_RANK];
-  pt_tensor_spec spec = {.struct_size = sizeof spec, .dtype = port->dtype, .shape = shape};
+  pt_tensor_spec spec = {
+      .struct_size = sizeof spec, .dtype = self->runner->ports[place].dtype, .shape = shape};
+  if (spec.dtype == PT_DTYPE_INVALID) {
+    move_value(&self->runner->text->values[place], value);
+    return PT_OK;
+  }
   void *data = NULL;
-  pt_status status = read_shape(call, *value, &spec.rank, shape);
-  if (status == PT_OK)
-    status = outcome(call, call->api->GetTensorMutableData(*value, (void *)&data));
+  status = read_shape(self, *value, &spec.rank, shape);
+  if (status == PT_OK) status = outcome(self, api->GetTensorMutableData(*value, (void *)&data));
   if (status != PT_OK) return status;
 
-  pt_tensor *result = NULL;
-  pt_buffer *block = ort_allocator_find(call->allocator, data);
-  port->is_kept = data && !block;
-  if (port->is_kept) {
-    const pt_wrap_options options = {.struct_size = sizeof options,
-                                     .release = call->api->ReleaseValue,
-                                     .release_context = *value};
-    status = pt_tensor_wrap(&spec, data, NULL, true, &options, &result);
+  pt_buffer *block = ort_allocator_find(self->runner->allocator, data);
+  run->is_kept[output] = data && !block;
+  if (run->is_kept[output]) {
+    const pt_wrap_options options = {
+        .struct_size = sizeof options, .release = api->ReleaseValue, .release_context = *value};
+    status = pt_tensor_wrap(&spec, data, NULL, true, &options, &run->results[output]);
     if (status == PT_OK) *value = NULL;
   } else {
-    status = pt_tensor_create(&spec, block, 0, NULL, false, &result);
+    status = pt_tensor_create(&spec, block, 0, NULL, false, &run->results[output]);
     pt_buffer_release(block);
   }
-  port->result = (uintptr_t)result;
+  return status;
+}
+
+static pt_status add_feeds(call *self) {
+  const native_run *run = self->run;
+  ort_values *text = self->runner->text;
+  pt_status status = PT_OK;
+  for (size_t i = 0; status == PT_OK && i < run->input_count; i++) {
+    const ort_port *port = &self->runner->ports[i];
+    void **value = &self->values[self->count];
+    *value = NULL;
+    if (text) move_value(value, &text->values[i]);
+    if (run->inputs[i]) status = lend(self, port, run->inputs[i], value);
+    if (*value) self->names[self->count++] = port->name;
+  }
+  self->feed_count = self->count;
+  return status;
+}
+
+/* The input that an output is, which the runtime would only hand back; or NULL. */
+static pt_tensor *echo_of(const call *self, size_t output) {
+  const int64_t input = self->runner->ports[self->run->input_count + output].same_input;
+  return input < 0 ? NULL : self->run->inputs[input];
+}
+
+static bool is_updated_in_place(const native_run *run, size_t output) {
+  for (size_t i = 0; run->outputs[output] && i < run->input_count; i++) {
+    if (run->inputs[i] == run->outputs[output]) return true;
+  }
+  return false;
+}
+
+static void release_from(call *self, size_t first) {
+  while (self->count > first) self->api->ReleaseValue(self->values[--self->count]);
+}
+
+/* Without `uses_given`, the runtime allocates every result that is not updated in place. */
+static pt_status fetch(call *self, bool uses_given) {
+  native_run *run = self->run;
+  const ort_port *ports = self->runner->ports + run->input_count;
+  const size_t first = self->feed_count;
+  pt_status status = PT_OK;
+  for (size_t i = 0; status == PT_OK && i < run->output_count; i++) {
+    if (echo_of(self, i)) continue;
+    void **value = &self->values[self->count];
+    *value = NULL;
+    self->names[self->count++] = ports[i].name;
+    if (run->outputs[i] && (uses_given || is_updated_in_place(run, i)))
+      status = lend(self, &ports[i], run->outputs[i], value);
+  }
+  if (status == PT_OK && self->count > first)
+    status =
+        outcome(self, self->api->Run(self->runner->session, self->options, (void *)self->names,
+                                     (void *)self->values, first, (void *)(self->names + first),
+                                     self->count - first, (void *)(self->values + first)));
+  void **value = self->values + first;
+  for (size_t i = 0; status == PT_OK && i < run->output_count; i++) {
+    run->results[i] = echo_of(self, i);
+    pt_tensor_retain(run->results[i]);
+    if (run->results[i]) continue;
+    if (!run->outputs[i] || !(uses_given || is_updated_in_place(run, i)))
+      status = take(self, i, value);
+    value++;
+  }
+  release_from(self, first);
   return status;
 }
 
@@ -66,41 +176,79 @@ static bool has_other_holders(const pt_tensor *tensor) {
   return root && pt_buffer_describe(root, &found) == PT_OK && !found.has_single_reference;
 }
 
-pt_status ort_run(ort_call *call, void *run_options, const char *origin) {
-  const size_t inputs = call->input_count;
-  const size_t count = inputs + call->output_count;
-  ort_port *ports = call->ports;
-  void **values = call->scratch;
-  const char **names = (const char **)(values + count);
+static bool failed_for_given_shape(const native_run *run) {
+  return run->failure && is_about_given_shape(run->failure);
+}
 
-  call->failure = NULL;
-  ort_allocator_enter(call->allocator, &call->holder, run_options, origin);
-  pt_status status = PT_OK;
-  for (size_t i = 0; i < count; i++) {
-    names[i] = ports[i].name;
-    values[i] = NULL;
-    ports[i].result = 0;
-    if (status == PT_OK && ports[i].given) status = lend(call, &ports[i], &values[i]);
+static pt_status run_session(call *self) {
+  native_run *run = self->run;
+  pt_status status = add_feeds(self);
+  if (status == PT_OK) status = fetch(self, true);
+  if (failed_for_given_shape(run)) {
+    /* Only a run shows the real shape. A session has no state that a second one could harm. */
+    free(run->failure);
+    run->failure = NULL;
+    status = fetch(self, false);
+    if (failed_for_given_shape(run)) status = PT_ERROR_CAPACITY;
   }
-  if (status == PT_OK)
-    status = outcome(call, call->api->Run(call->session, run_options, (void *)names, (void *)values,
-                                          inputs, (void *)(names + inputs), call->output_count,
-                                          (void *)(values + inputs)));
-  for (size_t i = 0; i < count; i++) {
-    if (status == PT_OK && !ports[i].given) status = take(call, &ports[i], &values[i]);
-    call->api->ReleaseValue(values[i]);
-  }
-
-  if (ort_allocator_leave(&call->holder)) status = PT_ERROR_OUT_OF_MEMORY;
+  release_from(self, 0);
 
   /* Now that the values are released, any other holder is the session, or another result. */
-  for (size_t i = inputs; i < count; i++) {
-    pt_tensor *result = tensor_at(ports[i].result);
-    if (status != PT_OK) {
-      pt_tensor_release(result);
-    } else if (result && has_other_holders(result)) {
-      ports[i].is_kept = true;
-    }
+  for (size_t i = 0; status == PT_OK && i < run->output_count; i++) {
+    if (run->results[i] && !echo_of(self, i) && has_other_holders(run->results[i]))
+      run->is_kept[i] = true;
   }
   return status;
+}
+
+static void terminate(void *context) {
+  const call *self = context;
+  (void)self->api->RunOptionsSetTerminate(self->options);
+}
+
+/* A deadline, a cancellation and a lack of memory all stop the run through its own options. */
+static pt_status run_stoppably(call *self) {
+  native_run *run = self->run;
+  pt_status status = outcome(self, self->api->CreateRunOptions((void *)&self->options));
+  if (status != PT_OK) return status;
+  ort_holder holder;
+  ort_allocator_enter(self->runner->allocator, &holder, self->options, run->origin);
+  run->stop->watch(run->stop, terminate, self);
+  status = run_session(self);
+  run->stop->watch(run->stop, NULL, NULL);
+  const bool lacked_memory = ort_allocator_leave(&holder);
+  self->api->ReleaseRunOptions(self->options);
+  if (!lacked_memory) return status;
+  set_failure(run, holder.why, "");
+  return PT_ERROR_OUT_OF_MEMORY;
+}
+
+pt_status ort_run(void *context, native_run *run) {
+  const ort_runner *runner = context;
+  const size_t most = run->input_count + run->output_count;
+  void *few[2 * FEW_PORTS];
+  void **slots = most <= FEW_PORTS ? few : (void **)malloc(2 * most * sizeof *slots);
+  if (!slots) {
+    set_failure(run, runner->failure_prefix, "the system has no memory left");
+    return PT_ERROR_OUT_OF_MEMORY;
+  }
+  call self = {.runner = runner,
+               .api = runner->api,
+               .run = run,
+               .values = slots,
+               .names = (const char **)(slots + most)};
+  const pt_status status = run_stoppably(&self);
+  if (slots != few) free((void *)slots);
+  return status;
+}
+
+ort_values *ort_values_create(const ort_functions *api, size_t count) {
+  ort_values *self = calloc(1, sizeof *self + (count * sizeof *self->values));
+  if (self) *self = (ort_values){api, count, (void **)(self + 1)};
+  return self;
+}
+
+void ort_values_release(ort_values *values) {
+  for (size_t i = 0; i < values->count; i++) values->api->ReleaseValue(values->values[i]);
+  free(values);
 }

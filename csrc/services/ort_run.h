@@ -3,49 +3,60 @@
 #ifndef PYTENSOR_SERVICES_ORT_RUN_H
 #define PYTENSOR_SERVICES_ORT_RUN_H
 
-#include "pytensor/tensor.h"
+#include "services/native_run.h"
 #include "services/ort_allocator.h"
 
 /* Entries of the runtime's table, by its names for them. A `void *` result is an OrtStatus. */
 typedef struct ort_functions {
   void *(*Run)(void *session, void *options, void *input_names, void *inputs, size_t input_count,
                void *output_names, size_t output_count, void *outputs);
+  void *(*CreateRunOptions)(void *out);
+  void *(*RunOptionsSetTerminate)(void *options);
   void *(*CreateTensorWithDataAsOrtValue)(void *memory_info, void *data, size_t size_bytes,
                                           void *shape, size_t rank, int element_type, void *out);
+  void *(*HasValue)(void *value, void *out);
   void *(*GetTensorMutableData)(void *value, void *out);
   void *(*GetTensorTypeAndShape)(void *value, void *out);
   void *(*GetDimensionsCount)(void *info, void *out);
   void *(*GetDimensions)(void *info, void *out, size_t rank);
+  const char *(*GetErrorMessage)(void *status);
+  void (*ReleaseRunOptions)(void *options);
+  void (*ReleaseStatus)(void *status);
   void (*ReleaseTensorTypeAndShapeInfo)(void *info);
   void (*ReleaseValue)(void *value);
 } ort_functions;
 
 typedef struct ort_port {
   const char *name;
-  pt_dtype dtype;
+  pt_dtype dtype; /* PT_DTYPE_INVALID if it holds no numbers */
   int element_type;
-  /* Dense memory to lend, and its OrtMemoryInfo; NULL for an output that the runtime allocates. */
-  uintptr_t given;
-  void *memory_info;
-  /* After a run that succeeds, for such an output: a pt_tensor for the caller to release, and
-   * whether the runtime may still change its memory. */
-  uintptr_t result;
-  bool is_kept;
+  int64_t same_input; /* for an output that is also an input, that one's place; else -1 */
 } ort_port;
 
-typedef struct ort_call {
+/* OrtValues that pass between Python and one run, for the ports that hold text. */
+typedef struct ort_values {
+  const ort_functions *api;
+  size_t count;
+  void **values; /* one for each port; NULL for the others */
+} ort_values;
+
+/* What the runs for one choice of outputs share. */
+typedef struct ort_runner {
   const ort_functions *api;
   void *session;
   ort_allocator *allocator;
-  size_t input_count;
-  size_t output_count;
-  ort_port *ports; /* the inputs, then the outputs */
-  void **scratch;  /* two for each port */
-  void *failure;   /* NULL or, after an error, an OrtStatus for the caller to release */
-  ort_holder holder;
-} ort_call;
+  void *host_memory;          /* an OrtMemoryInfo */
+  void *device_memory;        /* likewise, or NULL */
+  const char *failure_prefix; /* which comes before the runtime's words */
+  const ort_port *ports;      /* the inputs, then the outputs */
+  ort_values *text;           /* or NULL. A runner that has them serves one run */
+} ort_runner;
 
-/* An error with no `failure` is explained by pt_error_message. An error leaves no result. */
-pt_status ort_run(ort_call *call, void *run_options, const char *origin);
+/* A native_run_fn, whose context is an ort_runner. */
+pt_status ort_run(void *context, native_run *run);
+
+/* NULL if there is no memory. Releasing it releases each value. */
+ort_values *ort_values_create(const ort_functions *api, size_t count);
+void ort_values_release(ort_values *values);
 
 #endif

@@ -13,14 +13,21 @@ if find_spec("pytensor._core._fast") is None:
         raise ImportError("pytensor's C code is not built: run `pip install .` in its checkout")
 
 from pytensor._core import _fast as fast
-from pytensor._core import dtypes
+from pytensor._core import dtypes, origins
 from pytensor._core._cffi import ffi, lib
-from pytensor._core._fast import Handle
+from pytensor._core._fast import Handle, Stop
 from pytensor._core.status import check, error_for
 
-__all__ = ["Handle", "check", "fast", "ffi", "lib"]
+__all__ = ["Handle", "Stop", "check", "fast", "ffi", "lib"]
 
 fast.configure(error_for, dtypes.from_code, dtypes.code_of)
+fast.configure_making(
+    ffi.cast,
+    ffi.typeof("pt_tensor *"),
+    ffi.typeof("pt_tensor **"),
+    origins.tracking.holders,
+    origins.here,
+)
 atexit.register(fast.shut_down)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=fast.after_fork)

@@ -1,10 +1,12 @@
 """The hand-written extension, csrc/python. Addresses are ints."""
 
-from collections.abc import Callable
-from typing import Any, final
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
+
+_T = TypeVar("_T")
 
 @final
 class Handle:
@@ -74,7 +76,36 @@ def integers(given: object, what: str, /) -> tuple[int, ...]:
 def adopt(tensor: int, /) -> Handle:
     """Take over a reference on a pt_tensor."""
 
-def allocate(shape: object, dtype: object, layout: str | None, zeroed: bool, /) -> Handle: ...
+def configure_making(
+    cast: object,
+    tensor_type: object,
+    tensor_out_type: object,
+    trackers: set[object],
+    find_origin: Callable[[], str | None],
+    /,
+) -> None: ...
+def make(function: Callable[..., int], /, *arguments: object) -> Handle:
+    """Call a C function whose last parameter receives a new tensor. A Handle passes its tensor."""
+
+def allocate(
+    shape: object, dtype: object, layout: str | None, zeroed: bool, name: str | None, /
+) -> Handle: ...
+def wrap(
+    address: int,
+    shape: object,
+    dtype: object,
+    strides: object,
+    readonly: bool,
+    owner: object,
+    deleter: Callable[[], object] | None,
+    name: str | None,
+    allocator_name: str | None,
+    device: tuple[int, int] = ...,
+    owned: bool = False,
+    /,
+) -> Handle:
+    """Foreign memory. When its last holder goes, `deleter` runs and `owner` is dropped."""
+
 def borrow_array(array: object, origin: str | None, /) -> Handle | None:
     """None unless it is a NumPy array in the machine's byte order."""
 
@@ -112,3 +143,96 @@ def drain() -> None:
 
 def shut_down() -> None: ...
 def after_fork() -> None: ...
+
+@final
+class Stop:
+    """One call's passage through a Gate. It is due once that is cancelled or past its deadline."""
+
+    @property
+    def program(self) -> Any:
+        """What the gate guards, which stays open until the call returns."""
+    @property
+    def is_due(self) -> bool: ...
+    @property
+    def remaining(self) -> float | None:
+        """The seconds until the deadline, or None with no timeout."""
+    @property
+    def address(self) -> int:
+        """Of its run_stop, which csrc/services/native_run.h describes."""
+    def check(self) -> None:
+        """Raise CancelledError or DeadlineError if it is due."""
+
+@final
+class Gate:
+    """The one way to a loaded program. Each function that it calls gets a Stop first.
+
+    A `caller` that is not None may be inside only once. Up to four further arguments are passed on.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        program: object,
+        is_concurrent: bool,
+        no_timeout: str | None,
+        endings: tuple[Callable[[], object], ...],
+        /,
+    ) -> None: ...
+    @property
+    def program(self) -> Any:
+        """None once it is closed."""
+    def require(self) -> Any:
+        """The program, or StateError."""
+    def run(
+        self, function: Callable[..., _T], caller: object, timeout: float | None, /, *more: object
+    ) -> _T:
+        """Call it beside other runs if the program is concurrent, else after them."""
+    def run_alone(self, function: Callable[[Stop], _T], /) -> _T: ...
+    def visit(self, function: Callable[..., _T], caller: object, /, *more: object) -> _T:
+        """Call it at once, for work that leaves the runtime alone."""
+    def cancel(self, caller: object, /) -> None: ...
+    def close(self) -> None:
+        """Admit no more, wait for those inside, and call the endings. Dropping it does the same."""
+    def inherit(self, is_fork_safe: bool, /) -> None: ...
+
+@final
+class Shortcut:
+    """The loops over a run's ports, for memory that needs nothing done. See programs/plan.py."""
+
+    def __init__(
+        self,
+        tensor_type: type,
+        inputs: tuple[tuple[object, ...], ...],
+        outputs: tuple[tuple[object, ...], ...],
+        overread_bytes: int,
+        /,
+    ) -> None: ...
+    def gather(self, given: object, cells: object, /) -> tuple[tuple[Any, ...], list[int] | None]:
+        """Each input's memory, and None if all is plain; else the inputs that are not.
+
+        An input that does not fit its port is None.
+        """
+    def finish(
+        self, made: Sequence[Any], inputs: object, outputs: object, cells: object, stop: Stop, /
+    ) -> dict[str, Any] | None:
+        """Point the cells at plain results, and return their Tensors; else change nothing."""
+
+@final
+class NativeRun:
+    """A `Runner.run` that is a native_run_fn. `kept` wraps a result that may change later."""
+
+    def __init__(
+        self, function: int, context: int, keep_alive: object, kept: Callable[[Handle], object], /
+    ) -> None: ...
+    def __call__(
+        self, inputs: tuple[Any, ...], outputs: tuple[Handle | None, ...], stop: Stop, /
+    ) -> tuple[Any, ...]: ...
+
+def can_be_overread(memory: Handle, overread_bytes: int, /) -> bool:
+    """Whether that many bytes past the end of dense memory are mapped."""
+
+def find_overlaps(written: tuple[object, ...], read: tuple[object, ...], /) -> list[int]:
+    """The places in `written` that may overlap one in `read`, or a lower one in `written`."""
+
+def call_holding(lock: object, function: Callable[..., _T], /, *arguments: object) -> _T:
+    """`with lock: function(*arguments)`, which no exception can leave with a C lock held."""

@@ -4,18 +4,16 @@ CFFI drops the GIL in every call, so a pointer from here is good only while the 
 Handle that it came from.
 """
 
-from collections.abc import Callable
 from functools import partial
 from operator import is_
 from typing import Any, TypeAlias
 
-from pytensor._core import Handle, check, fast, ffi
+from pytensor._core import Handle, ffi
 from pytensor.errors import ArgumentError
 
 CData: TypeAlias = Any
 
 _TENSOR = ffi.typeof("pt_tensor *")
-_TENSOR_OUT = ffi.typeof("pt_tensor **")
 _BUFFER = ffi.typeof("pt_buffer *")
 _ADDRESS = ffi.typeof("uintptr_t")
 
@@ -30,18 +28,6 @@ def root_of(handle: Handle) -> CData:
 
 def address_of(pointer: CData) -> int:
     return int(ffi.cast(_ADDRESS, pointer))
-
-
-def make(function: Callable[..., int], *arguments: object) -> Handle:
-    """Call a function whose last parameter receives a new tensor."""
-    out = ffi.new(_TENSOR_OUT)
-    check(function(*arguments, out))
-    return fast.adopt(address_of(out[0]))
-
-
-def derive(function: Callable[..., int], handle: Handle, *arguments: object) -> Handle:
-    """Call a function that makes a view of its first argument."""
-    return make(function, tensor_of(handle), *arguments)
 
 
 def c_text(text: str | None, what: str = "text") -> CData:

@@ -1,7 +1,6 @@
 """Implicit copies: each is first allowed, then counted."""
 
 from pytensor._core import lib
-from pytensor._core.calls import c_text
 from pytensor._core.devices import HOST, Device
 from pytensor._core.switches import Switch
 from pytensor.errors import CopyRequiredError
@@ -17,4 +16,4 @@ def allow(copy: bool | None, problem: str, way_out: str) -> None:
 
 
 def count(nbytes: int, reason: str, device: Device = HOST) -> None:
-    lib.pt_memory_count_copy(device, nbytes, c_text(reason))
+    lib.pt_memory_count_copy(device, nbytes, reason.encode(errors="backslashreplace"))

@@ -10,13 +10,16 @@ from operator import index
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
 
+from pytensor._core.runs import observers
 from pytensor.errors import ArgumentError, StateError
 from pytensor.memory.accounts import ModelAccount, ModelStats
 from pytensor.programs import registry
 from pytensor.programs.binding import Binding
 from pytensor.programs.loaded import Loaded
+from pytensor.programs.ports import Ports
+from pytensor.programs.run import observed_run, run
 from pytensor.programs.service import Service
-from pytensor.programs.shape import ProgramShape, with_layouts
+from pytensor.programs.shape import ProgramShape, format_briefly, with_layouts
 from pytensor.programs.snapshot import Snapshot
 from pytensor.programs.sources import open_source
 from pytensor.tensors.tensor import Tensor
@@ -26,13 +29,22 @@ _MOST_THREADS = 4096
 
 class _Owned(NamedTuple):
     loaded: Loaded
-    service: str
+    ports: Ports  # which every `run` shares
     layouts: dict[str, str]
     options: dict[str, Any]
 
 
 class Computation:
-    """A loaded model. Make one with `load`; `Computation()` is null."""
+    """A model that is loaded in a runtime. `Computation.load` makes one; `Computation()` is null.
+
+    It is the model's only owner: it can be moved but not copied, and `reset()` or the end of a
+    `with` block frees the model. Any number of threads may use it at once.
+
+    >>> print(model.program_shape)
+    (x: f32[batch,2]) -> (y: f32[batch,2])
+    >>> model.run({"x": np.array([[1, 2]], "float32")})["y"].tolist()
+    [[2.0, 4.0]]
+    """
 
     __slots__ = ("__weakref__", "_owned")
 
@@ -52,13 +64,24 @@ class Computation:
         memory_limit: int | None = None,
         cache: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Load a path, a file's bytes or a Snapshot, in the named service or the one for its kind.
+        """Load a model.
 
-        `layouts` labels ports by name. `threads` is how many a run may use. `options` are the
-        service's own. A Snapshot brings the layouts and options that it was loaded with.
-        `name` is the model's name in messages and the ledger. `memory_limit` bounds, in bytes, what
-        its runs and their results hold at once. `cache` is a folder through which processes share
-        one copy of its weights.
+        Args:
+            source: a file or folder, a file's bytes, or a Snapshot, which brings the layouts and
+                options that it was loaded with.
+            service: the runtime, such as "litert"; by default, the one for this kind of model.
+            layouts: labels for the axes of inputs and outputs, such as `{"image": "NCHW"}`.
+            threads: how many one run may use.
+            options: the service's own settings.
+            name: what messages and the ledger call the model; by default, its file's name.
+            memory_limit: the most bytes that its runs and their results may hold at once.
+            cache: a folder that keeps the model in the form that the runtime computes from. Later
+                loads map it, so processes share one copy of the weights.
+
+        Raises:
+            FileNotFoundError, FormatError: the model is missing, damaged or of an unknown kind.
+            ArgumentError: the service has no such setting.
+            ServiceError: the runtime is not installed, or cannot run this model.
         """
         layouts, options = dict(layouts or {}), dict(options or {})
         if isinstance(source, Snapshot):
@@ -74,16 +97,18 @@ class Computation:
             model, name=account.name, account=account, cache=folder if chosen.has_cache else None
         )
         program = chosen.load(model, None if threads is None else index(threads), options)
-        if folder and not chosen.has_cache:
-            program.metadata["cache"] = f"not used: the service {chosen.name!r} cannot map weights"
-        loaded = Loaded(program, program.shape, account, clean_up)
+        loaded = Loaded(program, account, chosen.name, clean_up)
         try:
+            if cache is not None and not chosen.has_cache:
+                program.metadata["cache"] = (
+                    f"not used: the service {chosen.name!r} cannot map weights"
+                )
             loaded.shape = with_layouts(program.shape, layouts)
+            self = cls()
+            self._owned = _Owned(loaded, Ports(loaded, None, keeps_results=False), layouts, options)
         except BaseException:
-            loaded.close()
+            loaded.gate.close()
             raise
-        self = cls()
-        self._owned = _Owned(loaded, chosen.name, layouts, options)
         return self
 
     def _require(self) -> _Owned:
@@ -95,7 +120,9 @@ class Computation:
 
     @property
     def is_null(self) -> bool:
-        return self._owned is None
+        """Whether it has no model: it was made empty, moved or reset."""
+        owned = self._owned
+        return owned is None or owned.loaded.is_reset
 
     @property
     def name(self) -> str:
@@ -104,16 +131,30 @@ class Computation:
 
     @property
     def service(self) -> str:
-        return self._require().service
+        """The runtime that it is loaded in, such as "onnxruntime"."""
+        return self._require().loaded.service
 
     @property
     def program_shape(self) -> ProgramShape:
+        """The names, dtypes and shapes of its inputs and outputs."""
         return self._require().loaded.shape
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """What the model says of itself, and where it really runs."""
+        """What the model says of itself, and where it really runs. The keys vary by service."""
         return deepcopy(self._require().loaded.require().metadata)
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether a run can change what a later run gives, as with variables or a fused LSTM."""
+        return self._require().loaded.require().is_stateful
+
+    def restart(self) -> None:
+        """Put the state that the runtime keeps back as it was at loading.
+
+        It waits for runs in flight. For state that a binding carries, use `Binding.restart`.
+        """
+        self._require().loaded.gate.run_alone(lambda stop: stop.program.restart())
 
     def memory_stats(self) -> ModelStats:
         """Return how much memory this model holds.
@@ -128,7 +169,11 @@ class Computation:
         return self._require().loaded.account.stats()
 
     def bind(self, *, copy: bool | None = None) -> Binding:
-        """A Binding for repeated runs. With `copy=False`, a run that needs a copy is refused."""
+        """Make a Binding, which keeps memory and state from one run to the next.
+
+        Args:
+            copy: with False, a run that would need a copy raises CopyRequiredError instead.
+        """
         return Binding(self._require().loaded, None if copy is None else bool(copy))
 
     def run(
@@ -137,28 +182,57 @@ class Computation:
         outputs: Iterable[str] | None = None,
         *,
         ops: Iterable[str] = (),
+        timeout: float | None = None,
     ) -> dict[str, Tensor]:
-        """One run on a dict of arrays. Any number of threads may call it at once."""
-        return self.bind().run(inputs, outputs, ops=ops)
+        """Run the model once.
+
+        Args:
+            inputs: arrays or tensors by name, which are not copied if the runtime can read them
+                where they are. A scalar input also takes a Python number, and text takes a list.
+            outputs: the names of those wanted; by default, all that can be used.
+            ops: the names of operations to run for their effect, such as a training step.
+            timeout: the seconds after which the run is stopped. Waiting for a turn counts.
+
+        Returns:
+            A Tensor for each output, by name; for text, a NumPy array. Later runs leave them alone.
+
+        Raises:
+            UnknownNameError, DTypeError, ShapeError: an input does not fit the model.
+            DeadlineError: the timeout passed.
+            ServiceError: the runtime failed.
+        """
+        loaded, ports, _, _ = self._owned or self._require()
+        return loaded.gate.run(
+            observed_run if observers else run, None, timeout, ports, inputs, outputs, ops
+        )
 
     def snapshot(self) -> Snapshot:
-        """The whole model with its current weights, in the runtime's own format."""
-        loaded, service, layouts, options = self._require()
-        with loaded.in_use() as program, loaded.turn:
-            made = program.snapshot()
-        return replace(made, service=service, name=loaded.name, layouts=layouts, options=options)
+        """Take a copy of the whole model with its current weights, to save, send or load again.
+
+        Raises:
+            StateError: its files have changed since it was loaded.
+        """
+        loaded, _, layouts, options = self._require()
+        made: Snapshot = loaded.gate.run(lambda stop: stop.program.snapshot(), None, None)
+        return replace(
+            made, service=loaded.service, name=loaded.name, layouts=layouts, options=options
+        )
 
     def move(self) -> Self:
-        """A new owner of the program. This one becomes null; its bindings go on working."""
+        """Hand the model to a new Computation. This one becomes null, and its bindings go on."""
         moved = type(self)()
         moved._owned, self._owned = self._owned, None
         return moved
 
     def reset(self) -> None:
-        """Free the program, once runs in flight have ended. Its results stay valid."""
-        owned, self._owned = self._owned, None
+        """Free the model, once runs in flight have ended. Results stay valid; bindings do not."""
+        owned = self._owned
         if owned is not None:
-            owned.loaded.close()
+            try:
+                owned.loaded.gate.close()
+            finally:
+                if owned.loaded.gate.program is None:
+                    self._owned = None
 
     def __enter__(self) -> Self:
         return self
@@ -173,16 +247,8 @@ class Computation:
         owned = self._owned
         if owned is None:
             return "<Computation: null>"
-        return f"<Computation {owned.loaded.name!r} in {owned.service}: {owned.loaded.shape}>"
-
-
-def _new_account(service: Service, name: str, memory_limit: int | None) -> ModelAccount:
-    if memory_limit is not None and not service.has_memory_limit:
-        raise ArgumentError(
-            f"the service {service.name!r} has no memory_limit, since its runtime allocates its "
-            "own working memory: leave it out"
-        )
-    return ModelAccount(name, memory_limit)
+        loaded = owned.loaded
+        return f"<Computation {loaded.name!r} in {loaded.service}: {format_briefly(loaded.shape)}>"
 
 
 def _check_settings(service: Service, threads: int | None, options: Mapping[str, Any]) -> None:
@@ -198,3 +264,12 @@ def _check_settings(service: Service, threads: int | None, options: Mapping[str,
         )
     if threads is not None and not 1 <= index(threads) <= _MOST_THREADS:
         raise ArgumentError(f"'threads' must be from 1 to {_MOST_THREADS}, got {threads}")
+
+
+def _new_account(service: Service, name: str, memory_limit: int | None) -> ModelAccount:
+    if memory_limit is not None and not service.has_memory_limit:
+        raise ArgumentError(
+            f"the service {service.name!r} has no memory_limit, since its runtime allocates its "
+            "own working memory: leave it out"
+        )
+    return ModelAccount(name, memory_limit)

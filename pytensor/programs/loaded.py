@@ -3,130 +3,113 @@
 from __future__ import annotations
 
 import os
-import sys
-import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from threading import get_ident
+from functools import partial
+from typing import Protocol, TypeAlias, TypeVar
 
-from pytensor._core.locks import ForkSafeLock
-from pytensor.errors import StateError
+from pytensor._core import Handle, fast, runs
 from pytensor.memory.accounts import ModelAccount
-from pytensor.programs.service import Call, Program
+from pytensor.programs.plan import Carried, Plan, Wish
+from pytensor.programs.service import Program
 from pytensor.programs.shape import ProgramShape
+
+_MOST_CARRIES = 64
+_T = TypeVar("_T")
+
+
+class Dependent(Protocol):
+    """A binding's ports, which are emptied when the program goes."""
+
+    def let_go(self) -> None: ...
+    def held_memory(self) -> Iterator[tuple[str, Handle]]: ...
+
+
+_Dependents: TypeAlias = "set[weakref.ref[Dependent]]"
+Plans: TypeAlias = dict[Wish, Plan]
 
 
 class Loaded:
-    """Frees the program at `close`, or when the last owner and binding have gone.
+    """Every use of the program passes through `gate`, which csrc/python/gate.c describes.
 
-    A user of the program first enters `users` and then reads `program`; `close` first clears
-    `program` and then waits for `users` to empty. So a run needs no lock.
+    The gate frees the program when it is closed, or when the last owner and binding have gone.
     """
 
     def __init__(
-        self,
-        program: Program,
-        shape: ProgramShape,
-        account: ModelAccount,
-        clean_up: Callable[[], object],
+        self, program: Program, account: ModelAccount, service: str, clean_up: Callable[[], object]
     ) -> None:
-        self.program: Program | None = program
-        self.shape = shape
-        self.account, self.name = account, account.name
-        account.open()
-        self.users: dict[object, tuple[int]] = {}  # each with its thread
-        self.turn: AbstractContextManager[None] = (
-            nullcontext() if program.concurrent else ForkSafeLock()
+        self.account, self.name, self.service = account, account.name, service
+        self.shape: ProgramShape = program.shape
+        self.misdeclared: set[str] = set()  # outputs that a run gave another shape than declared
+        self._was_inherited = False
+        self._dependents: _Dependents = set()
+        self._plans: dict[Carried, Plans] = {}
+        # None of these may hold `self`: the collector cannot see into a gate.
+        endings = (
+            partial(_let_go, self._dependents, self._plans),
+            program.close,
+            clean_up,
+            account.close,
         )
-        # What bindings hold, to be emptied when the program goes.
-        self.dependents: weakref.WeakSet[Dependent] = weakref.WeakSet()
-        self._calls: set[Call] = set()
-        self._unclosed = [program]
-        self._clean_up = clean_up
-        self._gone = "has been reset"
-        self._freeing = ForkSafeLock()
-        _every.add(self)
+        no_timeout = program.no_timeout and self.refusal("timeout=", program.no_timeout)
+        self.gate = fast.Gate(self.name, program, program.concurrent, no_timeout, endings)
+        account.open()
+        _every.add(weakref.ref(self, _every.discard))
+
+    @property
+    def is_reset(self) -> bool:
+        return self.gate.program is None and not self._was_inherited
 
     def require(self) -> Program:
-        program = self.program
-        if program is None:
-            raise StateError(f"the Computation of {self.name!r} {self._gone}")
+        program: Program = self.gate.require()
         return program
 
-    @contextmanager
-    def in_use(self) -> Iterator[Program]:
-        token = object()
-        self.users[token] = (get_ident(),)
-        try:
-            yield self.require()
-        finally:
-            self.leave(token)
+    def refusal(self, what: str, why: str) -> str:
+        return f"{what} cannot be used with {self.name!r} in {self.service}: {why}"
 
-    def leave(self, user: object) -> None:
-        self.users.pop(user, None)
-        if self.program is None and not self.users:
-            self._free()  # the last one out, in case `close` was called from inside a run
+    def plans_for(self, carried: Carried) -> Plans:
+        """The plans so far of every binding that carries the same."""
+        if len(self._plans) >= _MOST_CARRIES and carried not in self._plans:
+            self._plans.clear()
+        return self._plans.setdefault(carried, {})
 
-    def keep(self, call: Call) -> None:
-        self._calls.add(call)
+    def add_dependent(self, dependent: Dependent) -> None:
+        self._dependents.add(weakref.ref(dependent, self._dependents.discard))
 
-    def discard(self, call: Call) -> None:
-        with self._freeing:
-            if call in self._calls:
-                self._calls.remove(call)
-                call.close()
-
-    def close(self) -> None:
-        self.program = None
-        if (get_ident(),) in list(self.users.values()):
-            return
-        while self.users:
-            time.sleep(0.0005)
-        self._free()
-
-    def _free(self) -> None:
-        with self._freeing:
-            if not self._unclosed:
-                return
-            program = self._unclosed.pop()
-            for dependent in list(self.dependents):
-                dependent._let_go()
-            while self._calls:
-                self._calls.pop().close()
-            program.close()
-            self._clean_up()
-        self.account.close()
-
-    def _inherit(self) -> None:
+    def inherit(self) -> None:
         """In the child of a fork, where the runtime's threads are missing."""
-        was_busy, self.users = bool(self.users), {}
-        if self._unclosed and (was_busy or not self._unclosed[0].fork_safe):
-            _abandoned.append((self._unclosed, self._calls))
-            self.program, self._unclosed, self._calls = None, [], set()
-            self._gone = "was inherited through fork: load it again in this process"
+        if (program := self.gate.program) is not None:
+            self._was_inherited = True
+            self.gate.inherit(bool(program.fork_safe))
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not is_finalizing():  # by then the runtime may be half gone itself
-            self.close()
-
-
-class Dependent:
-    __slots__ = ("__weakref__",)
-
-    def _let_go(self) -> None:
-        raise NotImplementedError
+    def held_memory(self) -> Iterator[tuple[str, Handle]]:
+        for dependent in _living(self._dependents):
+            for port, memory in dependent.held_memory():
+                yield f"{port} of a binding of {self.name!r}", memory
 
 
-_every: weakref.WeakSet[Loaded] = weakref.WeakSet()
-# Freeing an inherited program could wait for ever on a thread that does not exist.
-_abandoned: list[object] = []
+def _living(references: set[weakref.ref[_T]]) -> list[_T]:
+    """Other threads may add to the set meanwhile, which a WeakSet does not survive."""
+    return [each for reference in references.copy() if (each := reference()) is not None]
+
+
+def _let_go(dependents: _Dependents, plans: dict[Carried, Plans]) -> None:
+    for dependent in _living(dependents):
+        dependent.let_go()
+    plans.clear()
+
+
+def _held_by_ports() -> Iterator[tuple[str, Handle]]:
+    for loaded in _living(_every):
+        yield from loaded.held_memory()
 
 
 def _after_fork() -> None:
-    for loaded in _every:
-        loaded._inherit()
+    for loaded in _living(_every):
+        loaded.inherit()
 
 
+_every: set[weakref.ref[Loaded]] = set()
+runs.port_listers.append(_held_by_ports)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

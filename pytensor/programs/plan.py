@@ -1,187 +1,93 @@
-"""One run: checked and prepared first, and then executed as often as nothing changes."""
+"""What runs have in common whatever their memory: it is worked out once for a choice of outputs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
-from pytensor._core import Handle, copies
-from pytensor.programs import staging
-from pytensor.programs.destinations import Destination
-from pytensor.programs.graph_tensor import GraphTensor
-from pytensor.programs.loaded import Loaded
-from pytensor.programs.service import Call, Copy, Obstacle, Program, Request, Transient
-from pytensor.tensors import backends, views
-from pytensor.tensors.tensor import Tensor, shared
+from pytensor._core import fast
+from pytensor.programs import values
+from pytensor.programs.service import Program
+from pytensor.programs.shape import OpaqueInfo, ProgramShape, unknown_name
+from pytensor.tensors import views
+from pytensor.tensors.info import TensorInfo
+from pytensor.tensors.tensor import Tensor
+
+# What `outputs=` and `ops=` were, or None if both were left out.
+Wish: TypeAlias = tuple[tuple[str, ...] | None, tuple[str, ...]] | None
+
+_OPEN = _NOWHERE = -1
+
+
+class Carried(NamedTuple):
+    """What `Binding.carry` was given."""
+
+    pairs: tuple[tuple[str, str], ...] = ()  # an output, and its input
+    in_place: bool = False
+
+
+class Output(NamedTuple):
+    name: str
+    carried_to: int | None  # an input's place
+    is_returned: bool  # False if it is computed only to be carried
 
 
 class Plan:
-    """Making one refuses what cannot run, and only then stages the inputs."""
+    """It holds no address and no shape of any run, so every binding and thread can share it."""
 
-    _has_close = False  # whether the call holds something of the runtime's
+    def __init__(self, program: Program, shape: ProgramShape, wish: Wish, carried: Carried) -> None:
+        names, ops = wish or (None, ())
+        places = {str(port.name): place for place, port in enumerate(shape.results)}
+        if names is None:
+            names = tuple(str(p.name) for p in shape.results if not isinstance(p, OpaqueInfo))
+        for name in names:
+            if name not in places:
+                raise unknown_name("output", name, places)
+            if isinstance(port := shape.results[places[name]], OpaqueInfo):
+                raise values.unusable(f"output {name!r}", port)
+        program.check_ops(ops)
 
-    def __init__(
-        self,
-        loaded: Loaded,
-        program: Program,
-        inputs: Mapping[GraphTensor, Handle],
-        outputs: Iterable[GraphTensor],
-        ops: tuple[str, ...],
-        copy: bool | None,
-    ) -> None:
-        self._loaded, self._copy = loaded, copy
-        self.copies: dict[str, Copy] = {}
-        self.destinations = [Destination(port) for port in outputs]
-        wanted = [destination.name for destination in self.destinations]
+        input_places = {str(port.name): place for place, port in enumerate(shape.parameters)}
+        targets = {output: input_places[input_] for output, input_ in carried.pairs}
+        returned = set(names)
+        wanted = tuple(dict.fromkeys([*names, *targets]))
+        self.outputs = [Output(name, targets.get(name), name in returned) for name in wanted]
+        self.no_memory = (None,) * len(wanted)
+        self.runner = program.runner(wanted, ops)
+        self.run = self.runner.run
+        self.may_be_absent = shape.optional.union(self.runner.unread)
+        # Whether a run whose memory is all plain needs only `gather`, `run` and `finish`.
+        self.has_shortcut = not carried.in_place and not self.runner.copies_inside
 
-        ordered, staged = {}, {}
-        self._lent: list[Handle] = []
-        for port, given in inputs.items():
-            memory = ordered[port.name] = staging.in_port_order(given, port._info)
-            obstacle = staging.obstacle_for(program, given, memory)
-            if obstacle is None and memory.size:
-                obstacle = program.input_obstacle(port.name, shared(memory), wanted, ops)
-            if obstacle is not None:
-                self._allow(port._who, obstacle)
-                staged[port.name] = obstacle
-            else:
-                self._lent.append(memory)
-        in_place = self._place_outputs(program, ordered)
-
-        for name, obstacle in staged.items():
-            ordered[name] = staging.dense_copy(ordered[name], f"{loaded.name}: staged {name}")
-            self._count(name, ordered[name].nbytes, obstacle)
-        on_devices = [h for h in (*ordered.values(), *in_place.values()) if not h.on_host]
-        for memory in on_devices:
-            backends.wait(memory)
-        request = Request(
-            {name: shared(memory) for name, memory in ordered.items()},
-            {name: shared(in_place[name]) if name in in_place else None for name in wanted},
-            ops,
+        first_cell = len(shape.parameters)
+        shortcut = fast.Shortcut(
+            Tensor,
+            tuple(self._input_rule(program, port) for port in shape.parameters),
+            tuple(
+                _output_rule(each, shape.results[places[each.name]], first_cell + places[each.name])
+                for each in self.outputs
+            ),
+            program.overread_bytes,
         )
-        self.call = program.prepare(request)
-        self._has_close = type(self.call).close is not Call.close
-        if self._has_close:
-            loaded.keep(self.call)
-        self._request = request  # the runtime has only addresses
-        # Staged memory is stale after one run, and a device has to be waited for each time.
-        self.is_reusable = not staged and not on_devices
-        for destination in self.destinations:
-            self.is_reusable &= destination.is_direct
-        # Every output is written in place, so a run has nothing to do afterwards.
-        self.settled: list[tuple[str, Handle]] | None = None
+        self.gather, self.finish = shortcut.gather, shortcut.finish
 
-    def _place_outputs(self, program: Program, inputs: Mapping[str, Handle]) -> dict[str, Handle]:
-        given = [destination for destination in self.destinations if destination.link]
-        if not given:
-            return {}
-        known = program.output_shapes({name: memory.shape for name, memory in inputs.items()})
-        in_place: dict[str, Handle] = {}
-        for destination in given:
-            name = destination.name
-            if name in known:
-                destination.expect(known[name])
-            memory, ordered = destination.memory, destination.ordered
-            obstacle: Obstacle | None
-            if memory is None or ordered is None:
-                obstacle = staging.SHAPE_UNKNOWN
-            elif staging.overlaps_any(ordered, [*self._lent, *in_place.values()]):
-                obstacle = staging.ALIASED
-            else:
-                obstacle = staging.obstacle_for(program, memory, ordered)
-                obstacle = obstacle or program.output_obstacle(name, shared(ordered))
-                if obstacle is None:
-                    in_place[name] = ordered
-            if obstacle is not None:
-                self._allow(destination.port._who, obstacle)
-            destination.obstacle = obstacle
-        return in_place
+    def _input_rule(self, program: Program, port: TensorInfo) -> tuple[object, ...]:
+        """The fields of an input_rule in csrc/python/shortcut.c."""
+        dims = (None,) * len(port.layout) if port.shape is None and port.layout else port.shape
+        return (
+            port.name,
+            None if port.dtype.hasobject else port.dtype,
+            None if dims is None else [size if isinstance(size, int) else _OPEN for size in dims],
+            port.layout,
+            max(program.alignment, port.dtype.alignment),
+            port.quantization is not None,
+            port.name in self.may_be_absent,
+            port.name not in self.runner.input_obstacles,
+        )
 
-    def execute(self, carried: Sequence[tuple[str, GraphTensor]]) -> dict[str, Tensor]:
-        """Run. No port changes unless everything succeeds."""
-        call = self.call
-        for destination in self.destinations:
-            if destination.obstacle:  # a no_copies block may have opened since the plan was made
-                self._allow(destination.port._who, destination.obstacle)
-        for inner in call.copies:
-            self._allow(f"port {inner.port!r}", inner.obstacle)
-        made = call.run()
-        for inner in call.copies:
-            self._count(*inner)
 
-        results = self._deliver(made)
-        links = [(port, port._accept(shared(results[name]))) for name, port in carried]
-        for destination in self.destinations:
-            if not destination.is_direct:
-                destination.check_chain(results[destination.name])
-        for destination in self.destinations:
-            if destination.link is None:
-                destination.adopt(results[destination.name])
-            else:
-                destination.commit_shape()
-        for port, link in links:
-            port._link = link
-        if not made and not call.copies:
-            self.settled = list(results.items())
-        return {name: shared(memory) for name, memory in results.items()}
-
-    def _deliver(self, made: Mapping[str, Tensor | Transient]) -> dict[str, Handle]:
-        """Each output's memory, after whatever copy it needs."""
-        results: dict[str, Handle] = {}
-        pending = []
-        for destination in self.destinations:
-            name = destination.name
-            if name in made:
-                result, obstacle = self._examine(made[name])
-                if destination.link is not None:
-                    destination.expect(result.shape)
-                    pending.append((destination, result, obstacle))
-                    results[name] = result
-                    continue
-                if obstacle is not None:
-                    self._allow(destination.port._who, obstacle)
-                    result = staging.dense_copy(result, self._loaded.name)
-                    self._count(name, result.nbytes, obstacle)
-                results[name] = views.with_defaults(result, destination.port._info)
-            else:
-                assert destination.memory is not None
-                results[name] = destination.memory
-        if pending:
-            self._write(pending, results)
-        return results
-
-    def _write(
-        self, pending: list[tuple[Destination, Handle, Obstacle | None]], results: dict[str, Handle]
-    ) -> None:
-        """Copy results into given memory, which may be an input's that other results show."""
-        written = [d.ordered for d, _, _ in pending if d.ordered is not None]
-        sources = []
-        for destination, result, obstacle in pending:
-            others = (memory for memory in written if memory is not destination.ordered)
-            if obstacle is not None and staging.overlaps_any(result, others):
-                self._count(destination.name, result.nbytes, staging.ALIASED)
-                result = staging.dense_copy(result, self._loaded.name)
-            sources.append(result)
-        for (destination, _, _), source in zip(pending, sources, strict=True):
-            assert destination.ordered and destination.memory and destination.obstacle
-            staging.copy_bits(destination.ordered, source)
-            self._count(destination.name, source.nbytes, destination.obstacle)
-            results[destination.name] = destination.memory
-
-    def _examine(self, result: Tensor | Transient) -> tuple[Handle, Obstacle | None]:
-        if isinstance(result, Transient):
-            return result.tensor._view(), result.obstacle
-        memory = result._view()
-        return memory, staging.ALIASES_INPUT if staging.overlaps_any(memory, self._lent) else None
-
-    def _allow(self, who: str, obstacle: Obstacle) -> None:
-        copies.allow(self._copy, f"{who} needs a copy ({obstacle.reason})", obstacle.way_out)
-
-    def _count(self, name: str, nbytes: int, obstacle: Obstacle) -> None:
-        copies.count(nbytes, obstacle.reason)
-        before = self.copies.get(name, Copy(0, obstacle.reason))  # a name may be in and out
-        reasons = dict.fromkeys([before.reason, obstacle.reason])
-        self.copies[name] = Copy(before.nbytes + nbytes, "; ".join(reasons))
-
-    def __del__(self) -> None:
-        if self._has_close:
-            self._loaded.discard(self.call)
+def _output_rule(output: Output, port: TensorInfo, cell: int) -> tuple[object, ...]:
+    """The fields of an output_rule in csrc/python/shortcut.c."""
+    label = partial(views.with_defaults, info=port) if views.has_defaults(port) else None
+    carried_to = _NOWHERE if output.carried_to is None else output.carried_to
+    return output.name, cell, label, carried_to, output.is_returned

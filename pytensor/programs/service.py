@@ -1,7 +1,10 @@
 """What a runtime implements to become a service. This protocol is provisional.
 
 A service only talks to its runtime. Names, dtypes, shapes, staging, the count of copies, carrying,
-locking and lifetimes are the binding's work, done once for all of them.
+locking and lifetimes are the work of `run.py`, done once for all of them.
+
+A Program is a loaded model. A Runner is what it prepares, once, for a choice of outputs and ops.
+The addresses and shapes of one run are the arguments of `Runner.run`.
 """
 
 from __future__ import annotations
@@ -9,14 +12,28 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
 
+from pytensor._core import Handle, Stop
+from pytensor.errors import ArgumentError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.programs.shape import ProgramShape, unknown_name
 from pytensor.programs.snapshot import Snapshot
 from pytensor.tensors.info import Shape, fixed_shape
-from pytensor.tensors.tensor import Tensor
+from pytensor.tensors.tensor import handle_of as handle_of
+
+# One entry for each of `shape.parameters`: a Handle, None for an input that is left out, or for a
+# TextInfo port a dense NumPy array of objects, each a str or bytes. A Handle is checked, dense,
+# aligned and in the model's order. One with no elements may have address 0.
+Inputs: TypeAlias = tuple[Any, ...]
+# One entry for each wanted output: the memory to write, or None if the run is to return the result.
+Outputs: TypeAlias = tuple[Handle | None, ...]
+# One entry for each wanted output: a Handle, a Transient, an array of objects for a TextInfo port,
+# or None if its memory was given or it is an optional with no value.
+Results: TypeAlias = Sequence[Any]
 
 
 class Copy(NamedTuple):
@@ -42,15 +59,15 @@ class InnerCopy(NamedTuple):
 
 
 class Transient(NamedTuple):
-    """A result that may change later, such as the model's own state. The binding copies it."""
+    """A result that may change later, such as the model's own state. The run copies it."""
 
-    tensor: Tensor
+    memory: Handle
     obstacle: Obstacle
 
 
 @dataclass(frozen=True)
 class ModelSource:
-    """A file or folder that exists, or a file's bytes."""
+    """A file or folder that exists, or a file's bytes, and where its memory is to be kept."""
 
     name: str  # for messages and the ledger
     path: Path | None = None
@@ -65,34 +82,51 @@ class ModelSource:
         return self.path.suffix.lower() if self.path else ""
 
 
-class Request(NamedTuple):
-    """One run. Each tensor is checked, dense, aligned, in the model's order, and has no obstacle.
+class Runner(ABC):
+    """Runs a program for one choice of outputs and ops. It holds nothing of any one run.
 
-    A tensor with no elements may have address 0. An input that is not needed may be missing.
+    Threads share it if the program is `concurrent`. It is dropped and never closed, so whatever
+    has to be freed belongs to the program.
     """
 
-    inputs: Mapping[str, Tensor]
-    outputs: Mapping[str, Tensor | None]  # None where the call is to return the result
-    ops: tuple[str, ...]
-
-
-class Call(ABC):
-    """A Request made ready. It may run many times, by one thread at a time, while its memory stays
-    where it is; other calls of the program may run in between, with other shapes."""
-
-    # Read before a run, to refuse it, and after, to count: a run may correct the sizes.
-    copies: Sequence[InnerCopy] = ()
+    # The inputs that may be left out of these runs, beside those in `shape.optional`.
+    unread: Collection[str] = ()
+    # The inputs that these runs cannot borrow. Each run gets them in new pool memory, which the
+    # runtime may overwrite, read 64 bytes past, or keep (with a reference of its own).
+    input_obstacles: Mapping[str, Obstacle] = MappingProxyType({})
+    copies_inside: bool = False  # whether `inner_copies` is worth asking
 
     @abstractmethod
-    def run(self) -> Mapping[str, Tensor | Transient]:
-        """Run on what the inputs hold now, and return when the runtime has finished with them.
+    def run(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+        """Run, and return when the runtime has finished with the inputs.
 
-        The result has each output that was None, dense, in memory that later runs leave alone and
-        that outlives the program. One that overlaps an input is copied by the binding.
+        A Handle in the result is new and dense, in memory that later runs leave alone and that
+        outlives the program. One that overlaps an input is copied afterwards. So is one that is
+        returned although its output had memory, because that turned out to have the wrong shape.
+        A runtime that can be stopped watches `stop`, and then raises any error or returns anything.
+
+        An exception may arrive between any two bytecodes. So give each object of the runtime's to
+        something that frees it (`ffi.gc`, an owner, the program), or run in C: `fast.NativeRun`
+        has this method's signature.
         """
 
-    def close(self) -> None:  # noqa: B027 - a call may have nothing to free
-        """Free what the runtime holds for this call. It runs once, before the program closes."""
+    def set_up(self, inputs: Inputs, outputs: Outputs) -> Callable[[Stop], Results]:
+        """What to call for each of many runs on the same memory. Override it if lending is slow.
+
+        Other runs, with other shapes, may come between the calls. The result is dropped when a port
+        changes, on any thread, and possibly after the program has been closed.
+        """
+        return partial(self.run, inputs, outputs)
+
+    def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
+        """Why the runtime cannot write this dense, aligned memory. The run then copies."""
+        return Obstacle("the runtime allocates its own results", "Give the output no memory.")
+
+    def inner_copies(
+        self, inputs: Inputs, outputs: Outputs, results: Results | None
+    ) -> Sequence[InnerCopy]:
+        """Asked before a run (`results` is None) to refuse it, and after it, to count the bytes."""
+        return ()
 
 
 class Program(ABC):
@@ -101,32 +135,26 @@ class Program(ABC):
     shape: ProgramShape
     metadata: dict[str, Any]
     alignment: int = 1  # in bytes, of memory used in place; never less than an element's size
+    overread_bytes: int = 0  # how far past an input's end the runtime may read; at most 64
     targets: Collection[str] = ("cpu",)  # where memory used in place may be
-    concurrent: bool = True  # False: one thread at a time, from `output_shapes` to the last copy
+    concurrent: bool = True  # False: one thread at a time, from `runner` to the last copy
     fork_safe: bool = False
+    is_stateful: bool = False  # whether a run can change what a later run gives
+    shape_hint: str = ""  # a sentence for the error about an input's fixed dimension
+    # Why `timeout=` and `cancel()` are refused, as a clause; None if runs watch their Stop for it.
+    no_timeout: str | None = "its runtime cannot stop a run"
+    no_cancel: str | None = "its runtime cannot stop a run"
 
     def check_ops(self, ops: Sequence[str]) -> None:
         """Raise UnknownNameError unless each can be run for its effect."""
         if ops:
             raise unknown_name("operation", ops[0], ())
 
-    def needs_input(self, name: str, outputs: Collection[str], ops: Sequence[str]) -> bool:
-        """Whether a run for these outputs and ops is refused without this input."""
-        return name not in self.shape.optional
-
-    def input_obstacle(
-        self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]
-    ) -> Obstacle | None:
-        """Why a run for these outputs and ops cannot borrow this dense, aligned memory.
-
-        The binding then passes a new pool tensor at each run, which the runtime may overwrite, read
-        64 bytes past, or keep (with a reference of its own).
-        """
-        return None
-
-    def output_obstacle(self, name: str, tensor: Tensor) -> Obstacle | None:
-        """Why the runtime cannot write this dense, aligned memory. The binding then copies."""
-        return Obstacle("the runtime allocates its own results", "Give the output no memory.")
+    def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
+        """Raise ArgumentError unless each output may be given the very memory of its input."""
+        raise ArgumentError(
+            "this model's service cannot update an input in place: carry without in_place"
+        )
 
     def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
         """The outputs' shapes that are known before a run. Asked only if one has memory given."""
@@ -134,7 +162,14 @@ class Program(ABC):
         return {name: shape for name, shape in shapes.items() if shape is not None}
 
     @abstractmethod
-    def prepare(self, request: Request) -> Call: ...
+    def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
+        """Prepare for these outputs and ops, whose names are checked. The caller keeps it."""
+
+    def restart(self) -> None:  # noqa: B027 - most programs have no state
+        """Put the runtime's own state back as it was at loading, with no run in flight.
+
+        Runners, and what they have set up, go on working.
+        """
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
@@ -142,7 +177,7 @@ class Program(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Free everything. It runs once, after every call has been closed."""
+        """Free everything. No run is in flight, and none follows."""
 
 
 @dataclass(frozen=True)

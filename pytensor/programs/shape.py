@@ -1,19 +1,80 @@
-"""A program's ports."""
+"""The description of a model's inputs and outputs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
-from pytensor.errors import ShapeError, UnknownNameError
-from pytensor.tensors.info import TensorInfo
+import numpy as np
+
+from pytensor.errors import DTypeError, ShapeError, UnknownNameError
+from pytensor.tensors.info import Dimension, TensorInfo, format_dimensions, printable
+
+_MOST_LISTED = 24
+
+
+class _NoNumbers(TensorInfo):
+    def __init__(self, shape: int | Iterable[Dimension] | None, **fields: Any) -> None:
+        super().__init__(shape, "bool", name=fields.get("name"))
+        vars(self)["dtype"] = np.dtype(object)
+
+    def _closed(self, wanted: str) -> Any:
+        if self.dtype == object:
+            self._refuse(wanted)
+        return super()._closed(wanted)
+
+    def _refuse(self, wanted: str) -> NoReturn:
+        raise DTypeError(f"{self} holds no numbers, so it has no {wanted}")
+
+
+class TextInfo(_NoNumbers):
+    """The description of a port that holds strings. Its `dtype` is `object`.
+
+    A run takes a list or a NumPy array for it, and returns a NumPy array.
+
+    >>> print(TextInfo(("N", 1), name="review"))
+    str[N,1]
+    """
+
+    def _format(self, shape: Sequence[Dimension] | None) -> str:
+        return f"str[{format_dimensions(shape)}]"
+
+    def __repr__(self) -> str:
+        return f"TextInfo({self.shape}, name={self.name!r})"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class OpaqueInfo(_NoNumbers):
+    """The description of a port that cannot be used, such as a sequence or a map.
+
+    Runs leave such an output out. Asking for it, or giving it a value, raises DTypeError.
+
+    Attributes:
+        type_name: what the port holds, such as "seq(f32[2])".
+    """
+
+    type_name: str
+
+    def __init__(self, type_name: str, **fields: Any) -> None:
+        super().__init__(None, name=fields.get("name"))
+        vars(self)["type_name"] = type_name
+
+    def __str__(self) -> str:
+        return printable(self.type_name)
+
+    def __repr__(self) -> str:
+        return f"OpaqueInfo({self.type_name!r}, name={self.name!r})"
 
 
 @dataclass(frozen=True)
 class ProgramShape:
-    """The inputs and outputs, each a TensorInfo with a name, in the model's order.
+    """A model's inputs and outputs, in the model's order.
 
-    `optional` names the inputs that have a default value in the model, and so may be left out.
+    Attributes:
+        parameters: a TensorInfo with a name for each input.
+        results: the same for each output.
+        optional: the names of the inputs that a run may leave out.
     """
 
     parameters: tuple[TensorInfo, ...]
@@ -21,11 +82,25 @@ class ProgramShape:
     optional: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
-        return f"({_listed(self.parameters)}) -> ({_listed(self.results)})"
+        return " -> ".join(
+            f"({', '.join(map(_format_port, ports))})" for ports in (self.parameters, self.results)
+        )
 
 
-def _listed(ports: tuple[TensorInfo, ...]) -> str:
-    return ", ".join(f"{port.name}: {port}" for port in ports)
+def _format_port(port: TensorInfo) -> str:
+    return f"{printable(str(port.name))}: {port}"
+
+
+def format_briefly(shape: ProgramShape) -> str:
+    sides = shape.parameters, shape.results
+    return " -> ".join(f"({abridged(map(_format_port, ports))})" for ports in sides)
+
+
+def abridged(items: Iterable[str]) -> str:
+    """A list for a message, which stays short however many items there are."""
+    every = list(items)
+    rest = len(every) - _MOST_LISTED
+    return ", ".join(every[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def by_name(ports: Iterable[TensorInfo]) -> dict[str, TensorInfo]:
@@ -33,7 +108,7 @@ def by_name(ports: Iterable[TensorInfo]) -> dict[str, TensorInfo]:
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameError:
-    names = ", ".join(map(repr, dict.fromkeys(known))) or "none"
+    names = abridged(map(repr, dict.fromkeys(known))) or "none"
     return UnknownNameError(f"the model has no {kind} {name!r}; it has {names}")
 
 
@@ -44,8 +119,12 @@ def with_layouts(shape: ProgramShape, layouts: Mapping[str, str]) -> ProgramShap
             raise unknown_name("port", name, names)
 
     def label(port: TensorInfo) -> TensorInfo:
+        if port.name not in layouts:
+            return port
+        if isinstance(port, _NoNumbers):
+            raise DTypeError(f"cannot label port {port.name!r}, {port}: it holds no numbers")
         try:
-            return replace(port, layout=layouts.get(str(port.name), port.layout))
+            return replace(port, layout=layouts[str(port.name)])
         except ShapeError as error:
             raise ShapeError(f"cannot label port {port.name!r}, {port}: {error}") from None
 

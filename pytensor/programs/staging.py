@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 
-from pytensor._core import Handle
+from pytensor._core import Handle, fast
 from pytensor._core.devices import target_name
 from pytensor.programs.service import Obstacle, Program
-from pytensor.tensors import copying, roots, views
+from pytensor.tensors import copying, views
 from pytensor.tensors.info import TensorInfo
 
 _ALLOCATE = "Use the memory that binding.allocate() gives."
@@ -21,6 +22,10 @@ SHAPE_UNKNOWN = Obstacle(
 )
 ALIASES_INPUT = Obstacle(
     "the result is an input's own memory", "Leave it out of outputs=, and read the input instead."
+)
+TEXT = Obstacle("strings are always copied", "Allow copies, or leave the port out.")
+AT_THE_EDGE = Obstacle(
+    "the memory ends at the edge of a page, and the runtime reads past the end", _ALLOCATE
 )
 
 
@@ -41,18 +46,28 @@ def obstacle_for(program: Program, given: Handle, ordered: Handle) -> Obstacle |
     if not ordered.is_contiguous:
         return OTHER_LAYOUT if given.is_contiguous else STRIDED
     alignment = max(program.alignment, ordered.dtype.alignment)
-    if ordered.address % alignment:
-        return Obstacle(f"the memory is not aligned to {alignment} bytes", _ALLOCATE)
-    return None
+    return _misaligned(alignment) if ordered.address % alignment else None
 
 
-def overlaps_any(memory: Handle, others: Iterable[Handle]) -> bool:
-    return any(map(memory.overlaps, others))
+@cache
+def _misaligned(alignment: int) -> Obstacle:
+    return Obstacle(f"the memory is not aligned to {alignment} bytes", _ALLOCATE)
+
+
+def input_obstacle(program: Program, given: Handle, ordered: Handle) -> Obstacle | None:
+    obstacle = obstacle_for(program, given, ordered)
+    if obstacle is None and not fast.can_be_overread(ordered, program.overread_bytes):
+        return AT_THE_EDGE
+    return obstacle
+
+
+def overlaps_any(memory: Handle, others: Iterable[object]) -> bool:
+    return any(type(other) is Handle and memory.overlaps(other) for other in others)
 
 
 def dense_copy(memory: Handle, name: str) -> Handle:
     """The stored values, in new host memory."""
-    made = roots.allocate(memory.shape, memory.dtype, name=name)
+    made = fast.allocate(memory.shape, memory.dtype, None, False, name)
     copy_bits(made, memory)
     return made
 

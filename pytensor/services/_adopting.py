@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from pytensor._core import Handle, ffi, lib, origins
-from pytensor._core.calls import CData, c_text, make
+from pytensor._core import Handle, fast, ffi, lib, origins
+from pytensor._core.calls import CData, c_text
 from pytensor._core.dtypes import DType
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape
@@ -27,4 +27,4 @@ class Adopter:
         options.release, options.release_context = self._release, ffi.cast(_POINTER, context)
         options.name, options.allocator_name, options.origin = self._name, self._runtime, origin
         spec, start = _spec(shape, dtype), ffi.cast(_POINTER, data)
-        return make(lib.pt_tensor_wrap, spec, start, ffi.NULL, False, options)
+        return fast.make(lib.pt_tensor_wrap, spec, start, ffi.NULL, False, options)

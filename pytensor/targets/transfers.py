@@ -6,8 +6,8 @@ on either side of it, wherever that makes the run shorter: a uint8 frame goes up
 
 from __future__ import annotations
 
-from pytensor._core import Handle, ffi, lib
-from pytensor._core.calls import make, root_of
+from pytensor._core import Handle, fast, ffi, lib
+from pytensor._core.calls import root_of
 from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import TargetError
 from pytensor.targets import backend_of, jobs
@@ -91,7 +91,7 @@ def _transfer(dst: Handle, src: Handle) -> None:
 def _bytes_of(memory: Handle) -> Handle:
     first, size = _span(memory, memory.strides)
     spec, start = roots.c_spec((size,), "uint8"), memory.offset + first
-    return make(lib.pt_tensor_create, spec, root_of(memory), start, ffi.NULL, memory.readonly)
+    return fast.make(lib.pt_tensor_create, spec, root_of(memory), start, ffi.NULL, memory.readonly)
 
 
 def _twin(like: Handle, device: Device, strides: Shape, name: str = "transfer") -> Handle:
@@ -99,7 +99,7 @@ def _twin(like: Handle, device: Device, strides: Shape, name: str = "transfer") 
     first, size = _span(like, strides)
     room = roots.allocate((size,), "uint8", name=name, device=device)
     spec = roots.c_spec(like.shape, like.dtype, like.layout, quantization_of(like))
-    return make(lib.pt_tensor_create, spec, root_of(room), -first, strides, False)
+    return fast.make(lib.pt_tensor_create, spec, root_of(room), -first, strides, False)
 
 
 def _span(memory: Handle, strides: Shape) -> tuple[int, int]:

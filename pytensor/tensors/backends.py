@@ -12,8 +12,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Protocol
 
-from pytensor._core import Handle, lib
-from pytensor._core.calls import CData, derive
+from pytensor._core import Handle, fast, lib
+from pytensor._core.calls import CData
 from pytensor._core.devices import KIND_NAMES, Device
 from pytensor._core.locks import no_fork
 
@@ -62,7 +62,7 @@ def borrow(source: object) -> Handle | None:
 
 
 def zero(handle: Handle) -> None:
-    fill(derive(lib.pt_tensor_padded, handle), 0)
+    fill(fast.make(lib.pt_tensor_padded, handle), 0)
 
 
 def fill(dst: Handle, value: complex) -> None:

@@ -79,7 +79,10 @@ class TensorInfo:
         return shape
 
     def __str__(self) -> str:
-        return spell(self.dtype, self.shape)
+        return self._format(self.shape)
+
+    def _format(self, shape: Sequence[Dimension] | None) -> str:
+        return spell(self.dtype, shape)
 
     def __repr__(self) -> str:
         optional = ("layout", "quantization", "name", "minor_to_major", "constant")
@@ -97,8 +100,25 @@ def fixed_shape(info: TensorInfo) -> Shape | None:
 
 def spell(dtype: DTypeLike, shape: Sequence[Dimension] | None) -> str:
     """Such as "f32[batch,3,?]"."""
-    dims = "..." if shape is None else ",".join("?" if d is None else str(d) for d in shape)
-    return f"{dtypes.short_name(dtype)}[{dims}]"
+    return f"{dtypes.short_name(dtype)}[{format_dimensions(shape)}]"
+
+
+def format_like(info: TensorInfo, shape: Sequence[Dimension] | None) -> str:
+    """How `info` would print with another shape."""
+    return info._format(shape)
+
+
+def format_dimensions(shape: Sequence[Dimension] | None) -> str:
+    if shape is None:
+        return "..."
+    return printable(",".join("?" if size is None else str(size) for size in shape))
+
+
+def printable(text: str) -> str:
+    """With control characters escaped, so that a name from a file cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def dense_strides(shape: Shape, dtype: DTypeLike, minor_to_major: Shape | None = None) -> Shape:

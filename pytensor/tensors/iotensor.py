@@ -230,7 +230,7 @@ class IOTensor(LazyTensor):
             chain.append((link.source, link.source._link))
         return chain
 
-    def _null_error(self) -> StateError:
+    def _null_error(self) -> Exception:
         return StateError(f"{self._who} has no memory: give it some with set_tensor")
 
     def _derive(self, upstream: Handle, link: Pointee) -> Handle:

@@ -34,7 +34,7 @@ class LazyTensor(TensorBase):
         """What is known of it with no memory, given the same of its source."""
         raise NotImplementedError
 
-    def _null_error(self) -> StateError:
+    def _null_error(self) -> Exception:
         raise NotImplementedError
 
     def _chain(self) -> Iterator[tuple[LazyTensor, Link | None]]:

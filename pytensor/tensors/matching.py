@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pytensor._core.dtypes import DType
 from pytensor.errors import DTypeError, ShapeError
-from pytensor.tensors.info import Dimension, TensorInfo, spell
+from pytensor.tensors.info import Dimension, TensorInfo, format_like, spell
 from pytensor.tensors.quantization import Quantization, following
 
 Dimensions = Sequence[Dimension]
@@ -30,14 +30,18 @@ def check_quantization(
         )
 
 
-def check_shape(who: str, info: TensorInfo, shape: Dimensions | None, layout: str | None) -> None:
+def check_shape(
+    who: str, info: TensorInfo, shape: Dimensions | None, layout: str | None, hint: str = ""
+) -> None:
     """The rank, then each fixed dimension; by letter if both sides have a layout."""
     problem = None if shape is None else _mismatch(info, shape, layout)
     if shape is None or problem is None:
         return
     expected = f"{info} {info.layout}" if info.layout and layout else str(info)
-    got = spell(info.dtype, shape) + (f" {layout}" if info.layout and layout else "")
+    got = format_like(info, shape) + (f" {layout}" if info.layout and layout else "")
     advice = "" if layout and info.layout else _advice(info, shape)
+    if hint and problem.startswith("axis"):
+        advice += f" {hint}"
     raise ShapeError(f"{who} expects {expected}, got {got}: {problem}.{advice}")
 
 

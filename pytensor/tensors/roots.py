@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pytensor._core import Handle, check, dtypes, fast, ffi, lib, origins, pending
+from pytensor._core import Handle, dtypes, fast, ffi, lib, origins, pending
 from pytensor._core.allocators import AllocatorLike, find_allocator
-from pytensor._core.calls import CData, address_of, make, root_of, struct
+from pytensor._core.calls import CData, root_of, struct
 from pytensor._core.devices import HOST, Device, target_name
 from pytensor._core.locks import no_fork
 from pytensor.errors import OutOfMemoryError, ShapeError, TargetError
@@ -47,9 +47,9 @@ def allocate(
     device: Device = HOST,
     zeroed: bool = False,
 ) -> Handle:
-    usual = quantization is None and name is None and padding is None and minor_to_major is None
-    if usual and allocator == "pool" and device == HOST and not origins.tracking.holders:
-        return fast.allocate(shape, dtype, layout, zeroed)
+    usual = quantization is None and padding is None and minor_to_major is None
+    if usual and allocator == "pool" and device == HOST:
+        return fast.allocate(shape, dtype, layout, zeroed, name)
 
     dims = fast.integers(shape, "shape")
     if device != HOST and allocator != "pool":
@@ -68,12 +68,12 @@ def allocate(
     )
     spec = c_spec(dims, dtype, layout, quantization)
     try:
-        handle = make(lib.pt_tensor_allocate, spec, options)
+        handle = fast.make(lib.pt_tensor_allocate, spec, options)
     except OutOfMemoryError:
         if device == HOST:
             raise
         pending.collect(wait=True)  # work in flight may be all that holds the room
-        handle = make(lib.pt_tensor_allocate, spec, options)
+        handle = fast.make(lib.pt_tensor_allocate, spec, options)
     if zeroed and device != HOST:
         backends.zero(handle)
     if allocator == "shared":
@@ -104,26 +104,17 @@ def wrap(
     readonly: bool = False,
     owner: object = None,
     deleter: Callable[[], object] | None = None,
-    **options: object,
+    name: str | None = None,
+    allocator_name: str | None = None,
+    device: Device = HOST,
+    owned: bool = False,
 ) -> Handle:
     """Foreign memory. When its last holder goes, `deleter` runs and `owner` is dropped.
 
-    `options` are further fields of pt_wrap_options, such as `device`, `name` and `allocator_name`.
     If this fails, `deleter` is not called.
     """
     dims = fast.integers(shape, "shape")
-    steps = ffi.NULL if strides is None else per_axis(strides, "strides", len(dims))
-    spec, data = c_spec(dims, dtype), ffi.cast("void *", address)
-    wrapping = struct("pt_wrap_options", origin=origins.here(), **options)
-    context = fast.hold(owner, deleter)
-    wrapping.release = ffi.cast("pt_release_fn", fast.RELEASE_HELD)
-    wrapping.release_context = ffi.cast("void *", context)
-    out = ffi.new("pt_tensor **")
-    status = lib.pt_tensor_wrap(spec, data, steps, bool(readonly), wrapping, out)
-    try:
-        check(status)
-    finally:
-        if status:
-            fast.abandon(context)
-    fast.drain()  # with no elements, it has been let go already
-    return fast.adopt(address_of(out[0]))
+    steps = None if strides is None else per_axis(strides, "strides", len(dims))
+    return fast.wrap(
+        address, dims, dtype, steps, readonly, owner, deleter, name, allocator_name, device, owned
+    )

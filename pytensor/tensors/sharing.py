@@ -11,8 +11,8 @@ from pickle import DEFAULT_PROTOCOL
 from threading import current_thread
 from typing import Any
 
-from pytensor._core import check, ffi, handover, lib, origins
-from pytensor._core.calls import make, root_of, struct
+from pytensor._core import check, fast, ffi, handover, lib, origins
+from pytensor._core.calls import root_of, struct
 from pytensor._core.descriptions import describe
 from pytensor.errors import StateError
 from pytensor.tensors import pickling
@@ -48,7 +48,7 @@ def receive(
     try:
         with handover.redeem(handover.Ticket(*ticket)) as descriptor:
             check(lib.pt_shared_map(descriptor, options, root))
-        return own(make(lib.pt_tensor_create, spec, root[0], offset, strides, readonly))
+        return own(fast.make(lib.pt_tensor_create, spec, root[0], offset, strides, readonly))
     except StateError:
         # A Pool that is terminated kills its workers, and reads their last results to discard them.
         if getattr(current_thread(), "_state", None) == "TERMINATE":

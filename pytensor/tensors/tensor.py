@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from pytensor._core import Handle, dtypes, fast, ffi, lib
-from pytensor._core.calls import derive, root_of
+from pytensor._core.calls import root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.devices import Device, parse_target, target_name
 from pytensor._core.locks import no_fork
@@ -147,7 +147,7 @@ class TensorBase(Values):
     def reshape(self, *shape: ShapeLike) -> Tensor:
         """A view with no layout. CopyRequiredError if no strides can express it."""
         dims = fast.integers(shape[0] if len(shape) == 1 else shape, "shape")
-        return own(derive(lib.pt_tensor_reshape, self._view(), len(dims), dims))
+        return own(fast.make(lib.pt_tensor_reshape, self._view(), len(dims), dims))
 
     def transpose(self, *axes: ShapeLike | str | None) -> Tensor:
         """A view with the axes in this order, or in that of a layout; reversed by default."""
@@ -156,15 +156,15 @@ class TensorBase(Values):
         if isinstance(given, str):
             return shared(views.in_layout(handle, given))
         order = ffi.NULL if given is None else axis_order(given, "axes", handle.ndim)
-        return own(derive(lib.pt_tensor_transpose, handle, order))
+        return own(fast.make(lib.pt_tensor_transpose, handle, order))
 
     def view(self, dtype: DTypeLike) -> Tensor:
         """The same bytes as another dtype, with no quantization."""
-        return own(derive(lib.pt_tensor_reinterpret, self._view(), dtypes.code_of(dtype)))
+        return own(fast.make(lib.pt_tensor_reinterpret, self._view(), dtypes.code_of(dtype)))
 
     def padded(self) -> Tensor:
         """The view with the border that `padding=` asked for."""
-        return own(derive(lib.pt_tensor_padded, self._view()))
+        return own(fast.make(lib.pt_tensor_padded, self._view()))
 
     def copy_from(
         self,
@@ -277,6 +277,11 @@ def own(handle: Handle) -> Tensor:
 def shared(handle: Handle) -> Tensor:
     """The Tensor for a handle that something else may hold. It counts as a reference of its own."""
     return own(handle.clone())
+
+
+def handle_of(tensor: TensorBase) -> Handle:
+    """The memory that it shows at this moment."""
+    return tensor._view()
 
 
 def root_address(holder: Any) -> int:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pytensor._core import Handle, ffi, lib
-from pytensor._core.calls import c_text, derive, make, root_of
+from pytensor._core import Handle, fast, ffi, lib
+from pytensor._core.calls import c_text, root_of
 from pytensor._core.descriptions import describe
 from pytensor.tensors.info import Shape, TensorInfo, dense_strides
 from pytensor.tensors.quantization import Quantization, c_quantization, following, quantization_of
@@ -16,7 +16,7 @@ def labelled(
     """With these labels in place of its own; None keeps what it has."""
     if layout is None and quantization is None:
         return handle
-    return derive(
+    return fast.make(
         lib.pt_tensor_relabel,
         handle,
         c_text(handle.layout if layout is None else layout, "layout"),
@@ -24,9 +24,13 @@ def labelled(
     )
 
 
+def has_defaults(info: TensorInfo) -> bool:
+    return bool(info.layout or info.quantization or info.constant)
+
+
 def with_defaults(handle: Handle, info: TensorInfo) -> Handle:
     """With `info`'s layout and quantization where it has none; read-only if that is constant."""
-    if not (info.layout or info.quantization or info.constant):
+    if not has_defaults(info):
         return handle
     takes_layout = info.layout and handle.layout is None and len(info.layout) == handle.ndim
     quantization = None if handle.is_quantized else info.quantization
@@ -39,17 +43,17 @@ def unlabelled(handle: Handle) -> Handle:
     """The stored values alone, so that a copy moves bits and matches axes by position."""
     if handle.layout is None and not handle.is_quantized:
         return handle
-    return derive(lib.pt_tensor_relabel, handle, ffi.NULL, ffi.NULL)
+    return fast.make(lib.pt_tensor_relabel, handle, ffi.NULL, ffi.NULL)
 
 
 def read_only(handle: Handle) -> Handle:
-    return handle if handle.readonly else derive(lib.pt_tensor_as_read_only, handle)
+    return handle if handle.readonly else fast.make(lib.pt_tensor_as_read_only, handle)
 
 
 def in_layout(handle: Handle, layout: str) -> Handle:
     if handle.layout == layout:
         return handle
-    return derive(lib.pt_tensor_transpose_to, handle, c_text(layout, "layout"))
+    return fast.make(lib.pt_tensor_transpose_to, handle, c_text(layout, "layout"))
 
 
 def redescribed(handle: Handle, shape: Shape, info: TensorInfo | None = None) -> Handle:
@@ -66,7 +70,7 @@ def redescribed(handle: Handle, shape: Shape, info: TensorInfo | None = None) ->
         spec = c_spec(shape, info.dtype)
         if info.minor_to_major and len(info.minor_to_major) == len(shape):
             strides = dense_strides(shape, info.dtype, info.minor_to_major)
-    return make(
+    return fast.make(
         lib.pt_tensor_create, spec, root_of(handle), handle.offset, strides, handle.readonly
     )
 
@@ -88,5 +92,5 @@ def _dense_order(handle: Handle) -> Shape | None:
     if handle.is_contiguous:
         return None
     order = tuple(sorted(range(handle.ndim), key=lambda axis: (handle.strides[axis], -axis)))
-    dense = derive(lib.pt_tensor_transpose, handle, order[::-1]).is_contiguous
+    dense = fast.make(lib.pt_tensor_transpose, handle, order[::-1]).is_contiguous
     return order if dense else None

@@ -167,11 +167,11 @@ def test_memory_shared_by_native_code_crosses_by_handle():
     run_python("""
         import pickle, pytensor as pt
         from multiprocessing.reduction import ForkingPickler
-        from pytensor._core import calls, lib
+        from pytensor._core import calls, fast, lib
         from pytensor.tensors.roots import c_spec
 
         options = calls.struct("pt_tensor_options", allocator=lib.pt_allocator_shared())
-        made = calls.make(lib.pt_tensor_allocate, c_spec((4,), "int8"), options)
+        made = fast.make(lib.pt_tensor_allocate, c_spec((4,), "int8"), options)
         lib.pt_tensor_retain(calls.tensor_of(made))
         tensor = pt.native.adopt(made.tensor)
         assert pickle.loads(ForkingPickler.dumps(tensor)).shares_buffer_with(tensor)

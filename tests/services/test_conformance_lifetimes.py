@@ -83,9 +83,11 @@ def test_another_kind_of_file_is_refused(kit, tmp_path, content):
 
 
 @uses("strings")
-def test_a_port_that_holds_no_numbers_is_refused(kit):
+def test_a_port_that_holds_no_numbers_takes_none(kit):
     with pt.memory.leak_check(), pytest.raises(pt.DTypeError, match="put '"):
-        kit.load("strings")
+        model, x, *_ = kit.load("strings")
+        with model:
+            model.run({x: X[0, :2]})
 
 
 def test_unknown_options_and_operations_are_refused(kit):

@@ -124,11 +124,6 @@ def test_outputs_that_the_graph_makes_equal_do_not_share_memory():
     assert_array_equal(b, -WEIGHTS)
 
 
-def test_a_sequence_port_is_refused():
-    with pytest.raises(pt.DTypeError, match="output 'y' is a sequence"):
-        load("(float[2] x) => (seq(float[2]) y) { y = SequenceConstruct(x) }")
-
-
 def test_metadata_says_what_the_model_is_and_where_it_runs():
     proto = onnx_models.proto(FILLED)
     proto.producer_name = "pen"

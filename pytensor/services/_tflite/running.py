@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytensor._core import Handle, lib, origins
-from pytensor._core.calls import CData, make, struct
+from pytensor._core import Handle, fast, lib, origins
+from pytensor._core.calls import CData, struct
 from pytensor._core.dtypes import DType
 from pytensor.errors import OutOfMemoryError, ServiceError, ShapeError
-from pytensor.programs.service import Call, InnerCopy, Obstacle, Program, Request, Transient
+from pytensor.programs.service import InnerCopy, Obstacle, Transient
 from pytensor.programs.staging import SHAPE_UNKNOWN
+from pytensor.services._calls import Call, Program, Request
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape, fixed_shape
 from pytensor.tensors.tensor import Tensor, own
@@ -168,7 +169,7 @@ class FlatCall(Call):
         dtype = self._results[place].dtype
         if origins.tracking.holders:
             return roots.allocate(shape, dtype, name=self._name)
-        return make(lib.pt_tensor_allocate, *_recipe(shape, dtype, self._name))
+        return fast.make(lib.pt_tensor_allocate, *_recipe(shape, dtype, self._name))
 
     def run(self) -> Mapping[str, Tensor | Transient]:
         results: dict[str, Tensor | Transient] = {}
@@ -188,7 +189,7 @@ class FlatCall(Call):
                         f"{shape}"
                     )
                 memory = roots.wrap(region.address, shape, dtype, owner=region, name=self._name)
-                results[name] = Transient(own(memory), LATE)
+                results[name] = Transient(memory, LATE)
                 if name in self._relayed:
                     copies.append(InnerCopy(name, memory.nbytes, LATE))
         return results

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pytensor._core import lib as core
 from pytensor._core.calls import CData, root_of
-from pytensor.programs.service import Request
+from pytensor.services._calls import Request
 from pytensor.services._tflite.running import FlatCall, FlatProgram, Region, Shapes, region_of
 from pytensor.services.litert.api import ffi, get
 from pytensor.services.litert.compiled import Compiled

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
 from pytensor._core import Handle, lib
 from pytensor._core.calls import root_of
-from pytensor.programs.service import Call, ModelSource, Obstacle, Request
+from pytensor.programs.service import ModelSource, Obstacle
 from pytensor.programs.shape import unknown_name
 from pytensor.programs.snapshot import Snapshot
+from pytensor.services._calls import Call, Request
 from pytensor.services._tflite import ports
 from pytensor.services._tflite.editing import Edit
 from pytensor.services._tflite.model import Model, Signature, opened
@@ -34,6 +35,7 @@ _AT_THE_EDGE = Obstacle(
 
 class CompiledModel(FlatProgram):
     alignment = 64
+    overread_bytes = _OVERREAD_BYTES
 
     def __init__(
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
@@ -91,11 +93,6 @@ class CompiledModel(FlatProgram):
         compiled.resize(inputs)
         names = enumerate(str(port.name) for port in self.shape.results)
         return {name: compiled.output_shape(n) for n, name in names if name not in self.late}
-
-    def input_obstacle(
-        self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]
-    ) -> Obstacle | None:
-        return None if _can_be_overread(tensor._view()) else _AT_THE_EDGE
 
     def output_obstacle(self, name: str, tensor: Tensor) -> Obstacle | None:
         if name in self._read_again and tensor.size and not _can_be_overread(tensor._view()):

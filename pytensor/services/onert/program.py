@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 
 from pytensor.errors import FormatError, ServiceError
-from pytensor.programs.service import Call, ModelSource, Request
+from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
+from pytensor.services._calls import Call, Request
 from pytensor.services._tflite import ports
 from pytensor.services._tflite.model import Model, opened
 from pytensor.services._tflite.running import FlatCall, FlatProgram, Region, Shapes, has_empty

@@ -46,8 +46,11 @@ FUNCTIONS = {
     "SessionGetOverridableInitializerName": (38, "p:pzpp"),
     "CreateRunOptions": (39, "p:p"),
     "RunOptionsSetTerminate": (46, "p:p"),
+    "CreateTensorAsOrtValue": (48, "p:ppzip"),
     "CreateTensorWithDataAsOrtValue": (49, "p:ppzpzip"),
     "GetTensorMutableData": (51, "p:pp"),
+    "GetStringTensorDataLength": (53, "p:pp"),
+    "GetStringTensorContent": (54, "p:ppzpz"),
     "CastTypeInfoToTensorInfo": (55, "p:pp"),
     "GetOnnxTypeFromTypeInfo": (56, "p:pp"),
     "GetTensorElementType": (60, "p:pp"),
@@ -66,6 +69,11 @@ FUNCTIONS = {
     "ReleaseTypeInfo": (98, "v:p"),
     "ReleaseTensorTypeAndShapeInfo": (99, "v:p"),
     "ReleaseSessionOptions": (100, "v:p"),
+    "CastTypeInfoToMapTypeInfo": (103, "p:pp"),
+    "CastTypeInfoToSequenceTypeInfo": (104, "p:pp"),
+    "GetMapKeyType": (105, "p:pp"),
+    "GetMapValueType": (106, "p:pp"),
+    "GetSequenceElementType": (107, "p:pp"),
     "SessionGetModelMetadata": (111, "p:pp"),
     "ModelMetadataGetProducerName": (112, "p:ppp"),
     "ModelMetadataGetGraphName": (113, "p:ppp"),
@@ -84,6 +92,7 @@ FUNCTIONS = {
     "ReleaseTensorRTProviderOptions": (174, "v:p"),
     "RegisterAllocator": (176, "p:pp"),
     "UnregisterAllocator": (177, "p:pp"),
+    "HasValue": (192, "p:pp"),
     "SessionOptionsAppendExecutionProvider_CUDA_V2": (204, "p:pp"),
     "CreateCUDAProviderOptions": (205, "p:p"),
     "UpdateCUDAProviderOptions": (206, "p:pppz"),
@@ -95,6 +104,9 @@ FUNCTIONS = {
     "CreateDnnlProviderOptions": (240, "p:p"),
     "UpdateDnnlProviderOptions": (241, "p:pppz"),
     "ReleaseDnnlProviderOptions": (243, "v:p"),
+    "CastTypeInfoToOptionalTypeInfo": (250, "p:pp"),
+    "GetOptionalContainedTypeInfo": (251, "p:pp"),
+    "GetResizedStringTensorElementBuffer": (252, "p:pzzp"),
     "GetBuildInfoString": (254, "p:"),
     "SessionGetMemoryInfoForInputs": (380, "p:ppz"),
     "SessionGetMemoryInfoForOutputs": (381, "p:ppz"),
@@ -108,6 +120,7 @@ ELEMENT_TYPES = {
     9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64",
     15: "complex128", 16: "bfloat16", 17: "float8_e4m3fn", 19: "float8_e5m2",
 }  # fmt: skip
+STRING = 8
 
 ffi: Any = FFI()
 ffi.cdef("""

@@ -3,47 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
-from pytensor.programs.service import Call, ModelSource, Obstacle, Program, Request
-from pytensor.programs.shape import ProgramShape, by_name
+from pytensor.errors import ArgumentError
+from pytensor.programs.service import ModelSource, Program, Runner
 from pytensor.programs.snapshot import Snapshot
-from pytensor.programs.staging import ALIASES_INPUT
-from pytensor.services.onnxruntime import describing, devices
-from pytensor.services.onnxruntime.call import Run, Runner
+from pytensor.services.onnxruntime import describing, devices, graph
 from pytensor.services.onnxruntime.loading import LoadedSession
-from pytensor.tensors.tensor import Tensor
+from pytensor.services.onnxruntime.runner import SessionRunner
 
 
 class Session(Program):
+    no_timeout = no_cancel = None
+
     def __init__(
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
     ) -> None:
         loaded = self._loaded = LoadedSession(source, threads, options)
-        api, session = loaded.api, loaded.pointer
+        api, session, self._name = loaded.api, loaded.pointer, source.name
         try:
-            optional = describing.read_ports(api, session, "OverridableInitializer")
-            self.shape = ProgramShape(
-                describing.read_ports(api, session, "Input") + optional,
-                describing.read_ports(api, session, "Output"),
-                frozenset(by_name(optional)),
-            )
+            self.shape = describing.read_shape(api, session)
             self.metadata = {**describing.read_metadata(api, session), **loaded.metadata}
             self.targets = devices.targets_of(loaded.providers)
-            self._inputs = by_name(self.shape.parameters)
-            self._runner = Runner(api, session, loaded.allocator, source.name, self.shape)
+            self._on_device = None
             if self.targets != ("cpu",):
-                self._runner.on_device = devices.ports_on_device(api, session, self.shape)
+                self._on_device = devices.ports_on_device(api, session, self.shape)
         except BaseException:
             loaded.close()
             raise
 
-    def output_obstacle(self, name: str, tensor: Tensor) -> Obstacle | None:
-        # The runtime would hand the input back, and silently leave this memory unwritten.
-        return ALIASES_INPUT if name in self._inputs else None
+    @cached_property
+    def _readers(self) -> graph.Readers:
+        with self._loaded.stored.opened() as model:
+            return graph.Readers(model)
 
-    def prepare(self, request: Request) -> Call:
-        return Run(self._runner, request)
+    def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
+        if self._loaded.stored.is_ort_format:
+            raise ArgumentError(
+                f"{self._name!r} is in the .ort format, whose graph cannot be checked for an "
+                "update in place: load the .onnx file, or carry without in_place"
+            )
+        self._readers.check_in_place(outputs_to_inputs)
+
+    def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
+        return SessionRunner(self, self._loaded, self._name, outputs, self._on_device)
 
     def snapshot(self) -> Snapshot:
         return self._loaded.stored.snapshot()

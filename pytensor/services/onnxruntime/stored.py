@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import mmap
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pytensor.errors import FormatError
@@ -38,6 +40,17 @@ class StoredModel:
     def contents(self) -> list[Path | bytes]:
         """The model itself, then its external data."""
         return [self._source.path or self._source.data or b"", *self._external.values()]
+
+    @contextmanager
+    def opened(self) -> Iterator[Bytes]:
+        """The model's own bytes, or StateError if they are no longer those that were loaded."""
+        path = self._source.path
+        if path is None:
+            yield self._source.data or b""
+            return
+        self._files.check(path)
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            yield data
 
     def snapshot(self) -> Snapshot:
         for name in self._external:

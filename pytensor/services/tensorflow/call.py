@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from pytensor._core import Handle, lib
+from pytensor._core import Handle, fast, lib
 from pytensor._core import ffi as core_ffi
-from pytensor._core.calls import CData, address_of, make, root_of
+from pytensor._core.calls import CData, address_of, root_of
 from pytensor._core.dtypes import DType, code_of
 from pytensor.errors import ServiceError
-from pytensor.programs.service import Call, Obstacle, Request, Transient
+from pytensor.programs.service import Obstacle, Transient
+from pytensor.services._calls import Call, Request
 from pytensor.services.tensorflow import api
 from pytensor.services.tensorflow.api import RuntimeFailure, ffi
 from pytensor.services.tensorflow.ports import Port
@@ -39,7 +40,7 @@ class Run(Call):
         fed = {inputs[name].edge: tensor for name, tensor in request.inputs.items()}
         # TensorFlow refuses to fetch what it is fed.
         echoes = {
-            inputs[name].edge: Transient(tensor, _HELD) if name in endangered else tensor
+            inputs[name].edge: Transient(tensor._view(), _HELD) if name in endangered else tensor
             for name, tensor in request.inputs.items()
         }
         self._echoed = {
@@ -105,10 +106,10 @@ class Run(Call):
             for lent in self._lent:
                 if 0 <= (ahead := address_of(data) - lent.address) < lent.nbytes:
                     where = roots.c_spec(shape, dtype), root_of(lent), lent.offset + ahead
-                    return own(make(lib.pt_tensor_create, *where, core_ffi.NULL, False))
+                    return own(fast.make(lib.pt_tensor_create, *where, core_ffi.NULL, False))
         result = own(self._adopter.adopt(data, shape, dtype, tensor))
         self._outputs[place] = ffi.NULL
-        return result if moved else Transient(result, _HELD)
+        return result if moved else Transient(result._view(), _HELD)
 
     def close(self) -> None:
         for tensor in self._inputs:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pytensor.programs.service import Call, ModelSource, Obstacle, Program, Request
+from pytensor.programs.service import ModelSource, Obstacle
 from pytensor.programs.shape import ProgramShape
 from pytensor.programs.snapshot import Snapshot
+from pytensor.services._calls import Call, Program, Request
 from pytensor.services.tensorflow import api, ports
 from pytensor.services.tensorflow.call import Run
 from pytensor.services.tensorflow.flow import CONTROL, Edge, Wiring
 from pytensor.services.tensorflow.hazards import Hazards
 from pytensor.services.tensorflow.session import Session
 from pytensor.services.tensorflow.stored import open_model
-from pytensor.tensors.tensor import Tensor
 
 _MOST_REMEMBERED = 256
 
@@ -103,10 +103,8 @@ class Graph(Program):
     def needs_input(self, name: str, outputs: Collection[str], ops: Sequence[str]) -> bool:
         return name not in self.shape.optional and name in self._step(outputs, ops).reads
 
-    def input_obstacle(
-        self, name: str, tensor: Tensor, outputs: Collection[str], ops: Sequence[str]
-    ) -> Obstacle | None:
-        return self._step(outputs, ops).hazards.get(name)
+    def input_obstacles(self, outputs: Collection[str], ops: Sequence[str]) -> dict[str, Obstacle]:
+        return self._step(outputs, ops).hazards
 
     def prepare(self, request: Request) -> Call:
         endangered = self._step(request.outputs, request.ops).hazards

@@ -14,9 +14,10 @@ from jaxlib.mlir import ir
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ArgumentError, FormatError, ServiceError, ShapeError
 from pytensor.programs.files import WatchedFiles
-from pytensor.programs.service import Call, ModelSource, Program, Request
+from pytensor.programs.service import ModelSource
 from pytensor.programs.shape import by_name
 from pytensor.programs.snapshot import Snapshot
+from pytensor.services._calls import Call, Program, Request
 from pytensor.services.xla import describing, runtime
 from pytensor.services.xla.module import (
     Ir,

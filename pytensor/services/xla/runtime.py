@@ -12,8 +12,9 @@ from jaxlib import _jax, xla_client
 
 from pytensor._core import Handle, fast
 from pytensor.errors import Error, ServiceError, StateError
-from pytensor.programs.service import Call, InnerCopy, Obstacle, Request
+from pytensor.programs.service import InnerCopy, Obstacle
 from pytensor.services._adopting import Adopter
+from pytensor.services._calls import Call, Request
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor, own
 

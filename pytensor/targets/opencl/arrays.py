@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pytensor._core import Handle, fast, lib
-from pytensor._core.calls import make, root_of
+from pytensor._core.calls import root_of
 from pytensor._core.devices import target_name
 from pytensor.errors import ReadOnlyError, TargetError
 from pytensor.targets.opencl.library import cl, translated_errors
@@ -32,7 +32,7 @@ def borrow_array(array: Any) -> Handle:
             buffer, offset = parent, offset + buffer.offset
         whole = roots.wrap(buffer.int_ptr, buffer.size, "uint8", owner=array, device=queue.device)
     spec = roots.c_spec(array.shape, array.dtype)
-    memory = make(lib.pt_tensor_create, spec, root_of(whole), offset, array.strides, readonly)
+    memory = fast.make(lib.pt_tensor_create, spec, root_of(whole), offset, array.strides, readonly)
     queue = queue_of(memory.device)
     if array.queue is not None and array.queue != queue.raw:
         # Kernels that the user launched on `array.data` leave no trace in `array.events`.

@@ -1,0 +1,400 @@
+"""The carried inputs of a binding, taken together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
+from operator import index
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from pytensor._core import Handle, fast
+from pytensor.errors import (
+    ArgumentError,
+    BoundsError,
+    CapacityError,
+    DTypeError,
+    ReadOnlyError,
+    ShapeError,
+    StateError,
+)
+from pytensor.programs import staging
+from pytensor.programs.graph_tensor import INITIAL, NOW, Port, read_cells, set_cells
+from pytensor.programs.ports import Ports
+from pytensor.programs.shape import abridged, unknown_name
+from pytensor.tensors import copying, roots, views
+from pytensor.tensors.info import spell
+from pytensor.tensors.quantization import quantization_of
+from pytensor.tensors.tensor import Tensor, handle_of, own
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+_Write: TypeAlias = tuple[Handle, Handle]  # a destination, and its source
+
+
+class SavedState(Mapping[str, Tensor]):
+    """A checkpoint from `State.save`: a read-only tensor for each carried input, by name.
+
+    It keeps their memory alive until it is dropped, even after the model has been reset.
+    """
+
+    __slots__ = ("_memory",)
+
+    def __init__(self, memory: Mapping[str, Handle | None]) -> None:
+        self._memory = memory
+
+    def __getitem__(self, name: str) -> Tensor:
+        if (memory := self._memory.get(name)) is None:
+            raise unknown_name("saved input", name, self)
+        return own(views.read_only(memory).clone())
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, memory in self._memory.items() if memory is not None)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of its tensors, added up."""
+        return sum(memory.nbytes for memory in self._memory.values() if memory)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, ({name: x and own(x.clone()) for name, x in self._memory.items()},)
+
+    def __repr__(self) -> str:
+        return f"<SavedState of {len(self)} tensors, {self.nbytes} bytes>"
+
+
+def _unpickle(tensors: Mapping[str, Tensor | None]) -> SavedState:
+    return SavedState({name: None if x is None else handle_of(x) for name, x in tensors.items()})
+
+
+class State(Mapping[str, Tensor]):
+    """The inputs that a binding carries from run to run, as `binding.state` gives them.
+
+    `state[name]` is a read-only view of one. Each method changes all of them or none, and raises
+    StateError while the binding is running. None changes what `restart()` goes back to. Unless the
+    state is carried in place, none changes a result or a checkpoint that was handed out either.
+    """
+
+    __slots__ = ("_ports",)
+
+    def __init__(self, ports: Ports) -> None:
+        self._ports = ports
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self:
+            raise unknown_name("carried input", name, self)
+        return own(views.read_only(_memory_of(self._ports.find(name, "input"))).clone())
+
+    def __contains__(self, name: object) -> bool:
+        return any(name == carried for carried in self)
+
+    def __iter__(self) -> Iterator[str]:
+        self._ports.loaded.require()
+        return (name for _, name in self._ports.carried.pairs)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the carried tensors, added up. In place, that is their whole capacity."""
+        held = (self._ports.find(name, "input").memory() for name in self)
+        return sum(memory.nbytes for memory in held if memory)
+
+    def save(self) -> SavedState:
+        """Take a checkpoint. It copies nothing, unless the state is carried in place.
+
+        Returns:
+            What `restore` takes, on this binding or any other that carries the same inputs.
+        """
+        saved: SavedState = self._between_runs(_save)
+        return saved
+
+    def restore(self, saved: SavedState) -> None:
+        """Go back to a checkpoint, which can be restored again later.
+
+        Args:
+            saved: what `save` returned. In place, it may be shorter than the capacity.
+
+        Raises:
+            ArgumentError: it was saved from other inputs than are carried here.
+            ShapeError, DTypeError: one of its tensors does not fit.
+        """
+        if not isinstance(saved, SavedState):
+            raise TypeError(f"expected what state.save() returns, got {type(saved).__name__}")
+        self._between_runs(_restore, saved._memory)
+
+    def select(self, indices: ArrayLike, axis: int = 0) -> None:
+        """Keep these entries of each tensor, in this order: for beams, forks and streams that end.
+
+        Args:
+            indices: integers, which may repeat or be negative; or a mask of booleans.
+            axis: the one that they count along, which is usually the batch.
+
+        Raises:
+            BoundsError: an index is outside a tensor.
+            ShapeError: the model does not take that many entries, or the state is carried in place
+                and their number would change.
+        """
+        self._between_runs(_select, indices, index(axis))
+
+    def truncate(self, length: int, axis: int) -> None:
+        """Rewind: keep the first `length` entries of each tensor along `axis`.
+
+        Raises:
+            BoundsError: a tensor has fewer entries.
+            ShapeError: the model does not take that length.
+            ArgumentError: the state is carried in place, where a shorter mask rewinds.
+        """
+        self._between_runs(_truncate, index(length), index(axis))
+
+    def clear(self, indices: ArrayLike, axis: int = 0) -> None:
+        """Set these entries of each tensor to zero, such as the slot of a new stream.
+
+        Args:
+            indices: integers, or a mask of booleans.
+            axis: the one that they count along.
+
+        Raises:
+            BoundsError: an index is outside a tensor.
+        """
+        self._between_runs(_clear, indices, index(axis))
+
+    def _between_runs(self, change: Callable[..., Any], *arguments: object) -> Any:
+        ports = self._ports
+        return ports.loaded.gate.visit(lambda _: change(ports, *arguments), ports)
+
+    def __repr__(self) -> str:
+        names = [name for _, name in self._ports.carried.pairs]
+        return f"<State of {abridged(map(repr, names)) or 'nothing'}>"
+
+
+def restart(ports: Ports) -> None:
+    if ports.carried.in_place:
+        held = (port.memory() and _writable_memory_of(port) for port in ports.carried_inputs())
+        _write([_zeroing(memory) for memory in held if memory])
+    else:
+        cells = [port.cell for port in ports.carried_inputs()]
+        set_cells(cells, [NOW] * len(cells), read_cells(cells, INITIAL))
+
+
+def _save(ports: Ports) -> SavedState:
+    keep = copying.converted if ports.carried.in_place else Handle.clone
+    held = {port.name: port.memory() for port in ports.carried_inputs()}
+    return SavedState({name: memory and keep(memory) for name, memory in held.items()})
+
+
+def _restore(ports: Ports, saved: Mapping[str, Handle | None]) -> None:
+    carried = ports.carried_inputs()
+    if saved.keys() != {port.name for port in carried}:
+        theirs, ours = (abridged(map(repr, names)) for names in (saved, State(ports)))
+        raise ArgumentError(
+            f"the checkpoint holds {theirs or 'nothing'}, but this binding carries "
+            f"{ours or 'nothing'}"
+        )
+    if ports.carried.in_place:
+        _write([write for port in carried for write in _restoring(port, saved[port.name])])
+    else:
+        _point(carried, [saved[port.name] for port in carried])
+
+
+def _restoring(port: Port, saved: Handle | None) -> list[_Write]:
+    """The writes that put a checkpoint at the start of the port's own memory."""
+    memory = _writable_memory_of(port)
+    if saved is None:
+        return [_zeroing(memory)]
+    if saved.dtype != memory.dtype:
+        port.check(saved.dtype, saved.shape)
+    sizes = list(zip(saved.shape, memory.shape, strict=False))
+    differing = [axis for axis, (theirs, ours) in enumerate(sizes) if theirs != ours]
+    problem = (
+        f"{port.label} is carried in place in {spell(memory.dtype, memory.shape)}, and the "
+        f"checkpoint has {spell(saved.dtype, saved.shape)}"
+    )
+    if saved.ndim != memory.ndim or len(differing) > 1 or 0 in differing:
+        raise ShapeError(f"{problem}: only their length may differ")
+    if any(theirs > ours for theirs, ours in sizes):
+        raise CapacityError(f"{problem}, which is longer")
+    start = memory.window(saved.shape, (0,) * saved.ndim)
+    return [*([_zeroing(memory)] if differing else []), _moving(start, saved)]
+
+
+def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
+    carried = _require_carried(ports)
+    if not ports.carried.in_place:
+        _point(carried, [_taken(port, indices, axis) for port in carried])
+        return
+    writes: list[_Write] = []
+    spares: dict[object, Handle] = {}
+    for port in carried:
+        memory = _writable_memory_of(port)
+        at, chosen = _entries(port, memory, indices, axis, reorders=True)
+        if len(chosen) != memory.shape[at]:
+            raise ShapeError(
+                f"{port.label} is carried in place, so its axis {at} has to keep "
+                f"{memory.shape[at]} entries, not {len(chosen)}"
+            )
+        for to, source in _moves(chosen.tolist()):
+            one = _entry(memory, at, source if to is None else to)
+            if to is None or source is None:
+                kind = one.shape, one.dtype, one.device
+                if kind not in spares:
+                    spares[kind] = roots.allocate(one.shape, one.dtype, device=one.device)
+                writes.append(
+                    _moving(spares[kind], one) if to is None else _moving(one, spares[kind])
+                )
+            else:
+                writes.append(_moving(one, _entry(memory, at, source)))
+    _write(writes)
+
+
+def _moves(sources: list[int]) -> Iterator[tuple[Any, Any]]:
+    """Copies, as (to, from), that give each entry its source's old value. None is a spare entry."""
+    pending = {to: source for to, source in enumerate(sources) if to != source}
+    readers = np.bincount(np.array([*pending.values()], int), minlength=len(sources))
+    unread = [to for to in pending if not readers[to]]
+    while unread:
+        to = unread.pop()
+        source = pending.pop(to)
+        yield to, source
+        readers[source] -= 1
+        if not readers[source] and source in pending:
+            unread.append(source)
+    while pending:  # what is left goes round in circles
+        first, source = pending.popitem()
+        yield None, first
+        to = first
+        while source != first:
+            yield to, source
+            to, source = source, pending.pop(source)
+        yield to, None
+
+
+def _taken(port: Port, indices: ArrayLike, axis: int) -> Handle:
+    memory = _memory_of(port)
+    at, chosen = _entries(port, memory, indices, axis, reorders=True)
+    shape = (*memory.shape[:at], len(chosen), *memory.shape[at + 1 :])
+    labels = memory.layout, quantization_of(memory)
+    port.check(memory.dtype, shape, *labels)
+    made = roots.allocate(shape, memory.dtype, *labels, port.name, device=memory.device)
+    if memory.on_host and memory.size:
+        np.take(memory.numpy(), chosen, at, made.numpy(), "clip")  # "raise" would buffer it all
+    elif memory.size:
+        for to, source in enumerate(chosen.tolist()):
+            staging.copy_bits(_entry(made, at, to), _entry(memory, at, source))
+    return made
+
+
+def _truncate(ports: Ports, length: int, axis: int) -> None:
+    carried, shorter = _require_carried(ports), []
+    if ports.carried.in_place:
+        raise ArgumentError(
+            "state that is carried in place keeps its capacity: to rewind, give the next run a "
+            "shorter mask or length"
+        )
+    for port in carried:
+        memory = _memory_of(port)
+        at = _axis_of(port, memory, axis)
+        if not 0 <= length <= memory.shape[at]:
+            raise BoundsError(
+                f"cannot keep {length} entries of {port.label}: axis {at} has {memory.shape[at]}"
+            )
+        start = memory.index((*[slice(None)] * at, slice(length)))
+        shorter.append(start if start.is_contiguous else copying.converted(start))
+    _point(carried, shorter)
+
+
+def _clear(ports: Ports, indices: ArrayLike, axis: int) -> None:
+    carried, in_place = _require_carried(ports), ports.carried.in_place
+    cleared, writes = [], []
+    for port in carried:
+        memory = _writable_memory_of(port) if in_place else copying.converted(_memory_of(port))
+        at, chosen = _entries(port, memory, indices, axis)
+        cleared.append(memory)
+        writes += [_zeroing(_entry(memory, at, entry)) for entry in set(chosen.tolist())]
+    _write(writes)
+    if not in_place:
+        _point(carried, cleared)
+
+
+def _require_carried(ports: Ports) -> list[Port]:
+    if not ports.carried.pairs:
+        raise StateError("this binding has no state: call carry first")
+    return ports.carried_inputs()
+
+
+def _memory_of(port: Port) -> Handle:
+    if (memory := port.memory()) is None:
+        raise port.missing()
+    return memory
+
+
+def _writable_memory_of(port: Port) -> Handle:
+    if (memory := _memory_of(port)).readonly:
+        raise ReadOnlyError(f"{port.label} is updated in place, but is read-only")
+    return memory
+
+
+def _axis_of(port: Port, memory: Handle, axis: int) -> int:
+    if not -memory.ndim <= axis < memory.ndim:
+        raise ShapeError(
+            f"{port.label} is {spell(memory.dtype, memory.shape)}, with no axis {axis}"
+        )
+    return axis % memory.ndim
+
+
+def _entries(
+    port: Port, memory: Handle, indices: ArrayLike, axis: int, *, reorders: bool = False
+) -> tuple[int, NDArray[np.intp]]:
+    """The axis and the indices, both checked and counted from the front."""
+    at, given = _axis_of(port, memory, axis), np.atleast_1d(indices)
+    size, quantization = memory.shape[at], quantization_of(memory)
+    if reorders and quantization and quantization.axis == at:
+        raise DTypeError(f"{port.label} has a scale for each entry of axis {at}, so none can move")
+    if given.ndim > 1:
+        raise ShapeError(f"'indices' must have one axis, got the shape {given.shape}")
+    if given.dtype == bool:
+        if len(given) != size:
+            raise BoundsError(f"the mask has {len(given)} entries, but {port.label} has {size}")
+        return at, np.flatnonzero(given)
+    if given.size and given.dtype.kind not in "iu":
+        raise DTypeError(f"'indices' must be integers or booleans, got {given.dtype}")
+    for entry in (int(given.min()), int(given.max())) if given.size else ():
+        if not -size <= entry < size:
+            raise BoundsError(f"index {entry} is outside {port.label}, whose axis {at} has {size}")
+    return at, given.astype(np.intp) % max(size, 1)
+
+
+def _entry(memory: Handle, axis: int, entry: int) -> Handle:
+    return memory.index((*[slice(None)] * axis, slice(entry, entry + 1)))
+
+
+def _zeroing(memory: Handle) -> _Write:
+    return memory, fast.allocate(
+        (), "float32" if memory.is_quantized else memory.dtype, None, True, None
+    )
+
+
+def _moving(to: Handle, source: Handle) -> _Write:
+    return views.unlabelled(to), views.unlabelled(source)
+
+
+def _write(writes: Sequence[_Write]) -> None:
+    """On the host, no bytecode runs between the first and the last, so no exception splits them."""
+    on_host = all(to.on_host and source.on_host for to, source in writes)
+    destinations, sources = [to for to, _ in writes], [source for _, source in writes]
+    list(map(fast.copy if on_host else copying.copy, destinations, sources, *[repeat(None)] * 4))
+
+
+def _point(carried: list[Port], memory: Sequence[Handle | None]) -> None:
+    contents = [x and port.accept(own(x)) for port, x in zip(carried, memory, strict=True)]
+    set_cells([port.cell for port in carried], [NOW] * len(carried), contents)
