@@ -4,7 +4,7 @@ from pytensor._core import fast, lib
 from pytensor._core.calls import tensor_of
 from pytensor.tensors.creation import checked_address
 from pytensor.tensors.roots import enable_sharing
-from pytensor.tensors.tensor import Tensor, TensorBase, own
+from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 
 __all__ = ["adopt", "export"]
 
@@ -22,4 +22,4 @@ def adopt(address: int) -> Tensor:
     """Take over a reference on a `pt_tensor`."""
     handle = fast.adopt(checked_address(address))
     enable_sharing(handle)
-    return own(handle)
+    return tensor_of_handle(handle)

@@ -15,7 +15,7 @@ from pytensor.formats.pillow_memory import borrow_pixels
 from pytensor.formats.stored import copy_instead_of_map, ledger_name
 from pytensor.tensors import copying
 from pytensor.tensors.creation import empty
-from pytensor.tensors.info import TensorInfo, spell
+from pytensor.tensors.info import TensorInfo, format_type
 from pytensor.tensors.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -186,6 +186,7 @@ def _rows_of_pixels(label: str, tensor: Tensor) -> Tensor:
     if not is_picture or pixels.layout not in (None, "HW", "HWC"):
         raise ShapeError(
             f"{label} holds one picture with 1 to 4 channels, not "
-            f"{spell(tensor.dtype, tensor.shape)} {layout or 'with no layout (taken as HW or HWC)'}"
+            f"{format_type(tensor.dtype, tensor.shape)} "
+            f"{layout or 'with no layout (taken as HW or HWC)'}"
         )
     return pixels

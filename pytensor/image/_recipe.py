@@ -18,7 +18,7 @@ from pytensor.image._frame import as_native_frame
 from pytensor.image._placement import Placement, placement_at
 from pytensor.image._regions import native_region, native_regions
 from pytensor.tensors import copying, importing, roots
-from pytensor.tensors.tensor import Tensor, TensorBase, own
+from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -212,7 +212,7 @@ class Recipe:
         sides = {"H": size[0], "W": size[1], "C": _fields.channel_count(self.channels)}
         result = roots.allocate([sides.get(letter, 1) for letter in layout], dtype, layout)
         self._fill(lib.pt_recipe_write, result, frame.pointer, part, ffi.NULL)
-        return own(result)
+        return tensor_of_handle(result)
 
     def _fill(
         self, write: Callable[..., int], dst: Handle, *arguments: object, count: int | None = None

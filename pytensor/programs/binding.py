@@ -20,8 +20,8 @@ from pytensor.programs.shape import format_briefly
 from pytensor.programs.state import State
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape
-from pytensor.tensors.quantization import following
-from pytensor.tensors.tensor import Tensor, own
+from pytensor.tensors.quantization import reorder_quantization
+from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -107,9 +107,9 @@ class Binding:
         dims = _default_shape(port, layout) if shape is None else fast.integers(shape, "shape")
         kind = info.dtype if dtype is None else dtypes.normalise(dtype)
         port.check(kind, dims, TensorInfo(dims, kind, layout=layout).layout)
-        quantization = following(info.quantization, info.layout, layout)
+        quantization = reorder_quantization(info.quantization, info.layout, layout)
         made = roots.allocate(dims, kind, layout or info.layout, quantization, name, zeroed=True)
-        tensor = own(made)
+        tensor = tensor_of_handle(made)
         port.tensor.set_tensor(tensor)
         return tensor
 

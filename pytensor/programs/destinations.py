@@ -8,7 +8,7 @@ from pytensor.programs import staging
 from pytensor.programs.graph_tensor import Port
 from pytensor.programs.service import Obstacle
 from pytensor.tensors import views
-from pytensor.tensors.info import Shape, fixed_shape, spell
+from pytensor.tensors.info import Shape, fixed_shape, format_type
 from pytensor.tensors.iotensor import Kind
 
 
@@ -56,9 +56,9 @@ class Destination:
         elif self.ordered is not None and self.ordered.shape != shape:
             dtype = self.ordered.dtype
             raise ShapeError(
-                f"{self.port.label} has memory for {spell(dtype, self.ordered.shape)}, but the run "
-                f"gives {spell(dtype, shape)}. For a shape that varies, use set_user_tensor or "
-                "give it no memory."
+                f"{self.port.label} has memory for {format_type(dtype, self.ordered.shape)}, but "
+                f"the run gives {format_type(dtype, shape)}. For a shape that varies, use "
+                "set_user_tensor or give it no memory."
             )
 
     def _use(self, memory: Handle) -> None:

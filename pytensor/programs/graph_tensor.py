@@ -62,7 +62,7 @@ class GraphTensor(IOTensor):
         self._is_input, self._owner = is_input, cache
         self._enforced, self._shape_hint = info, ""
         super().__init__(info)
-        self._who = f"{'input' if is_input else 'output'} {info.name!r}"
+        self._label = f"{'input' if is_input else 'output'} {info.name!r}"
 
     @property
     def name(self) -> str:
@@ -91,23 +91,23 @@ class GraphTensor(IOTensor):
 
     def _accept(self, given: object) -> Pointee:
         if self._is_input and type(given) in values.NUMBERS:
-            given = values.scalar_for(self._who, self._info, given)
+            given = values.scalar_for(self._label, self._info, given)
         return super()._accept(given)
 
     def _check(
         self, shape: matching.Dimensions | None, layout: str | None, given: Quantization | None
     ) -> None:
-        matching.check_quantization(self._who, self._info, given, layout)
-        matching.check_shape(self._who, self._enforced, shape, layout, self._shape_hint)
+        matching.check_quantization(self._label, self._info, given, layout)
+        matching.check_shape(self._label, self._enforced, shape, layout, self._shape_hint)
 
     def _check_new_shape(self, shape: Shape, layout: str | None) -> None:
-        matching.check_shape(self._who, self._enforced, shape, layout, self._shape_hint)
+        matching.check_shape(self._label, self._enforced, shape, layout, self._shape_hint)
 
     def _point(self, link: Pointee | None) -> None:
         owner, now = self._owner(), self._cell[NOW]
         if not self._is_input and link is not None and link.kind in GIVEN:
             if owner and owner.is_carried(self.name):
-                raise StateError(f"{self._who} is carried, so it cannot have memory given")
+                raise StateError(f"{self._label} is carried, so it cannot have memory given")
             if isinstance(link.source, Handle):
                 self._require_writable(link.source)
         if not owner or (link is None and not self._is_input and type(now) is Handle):
@@ -119,12 +119,14 @@ class GraphTensor(IOTensor):
 
     def _require_writable(self, memory: Handle) -> None:
         if memory.readonly:
-            raise ReadOnlyError(f"{self._who} is written by every run, but its memory is read-only")
+            raise ReadOnlyError(
+                f"{self._label} is written by every run, but its memory is read-only"
+            )
 
     def _null_error(self) -> Exception:
         if self._is_input:
-            return StateError(f"{self._who} has no memory: bind {self._info} to it")
-        return StateError(f"{self._who} has no result yet: run the binding first")
+            return StateError(f"{self._label} has no memory: bind {self._info} to it")
+        return StateError(f"{self._label} has no result yet: run the binding first")
 
 
 class _OpaqueTensor(GraphTensor):
@@ -133,12 +135,12 @@ class _OpaqueTensor(GraphTensor):
     __slots__ = ()
 
     def _null_error(self) -> Exception:
-        return values.unusable(self._who, self._info)
+        return values.unusable(self._label, self._info)
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise self._null_error()
 
-    _accept = _change_shape = _check = _known = set_user_tensor = _refuse
+    _accept = _change_shape = _check = _known_info = set_user_tensor = _refuse
 
     @property
     def info(self) -> TensorInfo:
@@ -154,7 +156,7 @@ class _TextTensor(_OpaqueTensor):
         if tensor is None:
             self._point(None)
         elif self._is_input:
-            array = values.text_for(self._who, self._info, tensor)
+            array = values.text_for(self._label, self._info, tensor)
             self._point(None)
             self._cell[NOW] = tensor if isinstance(tensor, np.ndarray) else array
         else:
@@ -162,7 +164,7 @@ class _TextTensor(_OpaqueTensor):
 
     def _null_error(self) -> Exception:
         return DTypeError(
-            f"{self._who} holds text, which has no memory to share: "
+            f"{self._label} holds text, which has no memory to share: "
             f"{'give it a list or an array of strings' if self._is_input else 'read its numpy()'}"
         )
 
@@ -215,7 +217,7 @@ class Port:
         tensor._shape_hint = shape_hint
         if may_be_batched and info.shape and info.shape[0] == 1:
             tensor._enforced = replace(info, shape=(None, *info.shape[1:]))
-        self.info, self.name, self.label, self.cell = info, tensor.name, tensor._who, tensor._cell
+        self.info, self.name, self.label, self.cell = info, tensor.name, tensor._label, tensor._cell
         self.holds_numbers = kind is GraphTensor
 
     def check(

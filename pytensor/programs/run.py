@@ -28,7 +28,7 @@ from pytensor.programs.service import Copy, Inputs, Obstacle, Outputs, Program, 
 from pytensor.programs.shape import ProgramShape, TextInfo, abridged, unknown_name
 from pytensor.tensors import backends, views
 from pytensor.tensors.iotensor import Pointee
-from pytensor.tensors.tensor import own
+from pytensor.tensors.tensor import tensor_of_handle
 
 _NO_COPIES: Mapping[str, Copy] = {}
 
@@ -316,7 +316,7 @@ class Run:
         if ports.cells is not None:
             self._commit(ports, results)
         return {
-            output.name: own(result.clone()) if type(result) is Handle else result
+            output.name: tensor_of_handle(result.clone()) if type(result) is Handle else result
             for output, result in zip(self.plan.outputs, results, strict=True)
             if output.is_returned and result is not None
         }
@@ -365,7 +365,7 @@ class Run:
             if output.carried_to is not None and not in_place:
                 target = ports.input_list[output.carried_to]
                 cells.append(target.cell)
-                contents.append(result and target.accept(own(result)))
+                contents.append(result and target.accept(tensor_of_handle(result)))
         for place, destination in self._destinations.items():
             if results[place] is not None:
                 destination.commit(results[place])

@@ -24,9 +24,9 @@ from pytensor.programs.graph_tensor import INITIAL, NOW, Port, read_cells, set_c
 from pytensor.programs.ports import Ports
 from pytensor.programs.shape import abridged, unknown_name
 from pytensor.tensors import copying, roots, views
-from pytensor.tensors.info import spell
+from pytensor.tensors.info import format_type
 from pytensor.tensors.quantization import quantization_of
-from pytensor.tensors.tensor import Tensor, handle_of, own
+from pytensor.tensors.tensor import Tensor, handle_of, tensor_of_handle
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -48,7 +48,7 @@ class SavedState(Mapping[str, Tensor]):
     def __getitem__(self, name: str) -> Tensor:
         if (memory := self._memory.get(name)) is None:
             raise unknown_name("saved input", name, self)
-        return own(views.read_only(memory).clone())
+        return tensor_of_handle(views.read_only(memory).clone())
 
     def __iter__(self) -> Iterator[str]:
         return (name for name, memory in self._memory.items() if memory is not None)
@@ -64,7 +64,9 @@ class SavedState(Mapping[str, Tensor]):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, ({name: x and own(x.clone()) for name, x in self._memory.items()},)
+        return _unpickle, (
+            {name: x and tensor_of_handle(x.clone()) for name, x in self._memory.items()},
+        )
 
     def __repr__(self) -> str:
         return f"<SavedState of {len(self)} tensors, {self.nbytes} bytes>"
@@ -90,7 +92,9 @@ class State(Mapping[str, Tensor]):
     def __getitem__(self, name: str) -> Tensor:
         if name not in self:
             raise unknown_name("carried input", name, self)
-        return own(views.read_only(_memory_of(self._ports.find(name, "input"))).clone())
+        return tensor_of_handle(
+            views.read_only(_memory_of(self._ports.find(name, "input"))).clone()
+        )
 
     def __contains__(self, name: object) -> bool:
         return any(name == carried for carried in self)
@@ -217,8 +221,8 @@ def _restoring(port: Port, saved: Handle | None) -> list[_Write]:
     sizes = list(zip(saved.shape, memory.shape, strict=False))
     differing = [axis for axis, (theirs, ours) in enumerate(sizes) if theirs != ours]
     problem = (
-        f"{port.label} is carried in place in {spell(memory.dtype, memory.shape)}, and the "
-        f"checkpoint has {spell(saved.dtype, saved.shape)}"
+        f"{port.label} is carried in place in {format_type(memory.dtype, memory.shape)}, and the "
+        f"checkpoint has {format_type(saved.dtype, saved.shape)}"
     )
     if saved.ndim != memory.ndim or len(differing) > 1 or 0 in differing:
         raise ShapeError(f"{problem}: only their length may differ")
@@ -347,7 +351,7 @@ def _writable_memory_of(port: Port) -> Handle:
 def _axis_of(port: Port, memory: Handle, axis: int) -> int:
     if not -memory.ndim <= axis < memory.ndim:
         raise ShapeError(
-            f"{port.label} is {spell(memory.dtype, memory.shape)}, with no axis {axis}"
+            f"{port.label} is {format_type(memory.dtype, memory.shape)}, with no axis {axis}"
         )
     return axis % memory.ndim
 
@@ -396,5 +400,7 @@ def _write(writes: Sequence[_Write]) -> None:
 
 
 def _point(carried: list[Port], memory: Sequence[Handle | None]) -> None:
-    contents = [x and port.accept(own(x)) for port, x in zip(carried, memory, strict=True)]
+    contents = [
+        x and port.accept(tensor_of_handle(x)) for port, x in zip(carried, memory, strict=True)
+    ]
     set_cells([port.cell for port in carried], [NOW] * len(carried), contents)

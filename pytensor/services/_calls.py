@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pytensor._core import Handle, Stop
 from pytensor.programs import service
 from pytensor.programs.service import InnerCopy, Inputs, Obstacle, Outputs, Results
-from pytensor.tensors.tensor import Tensor, own
+from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 
 class Request(NamedTuple):
@@ -55,8 +55,15 @@ class _Runner(service.Runner):
     def _with_call(self, inputs: Inputs, outputs: Outputs, use: Callable[[Call], Any]) -> Any:
         call = self._program.prepare(
             Request(
-                {name: own(x) for name, x in zip(self._inputs, inputs, strict=True) if x},
-                {name: x and own(x) for name, x in zip(self._outputs, outputs, strict=True)},
+                {
+                    name: tensor_of_handle(x)
+                    for name, x in zip(self._inputs, inputs, strict=True)
+                    if x
+                },
+                {
+                    name: x and tensor_of_handle(x)
+                    for name, x in zip(self._outputs, outputs, strict=True)
+                },
                 self._ops,
             )
         )
@@ -74,7 +81,7 @@ class _Runner(service.Runner):
         return results
 
     def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
-        return self._program.output_obstacle(name, own(memory))
+        return self._program.output_obstacle(name, tensor_of_handle(memory))
 
     def inner_copies(self, inputs: Inputs, outputs: Outputs, results: Any) -> Any:
         if results is None:

@@ -12,7 +12,7 @@ from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import TargetError
 from pytensor.targets import backend_of, jobs
 from pytensor.tensors import copying, roots
-from pytensor.tensors.info import Shape, spell
+from pytensor.tensors.info import Shape, format_type
 from pytensor.tensors.quantization import quantization_of
 
 
@@ -57,7 +57,7 @@ def _converts_first(dst: Handle, src: Handle) -> bool:
         return _has_kernels(src) and sizes[0] < sizes[1]
     if not _is_packed(dst):
         raise TargetError(
-            f"cannot write {spell(dst.dtype, dst.shape)} with strides {dst.strides} on "
+            f"cannot write {format_type(dst.dtype, dst.shape)} with strides {dst.strides} on "
             f"{target_name(dst.device)!r}, where pytensor has no kernel to leave the gaps alone: "
             "export it through DLPack, and copy with the library that made it"
         )

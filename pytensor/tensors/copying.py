@@ -12,7 +12,7 @@ from pytensor._core.calls import py_text, tensor_of
 from pytensor._core.devices import Device
 from pytensor.errors import ArgumentError, DTypeError, ShapeError
 from pytensor.tensors import backends, importing, roots, views
-from pytensor.tensors.info import spell
+from pytensor.tensors.info import format_type
 from pytensor.tensors.quantization import Quantization, quantization_of
 
 if TYPE_CHECKING:
@@ -82,8 +82,8 @@ def converted(
     if layout is not None:
         if src.layout is None:
             raise ShapeError(
-                f"cannot reorder {spell(src.dtype, src.shape)} to {layout!r}, since it has no "
-                "layout: say what its axes are with src_layout="
+                f"cannot reorder {format_type(src.dtype, src.shape)} to {layout!r}, since it has "
+                "no layout: say what its axes are with src_layout="
             )
         src = views.in_layout(src, layout)
     dtype = src.dtype if dtype is None else dtypes.normalise(dtype)

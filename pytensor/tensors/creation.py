@@ -14,7 +14,7 @@ from pytensor.errors import ArgumentError
 from pytensor.tensors import copying, dlpack, importing, roots, views
 from pytensor.tensors.info import ShapeLike
 from pytensor.tensors.quantization import Quantization
-from pytensor.tensors.tensor import Tensor, own, shared
+from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -38,7 +38,7 @@ def empty(
     the fastest-varying to the slowest. `name` labels the root in the ledger.
     """
     device = HOST if target == "cpu" else parse_target(target)
-    return own(
+    return tensor_of_handle(
         roots.allocate(
             shape, dtype, layout, quantization, name, padding, minor_to_major, allocator, device
         )
@@ -59,7 +59,9 @@ def zeros(
 ) -> Tensor:
     """As `empty`, filled with zero (the zero point, if quantized), the padding too."""
     described = shape, dtype, layout, quantization, name, padding, minor_to_major
-    return own(roots.allocate(*described, allocator, parse_target(target), zeroed=True))
+    return tensor_of_handle(
+        roots.allocate(*described, allocator, parse_target(target), zeroed=True)
+    )
 
 
 def as_tensor(
@@ -82,7 +84,7 @@ def as_tensor(
     handle = views.labelled(handle or importing.convert(obj), layout, quantization)
     if implicit:
         copies.count(handle.nbytes, importing.why_not_shared(obj))
-    return shared(copying.converted(handle) if copy else handle)
+    return tensor_of_handle(copying.converted(handle) if copy else handle.clone())
 
 
 def from_dlpack(obj: object, *, copy: bool | None = None) -> Tensor:
@@ -109,7 +111,7 @@ def from_pointer(
     """
     if deleter is not None and not callable(deleter):
         raise TypeError(f"'deleter' must be callable, got {deleter!r}")
-    return own(
+    return tensor_of_handle(
         roots.wrap(
             checked_address(address),
             shape,

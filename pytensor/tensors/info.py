@@ -11,7 +11,7 @@ import numpy as np
 
 from pytensor._core import check, dtypes, fast, ffi, lib
 from pytensor.errors import DTypeError, ShapeError
-from pytensor.tensors.quantization import Quantization, at_rank
+from pytensor.tensors.quantization import Quantization, resolve_axis
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -82,7 +82,7 @@ class TensorInfo:
         return self._format(self.shape)
 
     def _format(self, shape: Sequence[Dimension] | None) -> str:
-        return spell(self.dtype, shape)
+        return format_type(self.dtype, shape)
 
     def __repr__(self) -> str:
         optional = ("layout", "quantization", "name", "minor_to_major", "constant")
@@ -98,7 +98,7 @@ def fixed_shape(info: TensorInfo) -> Shape | None:
     return fixed if len(fixed) == len(info.shape) else None
 
 
-def spell(dtype: DTypeLike, shape: Sequence[Dimension] | None) -> str:
+def format_type(dtype: DTypeLike, shape: Sequence[Dimension] | None) -> str:
     """Such as "f32[batch,3,?]"."""
     return f"{dtypes.short_name(dtype)}[{format_dimensions(shape)}]"
 
@@ -184,7 +184,7 @@ def _check_quantization(
 ) -> Quantization | None:
     if given is None:
         return None
-    quantization = at_rank(given, lib.PT_MAX_RANK if dims is None else len(dims))
+    quantization = resolve_axis(given, lib.PT_MAX_RANK if dims is None else len(dims))
     if dtype.kind not in "iu":
         raise DTypeError(f"quantization is for integer dtypes, not {dtype.name!r}")
     limits, points = np.iinfo(dtype), np.atleast_1d(quantization.zero_point).tolist()

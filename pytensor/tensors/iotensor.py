@@ -13,7 +13,7 @@ from pytensor._core import Handle, fast
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import CapacityError, CopyRequiredError, DTypeError, ShapeError, StateError
 from pytensor.tensors import importing, matching, roots, views
-from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape, spell
+from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape, format_type
 from pytensor.tensors.lazy import LazyTensor
 from pytensor.tensors.quantization import Quantization, quantization_of
 
@@ -43,7 +43,7 @@ class Pointee(NamedTuple):
 class IOTensor(LazyTensor):
     """Forwards to whatever it points to, and checks that against the `info` it was made with."""
 
-    __slots__ = ("_dynamic", "_info", "_who")
+    __slots__ = ("_dynamic", "_info", "_label")
     _link: Pointee | None
 
     def __init__(self, info: TensorInfo) -> None:
@@ -52,7 +52,7 @@ class IOTensor(LazyTensor):
         self._link = None
         self._info = info
         self._dynamic = False
-        self._who = f"IOTensor {info.name!r}" if info.name else "this IOTensor"
+        self._label = f"IOTensor {info.name!r}" if info.name else "this IOTensor"
 
     @property
     def orig_info(self) -> TensorInfo:
@@ -87,12 +87,12 @@ class IOTensor(LazyTensor):
     @property
     def layout(self) -> str | None:
         """The pointee's, or the original's where it has none."""
-        return self._known().layout
+        return self._known_info().layout
 
     @property
     def quantization(self) -> Quantization | None:
         """The pointee's, or the original's where it has none."""
-        return self._known().quantization
+        return self._known_info().quantization
 
     @property
     def total_size(self) -> int:
@@ -113,31 +113,31 @@ class IOTensor(LazyTensor):
     def _accept(self, given: object) -> Pointee:
         """Check what is given, and change nothing."""
         if isinstance(given, LazyTensor):
-            known = given._known()
-            matching.check_dtype(self._who, self._info, known.dtype, known.shape)
+            known = given._known_info()
+            matching.check_dtype(self._label, self._info, known.dtype, known.shape)
             self._check(known.shape, known.layout, known.quantization)
             return Pointee(given, Kind.TENSOR)
         handle = importing.share(given)
         if handle is None:
             raise DTypeError(
-                f"{self._who} expects {self._info}, but {importing.why_not_shared(given)}. "
+                f"{self._label} expects {self._info}, but {importing.why_not_shared(given)}. "
                 "Binding never copies or converts: allocate it and use copy_from."
             )
         shape = handle.shape
-        matching.check_dtype(self._who, self._info, handle.dtype, shape)
+        matching.check_dtype(self._label, self._info, handle.dtype, shape)
         self._check(shape, handle.layout, quantization_of(handle))
         return Pointee(views.with_defaults(handle, self._info).clone(), Kind.TENSOR, handle.nbytes)
 
     def _check(
         self, shape: matching.Dimensions | None, layout: str | None, given: Quantization | None
     ) -> None:
-        matching.check_quantization(self._who, self._info, given, layout)
+        matching.check_quantization(self._label, self._info, given, layout)
         if not self._dynamic:
-            matching.check_shape(self._who, self._info, shape, layout)
+            matching.check_shape(self._label, self._info, shape, layout)
 
     def set_user_tensor(self, buffer: Any, size: int | None = None) -> None:
         """Point at the first `size` raw bytes of a buffer, which is held and cannot be resized."""
-        raw = _raw_bytes(self._who, buffer)
+        raw = _raw_bytes(self._label, buffer)
         capacity = raw.nbytes if size is None else index(size)
         if not 0 <= capacity <= raw.nbytes:
             raise CapacityError(f"'size' is {size}, but the buffer has {raw.nbytes} bytes")
@@ -156,7 +156,7 @@ class IOTensor(LazyTensor):
     def _change_shape(self, shape: ShapeLike, *, allocate: bool) -> None:
         dims = fast.integers(shape, "shape")
         if min(dims, default=0) < 0:
-            raise ShapeError(f"{self._who} cannot take shape {dims}: a dimension is negative")
+            raise ShapeError(f"{self._label} cannot take shape {dims}: a dimension is negative")
         chain = self._io_chain()
         last, link = chain[-1]
         if allocate and (link is None or link.kind is Kind.RESULT or last._outgrown(link, dims)):
@@ -198,12 +198,12 @@ class IOTensor(LazyTensor):
         needed = TensorInfo(shape, self._info.dtype).nbytes
         if needed > capacity:
             raise CapacityError(
-                f"{self._who} needs {needed} bytes for {spell(self._info.dtype, shape)}, but its "
-                f"memory has {capacity}. Give it a larger buffer."
+                f"{self._label} needs {needed} bytes for {format_type(self._info.dtype, shape)}, "
+                f"but its memory has {capacity}. Give it a larger buffer."
             )
         if info is None and not handle.is_contiguous:
             raise CopyRequiredError(
-                f"{self._who} points at strided memory, which has no dense bytes to see as "
+                f"{self._label} points at strided memory, which has no dense bytes to see as "
                 f"{shape}. Point it at a dense copy, from to()."
             )
         return views.redescribed(handle, shape, info)
@@ -213,7 +213,7 @@ class IOTensor(LazyTensor):
         if link is not None and isinstance(link.source, LazyTensor):
             with _linking:
                 if any(node is self for node, _ in link.source._chain()):
-                    raise StateError(f"{self._who} cannot point at something that points at it")
+                    raise StateError(f"{self._label} cannot point at something that points at it")
                 self._link = link
         else:
             self._link = link
@@ -231,19 +231,19 @@ class IOTensor(LazyTensor):
         return chain
 
     def _null_error(self) -> Exception:
-        return StateError(f"{self._who} has no memory: give it some with set_tensor")
+        return StateError(f"{self._label} has no memory: give it some with set_tensor")
 
     def _derive(self, upstream: Handle, link: Pointee) -> Handle:
         if not link.has_shape:
             raise StateError(
-                f"{self._who} has a buffer, but {self._info} has open dimensions: call set_shape"
+                f"{self._label} has a buffer, but {self._info} has open dimensions: call set_shape"
             )
         if upstream is link.source:
             return upstream  # checked and labelled when it was given
         if link.new_shape is not None:
             upstream = self._fit(upstream, upstream.nbytes, link.new_shape, None)
         matching.check_quantization(
-            self._who, self._info, quantization_of(upstream), upstream.layout
+            self._label, self._info, quantization_of(upstream), upstream.layout
         )
         self._check_new_shape(upstream.shape, upstream.layout)
         return views.with_defaults(upstream, self._info)
@@ -264,7 +264,7 @@ def upstream_of(link: Pointee) -> Handle:
     return link.source if isinstance(link.source, Handle) else link.source._view()
 
 
-def _raw_bytes(who: str, buffer: Any) -> Handle:
+def _raw_bytes(label: str, buffer: Any) -> Handle:
     """A handle whose first element is the buffer's first byte."""
     if isinstance(buffer, (np.ndarray, fast.BufferExporter)):
         handle = importing.share(buffer)  # the buffer protocol would refuse bfloat16
@@ -272,10 +272,10 @@ def _raw_bytes(who: str, buffer: Any) -> Handle:
         try:
             view = memoryview(buffer)
         except TypeError:
-            raise DTypeError(f"{who} needs a buffer, got {type(buffer).__name__}") from None
+            raise DTypeError(f"{label} needs a buffer, got {type(buffer).__name__}") from None
         handle = importing.share(np.frombuffer(view, np.uint8)) if view.c_contiguous else None
     if handle is None or not handle.is_contiguous:
         raise CopyRequiredError(
-            f"{who} needs a contiguous buffer: use set_tensor for strided memory"
+            f"{label} needs a contiguous buffer: use set_tensor for strided memory"
         )
     return handle.clone()

@@ -10,7 +10,7 @@ from pytensor._core import Handle, fast
 from pytensor.errors import StateError
 from pytensor.tensors import views
 from pytensor.tensors.info import TensorInfo
-from pytensor.tensors.tensor import Tensor, TensorBase, shared
+from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 
 
 class Link(Protocol):
@@ -62,10 +62,10 @@ class LazyTensor(TensorBase):
             handle = node._derive(handle, link)
         return handle
 
-    def _held(self) -> Handle:
+    def _root_handle(self) -> Handle:
         return self._end(list(self._chain()))
 
-    def _known(self) -> TensorInfo:
+    def _known_info(self) -> TensorInfo:
         """Its description now or, if it has no shaped memory, what it is declared to have."""
         with suppress(StateError):
             return views.info_of(self._view())
@@ -77,7 +77,7 @@ class LazyTensor(TensorBase):
 
     def tensor(self) -> Tensor:
         """The plain view of this moment."""
-        return shared(self._view())
+        return tensor_of_handle(self._view().clone())
 
     def release(self) -> None:
         self._link = None

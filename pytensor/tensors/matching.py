@@ -6,32 +6,32 @@ from collections.abc import Sequence
 
 from pytensor._core.dtypes import DType
 from pytensor.errors import DTypeError, ShapeError
-from pytensor.tensors.info import Dimension, TensorInfo, format_like, spell
-from pytensor.tensors.quantization import Quantization, following
+from pytensor.tensors.info import Dimension, TensorInfo, format_like, format_type
+from pytensor.tensors.quantization import Quantization, reorder_quantization
 
 Dimensions = Sequence[Dimension]
 
 
-def check_dtype(who: str, info: TensorInfo, dtype: DType, shape: Dimensions | None) -> None:
+def check_dtype(label: str, info: TensorInfo, dtype: DType, shape: Dimensions | None) -> None:
     if dtype != info.dtype:
         raise DTypeError(
-            f"{who} expects {info}, got {spell(dtype, shape)}: the dtype is {dtype.name}, not "
-            f"{info.dtype.name}. Binding never converts: allocate it and use copy_from."
+            f"{label} expects {info}, got {format_type(dtype, shape)}: the dtype is {dtype.name}, "
+            f"not {info.dtype.name}. Binding never converts: allocate it and use copy_from."
         )
 
 
 def check_quantization(
-    who: str, info: TensorInfo, given: Quantization | None, layout: str | None
+    label: str, info: TensorInfo, given: Quantization | None, layout: str | None
 ) -> None:
     wanted = info.quantization
-    if wanted and given and following(given, layout, info.layout) != wanted:
+    if wanted and given and reorder_quantization(given, layout, info.layout) != wanted:
         raise DTypeError(
-            f"{who} expects {wanted}, got {given}. Allocate it, and requantize with copy_from."
+            f"{label} expects {wanted}, got {given}. Allocate it, and requantize with copy_from."
         )
 
 
 def check_shape(
-    who: str, info: TensorInfo, shape: Dimensions | None, layout: str | None, hint: str = ""
+    label: str, info: TensorInfo, shape: Dimensions | None, layout: str | None, hint: str = ""
 ) -> None:
     """The rank, then each fixed dimension; by letter if both sides have a layout."""
     problem = None if shape is None else _mismatch(info, shape, layout)
@@ -42,7 +42,7 @@ def check_shape(
     advice = "" if layout and info.layout else _advice(info, shape)
     if hint and problem.startswith("axis"):
         advice += f" {hint}"
-    raise ShapeError(f"{who} expects {expected}, got {got}: {problem}.{advice}")
+    raise ShapeError(f"{label} expects {expected}, got {got}: {problem}.{advice}")
 
 
 def _mismatch(info: TensorInfo, shape: Dimensions, layout: str | None) -> str | None:

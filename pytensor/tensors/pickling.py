@@ -16,7 +16,7 @@ from pytensor._core.devices import HOST
 from pytensor.errors import FormatError
 from pytensor.tensors import copying
 from pytensor.tensors.creation import as_tensor
-from pytensor.tensors.info import Shape, spell
+from pytensor.tensors.info import Shape, format_type
 from pytensor.tensors.quantization import Quantization, quantization_of
 from pytensor.tensors.tensor import Tensor
 
@@ -53,7 +53,9 @@ def restore(
     kind, given = dtypes.normalise(dtype), memoryview(data).nbytes
     needed = prod(shape) * kind.itemsize
     if given != needed:
-        raise FormatError(f"a pickled {spell(kind, shape)} needs {needed} bytes, but has {given}")
+        raise FormatError(
+            f"a pickled {format_type(kind, shape)} needs {needed} bytes, but has {given}"
+        )
     array = np.frombuffer(data, kind).reshape(shape)
     labels = quantization_from(quantization)
     return as_tensor(array, layout=layout, quantization=labels, copy=not in_place)

@@ -9,7 +9,7 @@ from pytensor._core.calls import root_of
 from pytensor._core.descriptions import describe
 from pytensor._core.devices import target_name
 from pytensor.errors import Error
-from pytensor.tensors.info import spell
+from pytensor.tensors.info import format_type
 from pytensor.tensors.quantization import quantization_of
 
 
@@ -43,7 +43,7 @@ def show_html(kind: str, view: Callable[[], Handle]) -> str | None:
 
 
 def _facts(handle: Handle) -> str:
-    facts = [spell(handle.dtype, handle.shape), handle.layout]
+    facts = [format_type(handle.dtype, handle.shape), handle.layout]
     if quantization := quantization_of(handle):
         facts.append(
             f"scale={quantization.scale:g} zero_point={quantization.zero_point}"

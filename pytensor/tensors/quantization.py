@@ -65,7 +65,7 @@ def _usable(scales: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> bool:
     return bool(((rounded > 0) & np.isfinite(rounded)).all())
 
 
-def at_rank(quantization: Quantization, rank: int) -> Quantization:
+def resolve_axis(quantization: Quantization, rank: int) -> Quantization:
     """The same, with its axis counted from the front."""
     if not isinstance(quantization, Quantization):
         raise TypeError(f"'quantization' must be a Quantization or None, got {quantization!r}")
@@ -77,7 +77,7 @@ def at_rank(quantization: Quantization, rank: int) -> Quantization:
     return Quantization(quantization.scale, quantization.zero_point, axis + rank)
 
 
-def following(
+def reorder_quantization(
     quantization: Quantization | None, layout: str | None, new_layout: str | None
 ) -> Quantization | None:
     """The same, for axes that are in another order."""
@@ -92,7 +92,7 @@ def following(
 def c_quantization(quantization: Quantization | None, rank: int) -> CData:
     if quantization is None:
         return ffi.NULL
-    axis = at_rank(quantization, rank).axis
+    axis = resolve_axis(quantization, rank).axis
     scales = np.atleast_1d(quantization.scale).tolist()
     return struct(
         "pt_quantization",

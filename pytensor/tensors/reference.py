@@ -42,7 +42,7 @@ class TensorReference:
         self._address: int | None = None
         if not isinstance(tensor, TensorBase):
             raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
-        handle = tensor._held()
+        handle = tensor._root_handle()
         lib.pt_buffer_retain(root_of(handle))
         self._take(handle.root)
 

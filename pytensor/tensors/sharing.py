@@ -19,7 +19,7 @@ from pytensor.tensors import pickling
 from pytensor.tensors.creation import empty
 from pytensor.tensors.info import Shape
 from pytensor.tensors.roots import c_spec
-from pytensor.tensors.tensor import Tensor, TensorBase, own
+from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 
 
 def send(tensor: TensorBase) -> tuple[Any, ...]:
@@ -48,7 +48,9 @@ def receive(
     try:
         with handover.redeem(handover.Ticket(*ticket)) as descriptor:
             check(lib.pt_shared_map(descriptor, options, root))
-        return own(fast.make(lib.pt_tensor_create, spec, root[0], offset, strides, readonly))
+        return tensor_of_handle(
+            fast.make(lib.pt_tensor_create, spec, root[0], offset, strides, readonly)
+        )
     except StateError:
         # A Pool that is terminated kills its workers, and reads their last results to discard them.
         if getattr(current_thread(), "_state", None) == "TERMINATE":

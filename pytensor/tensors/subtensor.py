@@ -67,7 +67,7 @@ class SubTensor(LazyTensor):
         else:
             _check_fits(known_shape(source), link)
             if device is not None and all(link for _, link in source._chain()):
-                _check_device(source._held(), device)
+                _check_device(source._root_handle(), device)
         self._link = link
 
     def move(self) -> SubTensor:
@@ -94,7 +94,7 @@ class SubTensor(LazyTensor):
 
     @property
     def info(self) -> TensorInfo:
-        return self._known()
+        return self._known_info()
 
     @property
     def target(self) -> str:
@@ -130,7 +130,7 @@ class SubTensor(LazyTensor):
 def known_shape(tensor: TensorBase) -> tuple[Dimension, ...] | None:
     """As much of a parent's shape as is known now."""
     if isinstance(tensor, LazyTensor) and not isinstance(tensor, SubTensor):
-        return tensor._known().shape
+        return tensor._known_info().shape
     return tensor.shape
 
 

@@ -37,7 +37,7 @@ class TensorBase(Values):
 
             register(cls)
 
-    def _held(self) -> Handle:
+    def _root_handle(self) -> Handle:
         """A handle on the root that exists already, so that asking does not add a reference."""
         return self._view()
 
@@ -120,7 +120,7 @@ class TensorBase(Values):
     def describe(self) -> AllocationDescription | None:
         """The root's description, or None with no buffer."""
         fast.drain()
-        handle = self._held()
+        handle = self._root_handle()
         return describe(root_of(handle))
 
     def shares_buffer_with(self, other: Any) -> bool:
@@ -129,17 +129,17 @@ class TensorBase(Values):
         return root != 0 and root == root_address(other)
 
     def _root(self) -> int:
-        return self._held().root
+        return self._root_handle().root
 
     def __len__(self) -> int:
         return _length(self._view())
 
     def __iter__(self) -> Iterator[Tensor]:
         handle = self._view().clone()
-        return (own(handle.index(i)) for i in range(_length(handle)))
+        return (tensor_of_handle(handle.index(i)) for i in range(_length(handle)))
 
     def __getitem__(self, key: object) -> Tensor:
-        return own(self._view().index(key))
+        return tensor_of_handle(self._view().index(key))
 
     def __setitem__(self, key: object, value: object) -> None:
         copying.assign(self._view().index(key), value, None, None, None, None)
@@ -147,24 +147,26 @@ class TensorBase(Values):
     def reshape(self, *shape: ShapeLike) -> Tensor:
         """A view with no layout. CopyRequiredError if no strides can express it."""
         dims = fast.integers(shape[0] if len(shape) == 1 else shape, "shape")
-        return own(fast.make(lib.pt_tensor_reshape, self._view(), len(dims), dims))
+        return tensor_of_handle(fast.make(lib.pt_tensor_reshape, self._view(), len(dims), dims))
 
     def transpose(self, *axes: ShapeLike | str | None) -> Tensor:
         """A view with the axes in this order, or in that of a layout; reversed by default."""
         handle = self._view()
         given: Any = axes[0] if len(axes) == 1 else axes or None
         if isinstance(given, str):
-            return shared(views.in_layout(handle, given))
+            return tensor_of_handle(views.in_layout(handle, given).clone())
         order = ffi.NULL if given is None else axis_order(given, "axes", handle.ndim)
-        return own(fast.make(lib.pt_tensor_transpose, handle, order))
+        return tensor_of_handle(fast.make(lib.pt_tensor_transpose, handle, order))
 
     def view(self, dtype: DTypeLike) -> Tensor:
         """The same bytes as another dtype, with no quantization."""
-        return own(fast.make(lib.pt_tensor_reinterpret, self._view(), dtypes.code_of(dtype)))
+        return tensor_of_handle(
+            fast.make(lib.pt_tensor_reinterpret, self._view(), dtypes.code_of(dtype))
+        )
 
     def padded(self) -> Tensor:
         """The view with the border that `padding=` asked for."""
-        return own(fast.make(lib.pt_tensor_padded, self._view()))
+        return tensor_of_handle(fast.make(lib.pt_tensor_padded, self._view()))
 
     def copy_from(
         self,
@@ -203,7 +205,9 @@ class TensorBase(Values):
         """A new dense tensor, made as `copy_from` would. `layout` reorders the data."""
         src = views.labelled(self._view(), src_layout)
         device = None if target is None else parse_target(target)
-        return own(copying.converted(src, device, dtype, layout, quantization, (scale, mean, std)))
+        return tensor_of_handle(
+            copying.converted(src, device, dtype, layout, quantization, (scale, mean, std))
+        )
 
     def __dlpack__(
         self,
@@ -267,16 +271,11 @@ class Tensor(TensorBase):
 _new = Tensor.__new__
 
 
-def own(handle: Handle) -> Tensor:
-    """The Tensor for a handle that nothing else holds."""
+def tensor_of_handle(handle: Handle) -> Tensor:
+    """Takes the handle over. Pass `handle.clone()` if something else may hold it too."""
     tensor = _new(Tensor)
     tensor._handle = handle
     return tensor
-
-
-def shared(handle: Handle) -> Tensor:
-    """The Tensor for a handle that something else may hold. It counts as a reference of its own."""
-    return own(handle.clone())
 
 
 def handle_of(tensor: TensorBase) -> Handle:

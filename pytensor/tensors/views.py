@@ -6,7 +6,12 @@ from pytensor._core import Handle, fast, ffi, lib
 from pytensor._core.calls import c_text, root_of
 from pytensor._core.descriptions import describe
 from pytensor.tensors.info import Shape, TensorInfo, dense_strides
-from pytensor.tensors.quantization import Quantization, c_quantization, following, quantization_of
+from pytensor.tensors.quantization import (
+    Quantization,
+    c_quantization,
+    quantization_of,
+    reorder_quantization,
+)
 from pytensor.tensors.roots import c_spec
 
 
@@ -34,7 +39,7 @@ def with_defaults(handle: Handle, info: TensorInfo) -> Handle:
         return handle
     takes_layout = info.layout and handle.layout is None and len(info.layout) == handle.ndim
     quantization = None if handle.is_quantized else info.quantization
-    quantization = following(quantization, info.layout, handle.layout)
+    quantization = reorder_quantization(quantization, info.layout, handle.layout)
     handle = labelled(handle, info.layout if takes_layout else None, quantization)
     return read_only(handle) if info.constant else handle
 

@@ -22,7 +22,7 @@ from pytensor.cli._inputs.stored import read_array, read_strings
 from pytensor.comparing.axes import fits
 from pytensor.comparing.values import Value, count_clipped, is_text
 from pytensor.image import Recipe
-from pytensor.tensors.info import Dimension, Shape, spell
+from pytensor.tensors.info import Dimension, Shape, format_type
 
 _LONGEST_SIDE = lib.PT_MAX_IMAGE_SIDE
 _FITTING_OPTIONS = "--recipe, --fit, --filter, --short-side and --pad"
@@ -149,7 +149,9 @@ class Feed:
         is_one = self.has_batch_axis and source.shape[:1] == (1,)
         if dims and in_batch and is_one:
             dims = (None, *dims[1:])
-        self._check_shape(source.shape, dims, f"{path!r} holds {spell(stored.dtype, stored.shape)}")
+        self._check_shape(
+            source.shape, dims, f"{path!r} holds {format_type(stored.dtype, stored.shape)}"
+        )
         if not steps.normalisation:
             if source.dtype == port.dtype and source.quantization is None:
                 source = pt.as_tensor(source, quantization=port.quantization)

@@ -8,7 +8,7 @@ import pytensor as pt
 from pytensor._core import dtypes
 from pytensor.cli._text import Json
 from pytensor.comparing.values import Value, is_text
-from pytensor.tensors.info import spell
+from pytensor.tensors.info import format_type
 
 
 def describe_type(typed: pt.TensorInfo | Value) -> Json:
@@ -33,7 +33,7 @@ def format_type_of(described: Json) -> str:
     """Such as "f32[batch,3]", "string[2]" or "sequence"."""
     name, shape = described["dtype"], described["shape"]
     if name in dtypes.CODES:
-        return spell(name, shape)
+        return format_type(name, shape)
     if shape is None:
         return str(name)
     return f"{name}[{','.join('?' if size is None else str(size) for size in shape)}]"

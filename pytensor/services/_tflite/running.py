@@ -22,7 +22,7 @@ from pytensor.programs.staging import SHAPE_UNKNOWN
 from pytensor.services._calls import Call, Program, Request
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape, fixed_shape
-from pytensor.tensors.tensor import Tensor, own
+from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 LATE = Obstacle(SHAPE_UNKNOWN.reason, "Leave it out of outputs=, or allow the copy.")
 RELAYED = Obstacle("the runtime cannot compute the result in place", LATE.way_out)
@@ -176,7 +176,7 @@ class FlatCall(Call):
         fresh = {}
         for place, name, shape in self._fresh:
             memory = self._allocate(place, shape)
-            fresh[place], results[name] = region_of(memory), own(memory)
+            fresh[place], results[name] = region_of(memory), tensor_of_handle(memory)
         self.execute(fresh)
         if self._late:
             self.copies = copies = list(self._copies_before)

@@ -16,7 +16,7 @@ from pytensor.services.tensorflow.api import RuntimeFailure, ffi
 from pytensor.services.tensorflow.ports import Port
 from pytensor.services.tensorflow.session import RUN_OPTIONS, Session
 from pytensor.tensors import roots
-from pytensor.tensors.tensor import Tensor, own
+from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 _TYPE_OF = {code_of(name): kind for kind, name in api.DTYPES.items()}
 _RETURN_LOAN = core_ffi.addressof(lib, "tf_return_loan")
@@ -97,7 +97,7 @@ class Run(Call):
         tf, tensor = self._tf, self._outputs[place]
         shape = tuple([tf.TF_Dim(tensor, axis) for axis in range(tf.TF_NumDims(tensor))])
         if 0 in shape:
-            return own(roots.allocate(shape, dtype))
+            return tensor_of_handle(roots.allocate(shape, dtype))
         moved = tf.TF_TensorMaybeMove(tensor)  # only if nothing else holds its memory
         if moved:
             tensor = self._outputs[place] = moved
@@ -106,8 +106,10 @@ class Run(Call):
             for lent in self._lent:
                 if 0 <= (ahead := address_of(data) - lent.address) < lent.nbytes:
                     where = roots.c_spec(shape, dtype), root_of(lent), lent.offset + ahead
-                    return own(fast.make(lib.pt_tensor_create, *where, core_ffi.NULL, False))
-        result = own(self._adopter.adopt(data, shape, dtype, tensor))
+                    return tensor_of_handle(
+                        fast.make(lib.pt_tensor_create, *where, core_ffi.NULL, False)
+                    )
+        result = tensor_of_handle(self._adopter.adopt(data, shape, dtype, tensor))
         self._outputs[place] = ffi.NULL
         return result if moved else Transient(result._view(), _HELD)
 

@@ -16,7 +16,7 @@ from pytensor.programs.service import InnerCopy, Obstacle
 from pytensor.services._adopting import Adopter
 from pytensor.services._calls import Call, Request
 from pytensor.tensors.info import TensorInfo
-from pytensor.tensors.tensor import Tensor, own
+from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 _PASSED_THROUGH = Obstacle(
     "XLA copies a result that is only an input or a constant", "Remove it from the module."
@@ -111,7 +111,10 @@ class Execution(Call):
             _jax.batched_block_until_ready(arrays)
         except jax.errors.JaxRuntimeError as error:
             raise ServiceError(f"XLA failed to run {self._model!r}: {error}") from None
-        return {str(port.name): own(self._adopt(arrays[at], port)) for at, port in self._wanted}
+        return {
+            str(port.name): tensor_of_handle(self._adopt(arrays[at], port))
+            for at, port in self._wanted
+        }
 
     def _adopt(self, array: Any, port: TensorInfo) -> Handle:
         data, shape, held = array.unsafe_buffer_pointer(), array.shape, fast.hold(array, None)

@@ -14,7 +14,7 @@ from pytensor._core.devices import Device, target_name
 from pytensor.errors import TargetError
 from pytensor.targets.opencl.library import cl, translated_errors
 from pytensor.tensors.reference import ReferenceSet
-from pytensor.tensors.tensor import shared
+from pytensor.tensors.tensor import tensor_of_handle
 
 # Past this many commands the caller waits for the oldest, so that a loop cannot pile up memory.
 _MOST_IN_FLIGHT = 16
@@ -147,7 +147,7 @@ class Queue:
 def _references(used: tuple[Handle, ...]) -> ReferenceSet:
     references = ReferenceSet()
     for memory in used:
-        references.add(shared(memory))
+        references.add(tensor_of_handle(memory.clone()))
     return references
 
 
