@@ -36,6 +36,13 @@ def load(
         ArgumentError: `names` is given for a file that holds one tensor.
         CopyRequiredError: the file cannot be mapped, and implicit copies are forbidden.
         OSError: the file cannot be read.
+
+    Example:
+        >>> import numpy as np, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     np.savez(f"{folder}/batch.npz", ids=[4, 5], words=["cat", "dog"])
+        ...     load(f"{folder}/batch.npz", names=["ids"])["ids"].tolist()
+        [4, 5]
     """
     return read(Path(path), mmap, names)
 
@@ -56,5 +63,12 @@ def save(path: str | os.PathLike[str], tensor_or_dict: object | Mapping[str, obj
         FormatError: the suffix is unknown, or the image format cannot hold these channels.
         ArgumentError: a name is not text, or a dict is given for a file that holds one tensor.
         OSError: the file cannot be written.
+
+    Example:
+        >>> import pytensor as pt, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save(f"{folder}/x.safetensors", {"image": pt.zeros((3, 8, 8), layout="CHW")})
+        ...     load(f"{folder}/x.safetensors")["image"].layout
+        'CHW'
     """
     write(Path(path), tensor_or_dict)
