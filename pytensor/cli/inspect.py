@@ -116,7 +116,7 @@ def _describe_loaded(model: pt.Computation) -> Json:
         ],
         "outputs": [{"name": port.name, **describe_type(port)} for port in shape.results],
         "metadata": model.metadata,
-        "is_stateful": getattr(model, "is_stateful", False),  # PENDING
+        "is_stateful": model.is_stateful,
     }
 
 

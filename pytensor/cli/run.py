@@ -112,11 +112,9 @@ def run(
             report = {"model": str(model_path), "service": model.service, **runner.run_once()}
         else:
             size = _batch_size(sources.feeds[sources.varying], batch)
-            if getattr(model, "is_stateful", False) and len(sources.files) > 1:
+            if model.is_stateful and len(sources.files) > 1:
                 size, jobs = _plan_for_state(model, size, batch, jobs, restart or keep_state)
-            skipped = runner.run_each(
-                size, jobs, restarts=restart and getattr(model, "is_stateful", False)
-            )
+            skipped = runner.run_each(size, jobs, restarts=restart and model.is_stateful)
     figures = account.close()
 
     runner.losses.warn_of_clipping()

@@ -117,7 +117,7 @@ def run_both(
 
     def run(side: int, inputs: dict[str, Value]) -> dict[str, Array]:
         model = models[side]
-        if getattr(model, "is_stateful", False):  # PENDING
+        if model.is_stateful:
             model.restart()
         results = model.run(inputs, pairing.wanted()[side])
         return {name: pairing.drop_repeats(side, real_values(r)) for name, r in results.items()}

@@ -9,7 +9,14 @@ import numpy as np
 
 from pytensor.comparing import axes
 from pytensor.comparing.axes import Order
-from pytensor.comparing.values import Array, Value, is_text, store_for, usable_ports
+from pytensor.comparing.values import (
+    Array,
+    Value,
+    is_text,
+    require_usable_inputs,
+    store_for,
+    usable_ports,
+)
 from pytensor.errors import ArgumentError, DTypeError, ShapeError
 from pytensor.programs.shape import ProgramShape, by_name, unknown_name
 from pytensor.tensors.info import Dimension, TensorInfo
@@ -137,6 +144,8 @@ def _match_inputs(
     reference: ProgramShape, other: ProgramShape
 ) -> list[tuple[TensorInfo, TensorInfo]]:
     shapes = reference, other
+    for shape in shapes:
+        require_usable_inputs(shape)
     spare = [port for shape in shapes for port in shape.parameters if port.name in shape.optional]
     pairs = _match(reference.parameters, other.parameters, spare)
     for side, shape in enumerate(shapes):

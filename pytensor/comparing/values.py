@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pytensor.errors import DTypeError
+from pytensor.programs.shape import OpaqueInfo, ProgramShape
 from pytensor.tensors.creation import as_tensor, empty
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor, TensorBase
@@ -17,12 +19,21 @@ Value: TypeAlias = Tensor | Array  # what a port takes or gives: strings are a N
 
 
 def is_text(port: TensorInfo | Value) -> bool:
-    return port.dtype.kind in "OSTU" and not hasattr(port, "type_name")
+    return port.dtype.kind in "OSTU" and not isinstance(port, OpaqueInfo)
 
 
 def usable_ports(ports: Iterable[TensorInfo]) -> tuple[TensorInfo, ...]:
     """Those of numbers or of strings."""
-    return tuple(port for port in ports if not hasattr(port, "type_name"))
+    return tuple(port for port in ports if not isinstance(port, OpaqueInfo))
+
+
+def require_usable_inputs(shape: ProgramShape, given: Collection[str] = ()) -> None:
+    """Raise DTypeError if an input that is needed, or is `given`, can have no value."""
+    for port in shape.parameters:
+        if isinstance(port, OpaqueInfo) and (port.name in given or port.name not in shape.optional):
+            raise DTypeError(
+                f"input {port.name!r} is {port}, and only numbers and strings can go in"
+            )
 
 
 def real_values(value: object) -> Array:

@@ -5,13 +5,16 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from pytensor._core import runs
 from tests.support import need, run_python
 
 PYTENSOR = [sys.executable, "-m", "pytensor"]
@@ -54,6 +57,28 @@ def test_stopping_it_is_quiet_and_leaves_no_file(status, jobs):
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", status)
     assert sorted(path.name for path in Path().iterdir()) == ["a.bmp", "m.onnx"]
+
+
+@pytest.mark.parametrize("files", [["a.bmp"], ["a.bmp"] * 5], ids=["one", "many"])
+def test_an_interrupt_stops_the_runs_in_flight(command, files):
+    endless = """(float[n,3,100,100] x) => (float[n,3,100,100] y) { y = Loop ("", yes, x) <
+        body = turn (int64 i, bool c, float[n,3,100,100] a) => (bool d, float[n,3,100,100] b)
+        { d = Identity(c) b = Neg(a) }> }"""
+    command.model(endless, yes=np.array(True))
+
+    @contextmanager
+    def interrupt_once(_model):
+        if first.acquire(blocking=False):
+            os.kill(os.getpid(), signal.SIGINT)
+        yield
+
+    first, handler = threading.Lock(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    runs.observers.append(interrupt_once)
+    try:
+        assert command(f"run m.onnx {' '.join(files)} --jobs 2", status=130).output == ""
+    finally:
+        runs.observers.remove(interrupt_once)
+        signal.signal(signal.SIGINT, handler)
 
 
 def test_an_interrupt_that_lands_in_a_finalizer_still_stops_it(tmp_path):

@@ -12,7 +12,7 @@ from pytensor.cli._inputs.feeds import Feed
 from pytensor.cli._inputs.paths import assign, expand, find_varying, is_image, split_name
 from pytensor.cli._inputs.pictures import picture_layout
 from pytensor.cli._inputs.preprocessing import Preprocessing
-from pytensor.comparing.values import is_text
+from pytensor.comparing.values import is_text, require_usable_inputs
 from pytensor.programs.shape import by_name, unknown_name
 
 
@@ -39,6 +39,7 @@ class Sources:
     ) -> Sources:
         """Whatever would be wrong for every file is raised here, before the first is read."""
         ports, paths = by_name(shape.parameters), assign(shape, arguments)
+        require_usable_inputs(shape, paths)
         varying = find_varying(paths, insist=always_varies)
         single = {name: given[0] for name, given in paths.items() if name != varying}
         files, ignored = list[str](), 0

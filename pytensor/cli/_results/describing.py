@@ -8,12 +8,12 @@ import pytensor as pt
 from pytensor._core import dtypes
 from pytensor.cli._text import Json
 from pytensor.comparing.values import Value, is_text
-from pytensor.tensors.info import format_type
+from pytensor.tensors.info import format_dimensions, format_type
 
 
 def describe_type(typed: pt.TensorInfo | Value) -> Json:
-    if type_name := getattr(typed, "type_name", None):
-        return describe_other_type(type_name, None)
+    if isinstance(typed, pt.OpaqueInfo):
+        return describe_other_type(typed.type_name, None)
     quantization = getattr(typed, "quantization", None)
     return {
         "dtype": "string" if is_text(typed) else typed.dtype.name,
@@ -30,13 +30,13 @@ def describe_other_type(name: str, shape: object) -> Json:
 
 
 def format_type_of(described: Json) -> str:
-    """Such as "f32[batch,3]", "string[2]" or "sequence"."""
+    """Such as "f32[batch,3]", "str[2]" or "sequence"."""
     name, shape = described["dtype"], described["shape"]
     if name in dtypes.CODES:
         return format_type(name, shape)
-    if shape is None:
-        return str(name)
-    return f"{name}[{','.join('?' if size is None else str(size) for size in shape)}]"
+    if name == "string":
+        return str(pt.TextInfo(shape))
+    return str(name) if shape is None else f"{name}[{format_dimensions(shape)}]"
 
 
 def format_labels(described: Json) -> str:

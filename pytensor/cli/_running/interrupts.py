@@ -73,7 +73,7 @@ class Jobs:
         binding = self._in_flight[threading.get_ident()] = model.bind()
         try:
             if self._is_closing:
-                raise pt.StateError("the command is ending")
+                raise pt.CancelledError("the command is ending")
             return self._account.run(binding, inputs)
         finally:
             del self._in_flight[threading.get_ident()]
@@ -84,7 +84,7 @@ class Jobs:
         self._threads.shutdown(wait=False, cancel_futures=True)
         while bindings := list(self._in_flight.values()):  # again, as one may not have begun yet
             for binding in bindings:
-                with suppress(pt.ArgumentError, AttributeError):
+                with suppress(pt.ArgumentError):
                     binding.cancel()
             time.sleep(_POLL_SECONDS / 10)
         self._threads.shutdown()

@@ -22,7 +22,7 @@ from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._text import Json, explain, plain_warnings
 from pytensor.cli._timing.operators import time_operators
 from pytensor.comparing.samples import choose_shapes, dimension_names, random_values
-from pytensor.comparing.values import Value, store_for
+from pytensor.comparing.values import Value, require_usable_inputs, store_for
 from pytensor.programs.shape import by_name
 
 _MOST_TIMES_SENT = 1000
@@ -61,6 +61,7 @@ class Subject:
     def fill_the_rest(self, shapes: Mapping[str, Sequence[int]], dims: Mapping[str, int]) -> Json:
         """With random values. Names that the model does not have are meant for another."""
         shape = self._model.program_shape
+        require_usable_inputs(shape)
         ports = by_name(shape.parameters)
         given = {**shapes, **{name: value.shape for name, value in self._inputs.items()}}
         needed = [
