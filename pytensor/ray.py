@@ -63,9 +63,14 @@ class Predictor:
         cache: str | os.PathLike[str] | None = None,
     ) -> None:
         self._model = Computation.load(snapshot, threads=threads, cache=cache)
+        # Nobody can look at an actor's model, but Ray passes its warnings on to the driver.
         if cache is not None and (use := self._model.metadata["cache"]) not in ("hit", "stored"):
-            # Nobody can look at an actor's model, and Ray passes its warnings on to the driver.
             warnings.warn(f"the cache {os.fspath(cache)!r} was {use}", RuntimeWarning, stacklevel=2)
+        if self._model.is_stateful:
+            message = (
+                "this model keeps state, so each answer depends on the actor's earlier batches"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         self._outputs = outputs if outputs is None or isinstance(outputs, str) else list(outputs)
         self._copy = copy
         inputs = self._model.bind().inputs
@@ -108,8 +113,7 @@ class Predictor:
             if name in self._picture_inputs:
                 self._picture_inputs[name].fill(io, column, self._copy)
             else:
-                dtype = io.inputs[name].orig_info.dtype
-                arrays[name] = stack_rows(f"column {name!r}", column, dtype, self._copy)
+                arrays[name] = _as_input(io.inputs[name].orig_info, column, self._copy)
 
         rows = len(next(iter(fed.values())))
         columns = {name: column for name, column in batch.items() if name not in fed}
@@ -125,6 +129,13 @@ class Predictor:
                 )
             columns[name] = np.asarray(result)
         return columns
+
+
+def _as_input(port: TensorInfo, column: NDArray[Any], copy: bool | None) -> NDArray[Any]:
+    values: NDArray[Any] = stack_rows(f"column {port.name!r}", column, port.dtype, copy)
+    # A model that was exported from a table takes each of its columns as [N, 1].
+    takes_one_per_row = port.shape is not None and port.shape[1:] == (1,)
+    return values.reshape(-1, 1) if takes_one_per_row and values.ndim == 1 else values
 
 
 class _PictureInput:
@@ -178,7 +189,7 @@ class _PictureInput:
 
 def _without_added_axis(picture: Any) -> Any:
     """Ray gives all of a column's rows one rank, so a grey picture among colour ones is 1xHxW."""
-    shape = getattr(picture, "shape", ())
+    shape: tuple[int, ...] = getattr(picture, "shape", ())
     is_grey = len(shape) == 3 and shape[0] == 1 and shape[2] > _MOST_CHANNELS
     return picture[0] if is_grey else picture
 

@@ -129,6 +129,19 @@ def test_rows_that_cannot_be_stacked_are_refused_by_name(column, words):
         Predictor(identity("float[n,2,2]"))({"x": column})
 
 
+@pytest.mark.parametrize("port", ["string[n]", "string[n,1]"])
+def test_a_column_of_text_feeds_an_input_of_strings(port):
+    predictor = Predictor(identity(port))
+    assert predictor({"x": objects("naïve", "")})["y"].ravel().tolist() == ["naïve", ""]
+    with pytest.raises(pt.DTypeError, match="'x' has a null in row 1"):
+        predictor({"x": objects("a", None)})
+
+
+def test_a_column_of_numbers_feeds_an_input_of_one_value_per_row_in_place():
+    result = Predictor(identity("int64[n,1]"), copy=False)({"x": np.arange(3)})
+    assert result["y"].tolist() == [[0], [1], [2]]
+
+
 PICTURES = [
     np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     for shape in [(20, 30, 3), (9, 7, 3), (12, 12), (5, 40, 4)]
