@@ -41,7 +41,7 @@ def queue(target: str = "opencl") -> Any:
     Raises:
         TargetError: there is no such OpenCL device.
     """
-    return targets.queue_of(_parse_opencl_target(target)).raw
+    return targets.queue_of_target(_parse_opencl_target(target)).raw
 
 
 def use_queue(queue: Any, target: str = "opencl") -> None:
@@ -72,7 +72,7 @@ def finish(target: str = "opencl") -> None:
     Raises:
         TargetError: there is no such OpenCL device, or some of pytensor's work there failed.
     """
-    targets.queue_of(_parse_opencl_target(target)).finish()
+    targets.queue_of_target(_parse_opencl_target(target)).finish()
 
 
 def as_array(tensor: TensorBase) -> Any:

@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 
 from pytensor.errors import DTypeError, FormatError
 from pytensor.formats.entries import Unreadable
-from pytensor.formats.stored import Source, Stored, bytes_of, check_header, describe_entry
+from pytensor.formats.stored import OpenFile, StoredTensor, bytes_of, check_header, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor
 
@@ -22,7 +22,7 @@ _LONGEST_HEADER = 16384  # NumPy refuses one past 10,000 bytes
 _BUILT_IN = 1  # dtype.isbuiltin is 2 for the types of ml_dtypes
 
 
-def read_header(label: str, stream: BufferedIOBase, size: int) -> Stored | Unreadable:
+def read_header(label: str, stream: BufferedIOBase, size: int) -> StoredTensor | Unreadable:
     start = BytesIO(stream.read(_LONGEST_HEADER))
     try:
         major, _ = npy_format.read_magic(start)
@@ -41,26 +41,26 @@ def read_header(label: str, stream: BufferedIOBase, size: int) -> Stored | Unrea
 
 def describe(path: Path) -> dict[str, TensorInfo | Unreadable]:
     with path.open("rb") as file:
-        source = Source(path, file)
+        source = OpenFile(path, file)
         return {"": describe_entry(read_header(source.label, file, source.size))}
 
 
 def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
     with path.open("rb") as file:
-        source = Source(path, file)
+        source = OpenFile(path, file)
         entry = read_header(source.label, file, source.size)
         if isinstance(entry, Unreadable):
             raise entry.error
         return {"": source.tensor(entry, mapped)}
 
 
-def holds(tensor: Tensor) -> bool:
+def _can_hold(tensor: Tensor) -> bool:
     return tensor.dtype.isbuiltin == _BUILT_IN
 
 
 def check_dtypes(path: Path, tensors: Mapping[str, Tensor]) -> None:
     for name, tensor in tensors.items():
-        if not holds(tensor):
+        if not _can_hold(tensor):
             raise DTypeError(
                 f"{str(path)!r} cannot hold {tensor.dtype.name}{f' (in {name!r})' if name else ''}"
                 '. Use .safetensors, or save to("float32").'

@@ -16,7 +16,7 @@ from numpy.lib.format import MAGIC_PREFIX
 from pytensor.errors import Error, FormatError
 from pytensor.formats import npy
 from pytensor.formats.entries import Unreadable, choose_names, require_tensors
-from pytensor.formats.stored import Source, Stored, copy_instead_of_map, describe_entry
+from pytensor.formats.stored import OpenFile, StoredTensor, copy_instead_of_map, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor
 
@@ -34,10 +34,10 @@ _DAMAGE = (BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, ValueEr
 
 
 @contextmanager
-def _open_archive(path: Path) -> Iterator[tuple[Source, ZipFile, dict[str, ZipInfo]]]:
+def _open_archive(path: Path) -> Iterator[tuple[OpenFile, ZipFile, dict[str, ZipInfo]]]:
     """With its members by name. Whatever damage the block meets becomes a FormatError."""
     with path.open("rb") as file:
-        source = Source(path, file)
+        source = OpenFile(path, file)
         try:
             with ZipFile(file) as archive:
                 files = (each for each in archive.infolist() if not each.filename.endswith("/"))
@@ -49,7 +49,7 @@ def _open_archive(path: Path) -> Iterator[tuple[Source, ZipFile, dict[str, ZipIn
             raise FormatError(f"{source.label} is not a whole .npz file: {cause}") from None
 
 
-def _read_header(source: Source, archive: ZipFile, member: ZipInfo) -> Stored | Unreadable:
+def _read_header(source: OpenFile, archive: ZipFile, member: ZipInfo) -> StoredTensor | Unreadable:
     label = f"{member.filename.removesuffix('.npy')!r} in {source.label}"
     if member.compress_type not in _MOST_GROWTH:
         refusal = FormatError(f"{label} is compressed by a method that NumPy does not use")
@@ -91,12 +91,12 @@ def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[s
         }
 
 
-def _read(source: Source, archive: ZipFile, member: ZipInfo, stored: Stored) -> Tensor:
+def _read(source: OpenFile, archive: ZipFile, member: ZipInfo, stored: StoredTensor) -> Tensor:
     with archive.open(member) as stream:
         return source.read(stored, cast(BufferedIOBase, stream))
 
 
-def _map(source: Source, archive: ZipFile, member: ZipInfo, stored: Stored) -> Tensor:
+def _map(source: OpenFile, archive: ZipFile, member: ZipInfo, stored: StoredTensor) -> Tensor:
     if member.compress_type != ZIP_STORED:
         tensor = _read(source, archive, member, stored)
         return copy_instead_of_map(stored.label, "the file is compressed", tensor)

@@ -21,7 +21,7 @@ from safetensors.numpy import save_file
 from pytensor._core import dtypes
 from pytensor.errors import ArgumentError, DTypeError, FormatError
 from pytensor.formats.entries import Unreadable, choose_names, require_tensors
-from pytensor.formats.stored import Source, Stored, check_header, describe_entry
+from pytensor.formats.stored import OpenFile, StoredTensor, check_header, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.quantization import Quantization
 from pytensor.tensors.tensor import Tensor
@@ -40,7 +40,7 @@ _LABELS = "pytensor"  # its value is JSON: {name: {"layout": ..., "quantization"
 _LENGTH_BYTES = 8
 
 
-def _read_header(path: Path, source: Source) -> dict[str, Stored | Unreadable]:
+def _read_header(path: Path, source: OpenFile) -> dict[str, StoredTensor | Unreadable]:
     try:
         with safe_open(path, "numpy"):
             pass
@@ -54,14 +54,16 @@ def _read_header(path: Path, source: Source) -> dict[str, Stored | Unreadable]:
     try:
         for name, labels in json.loads(metadata.get(_LABELS, "{}")).items():
             # Another tool may have dropped a tensor and kept the metadata.
-            if isinstance(stored := found.get(name), Stored):
+            if isinstance(stored := found.get(name), StoredTensor):
                 found[name] = stored._replace(info=_labelled(stored.info, labels))
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise FormatError(f"{source.label} has damaged {_LABELS!r} metadata: {error}") from None
     return found
 
 
-def _entry(source: Source, name: str, fields: Mapping[str, Any], start: int) -> Stored | Unreadable:
+def _entry(
+    source: OpenFile, name: str, fields: Mapping[str, Any], start: int
+) -> StoredTensor | Unreadable:
     label, shape = f"{name!r} in {source.label}", tuple(fields["shape"])
     begin, end = fields["data_offsets"]
     if fields["dtype"] not in _DTYPES:
@@ -69,7 +71,11 @@ def _entry(source: Source, name: str, fields: Mapping[str, Any], start: int) -> 
         return Unreadable(fields["dtype"], shape, end - begin, refusal)
     dtype = dtypes.normalise(_DTYPES[fields["dtype"]])
     entry = check_header(label, shape, dtype, start + begin, source.size)
-    return entry._replace(is_swapped=sys.byteorder == "big") if isinstance(entry, Stored) else entry
+    return (
+        entry._replace(is_swapped=sys.byteorder == "big")
+        if isinstance(entry, StoredTensor)
+        else entry
+    )
 
 
 def _labelled(info: TensorInfo, labels: Mapping[str, Any]) -> TensorInfo:
@@ -80,13 +86,13 @@ def _labelled(info: TensorInfo, labels: Mapping[str, Any]) -> TensorInfo:
 
 def describe(path: Path) -> dict[str, TensorInfo | Unreadable]:
     with path.open("rb") as file:
-        entries = _read_header(path, Source(path, file))
+        entries = _read_header(path, OpenFile(path, file))
     return {name: describe_entry(entry) for name, entry in entries.items()}
 
 
 def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
     with path.open("rb") as file:
-        source = Source(path, file)
+        source = OpenFile(path, file)
         entries = _read_header(path, source)
         chosen = {name: entries[name] for name in choose_names(source.label, entries, names)}
         return {

@@ -32,7 +32,7 @@ _IS_COMMON_LINUX = sys.platform == "linux" and platform.machine() in ("x86_64", 
 _NO_RESERVE: int = getattr(mmap, "MAP_NORESERVE", 0x4000 if _IS_COMMON_LINUX else 0)
 
 
-class Stored(NamedTuple):
+class StoredTensor(NamedTuple):
     """One tensor in a file."""
 
     label: str  # what messages call it
@@ -49,7 +49,7 @@ def check_header(
     end: int,
     *,
     is_fortran: bool = False,
-) -> Stored | Unreadable:
+) -> StoredTensor | Unreadable:
     """The entry that a header declares, which must fit in the bytes from `offset` to `end`."""
     if min(shape, default=0) < 0:
         raise FormatError(f"{label} is damaged: its header gives the shape {shape}")
@@ -68,11 +68,11 @@ def check_header(
         return Unreadable(str(dtype), shape, needed, refusal)
     if is_fortran:
         info = replace(info, minor_to_major=tuple(range(len(shape))))
-    return Stored(label, info, offset, not dtype.isnative)
+    return StoredTensor(label, info, offset, not dtype.isnative)
 
 
-def describe_entry(entry: Stored | Unreadable) -> TensorInfo | Unreadable:
-    return entry.info if isinstance(entry, Stored) else entry
+def describe_entry(entry: StoredTensor | Unreadable) -> TensorInfo | Unreadable:
+    return entry.info if isinstance(entry, StoredTensor) else entry
 
 
 def ledger_name(path: Path) -> str:
@@ -93,7 +93,7 @@ def copy_instead_of_map(label: str, reason: str, tensor: Tensor) -> Tensor:
     return as_tensor(array, layout=tensor.layout, quantization=tensor.quantization)
 
 
-class Source:
+class OpenFile:
     """An open file. Its mapped tensors share one root, which outlives it."""
 
     def __init__(self, path: Path, file: BufferedReader) -> None:
@@ -103,7 +103,7 @@ class Source:
         if not self.size:
             raise FormatError(f"{self.label} is empty")
 
-    def tensor(self, stored: Stored, mapped: bool) -> Tensor:
+    def tensor(self, stored: StoredTensor, mapped: bool) -> Tensor:
         if mapped and not stored.is_swapped:
             info = stored.info
             shape = fixed_shape(info) or ()
@@ -114,7 +114,7 @@ class Source:
             return copy_instead_of_map(stored.label, "the file is in the other byte order", tensor)
         return tensor
 
-    def read(self, stored: Stored, stream: BufferedIOBase) -> Tensor:
+    def read(self, stored: StoredTensor, stream: BufferedIOBase) -> Tensor:
         info = stored.info
         tensor = empty(
             fixed_shape(info) or (),

@@ -35,7 +35,7 @@ def read_fields(path: str | os.PathLike[str]) -> dict[str, Any]:
     if _transformers.is_config(settings, Path(path)):
         return _transformers.fields(settings, Path(path))
     raise FormatError(
-        f"{settings.who} does not say how to prepare images. Give Hugging Face's "
+        f"{settings.label} does not say how to prepare images. Give Hugging Face's "
         f'preprocessor_config.json, timm\'s config.json, or a recipe with "format": "{_FORMAT}".'
     )
 

@@ -20,36 +20,40 @@ _LONGEST_SIDE = 2**31 - 1  # only so that arithmetic is safe: a recipe has its o
 class Settings:
     """A key that is absent is taken as null."""
 
-    def __init__(self, who: str, values: Mapping[str, Any]) -> None:
-        self.who, self.values = who, values
+    def __init__(self, label: str, values: Mapping[str, Any]) -> None:
+        self.label, self.values = label, values
 
     @classmethod
     def read(cls, path: Path) -> Settings:
-        who = repr(str(path))
+        label = repr(str(path))
         with path.open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
-            raise FormatError(f"{who} is over {_MOST_BYTES >> 20} MiB, too large for a recipe")
+            raise FormatError(f"{label} is over {_MOST_BYTES >> 20} MiB, too large for a recipe")
         try:
             values = json.loads(data)
         except (ValueError, RecursionError) as error:
-            raise FormatError(f"{who} is not valid JSON: {error}") from None
+            raise FormatError(f"{label} is not valid JSON: {error}") from None
         if not isinstance(values, dict):
-            raise FormatError(f"{who} holds {_shown(values)}, where a JSON object is needed")
-        return cls(who, values)
+            raise FormatError(
+                f"{label} holds {_quote_briefly(values)}, where a JSON object is needed"
+            )
+        return cls(label, values)
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> Settings:
-        return Settings(self.who, {**defaults, **self.values})
+        return Settings(self.label, {**defaults, **self.values})
 
     def refusal(self, key: str, reason: str) -> FormatError:
-        return FormatError(f"{self.who} has {key!r}: {_shown(self.values.get(key))}, {reason}")
+        return FormatError(
+            f"{self.label} has {key!r}: {_quote_briefly(self.values.get(key))}, {reason}"
+        )
 
     def section(self, key: str) -> Settings:
         """The object under `key`, which is empty if there is none."""
         value = self.values.get(key)
         if not isinstance(value, dict | None):
             raise self.refusal(key, "where an object is needed")
-        return Settings(f"{key!r} in {self.who}", value or {})
+        return Settings(f"{key!r} in {self.label}", value or {})
 
     def flag(self, key: str) -> bool:
         value = self.values.get(key)
@@ -66,7 +70,9 @@ class Settings:
     def choice(self, key: str, meanings: Mapping[Any, _T]) -> _T:
         value = self.values.get(key)
         if type(value) not in (int, float, str) or value not in meanings:
-            raise self.refusal(key, f"and a recipe has only {', '.join(map(_shown, meanings))}")
+            raise self.refusal(
+                key, f"and a recipe has only {', '.join(map(_quote_briefly, meanings))}"
+            )
         return meanings[value]
 
     def number(self, key: str) -> float:
@@ -109,6 +115,6 @@ def _is_length(value: Any) -> bool:
     return _is_number(value) and value == int(value) and 0 < value <= _LONGEST_SIDE
 
 
-def _shown(value: object) -> str:
+def _quote_briefly(value: object) -> str:
     text = json.dumps(value)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."

@@ -28,7 +28,7 @@ def is_config(settings: Settings) -> bool:
 def fields(whole: Settings) -> dict[str, Any]:
     given = whole.section("pretrained_cfg") if "pretrained_cfg" in whole.values else whole
     stated = {key: value for key, value in given.values.items() if value is not None}
-    settings = Settings(whole.who, _DEFAULTS | stated)
+    settings = Settings(whole.label, _DEFAULTS | stated)
 
     count, height, width = settings.lengths("input_size", 3)
     _check_model_arguments(whole.section("model_args"), settings, (count, height, width))

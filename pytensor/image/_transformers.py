@@ -121,12 +121,12 @@ def _class_of(settings: Settings, path: Path) -> str:
             for name, types in _MODEL_TYPES.items():
                 if model.text("model_type") in types.split():
                     return name
-            raise model.refusal("model_type", _lack_of_class())
+            raise model.refusal("model_type", _unknown_class_reason())
     others = [key for key in settings.values if key not in _FIRST_VIT_KEYS]
     if others or not settings.values:
         raise FormatError(
-            f"{settings.who} names no class, so {repr(others[0]) if others else 'it'} has no sure "
-            "meaning: add 'image_processor_type', or put the model's config.json beside it"
+            f"{settings.label} names no class, so {repr(others[0]) if others else 'it'} has no "
+            "sure meaning: add 'image_processor_type', or put the model's config.json beside it"
         )
     return "ViT"
 
@@ -136,12 +136,12 @@ def _named_class(settings: Settings) -> str | None:
         if settings.values.get(key) is not None:
             name = _CLASS_SUFFIX.sub("", settings.text(key))
             if name not in _CLASSES:
-                raise settings.refusal(key, _lack_of_class())
+                raise settings.refusal(key, _unknown_class_reason())
             return name
     return None
 
 
-def _lack_of_class() -> str:
+def _unknown_class_reason() -> str:
     return (
         f"whose processor a recipe is not known to reproduce. Those of {', '.join(_CLASSES)} are "
         "read; for another, write the recipe yourself"

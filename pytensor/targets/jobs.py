@@ -39,31 +39,39 @@ class Job(NamedTuple):
         return self.dst.code == self.src.code and not any(self.steps)
 
 
-def checked(
+def prepare_job(
     dst: Handle, src: Handle, src_layout: str | None, scale: object, mean: object, std: object
 ) -> Job:
+    """Check a copy as `copy_from` does, and work out its arithmetic."""
     src, channel_axis = fast.resolve_copy(dst, src, src_layout, scale, mean, std)
-    dequantize, quantize = _quantization(src), _quantization(dst)
+    dequantize, quantize = _quantization_step(src), _quantization_step(dst)
     if scale is None and mean is None and std is None:
-        if dst.code == src.code and dequantize and quantize and _alike(dequantize, quantize):
+        if (
+            dst.code == src.code
+            and dequantize
+            and quantize
+            and _are_equal_steps(dequantize, quantize)
+        ):
             return Job(dst, src)
         return Job(dst, src, dequantize, None, quantize)
-    divisors = _numbers(std, 1)
+    divisors = _as_float64s(std, 1)
     with np.errstate(over="ignore"):
-        folded = np.broadcast_arrays(_numbers(scale, 1) / divisors, -_numbers(mean, 0) / divisors)
+        folded = np.broadcast_arrays(
+            _as_float64s(scale, 1) / divisors, -_as_float64s(mean, 0) / divisors
+        )
     return Job(dst, src, dequantize, Step(channel_axis, *folded), quantize)
 
 
-def _alike(a: Step, b: Step) -> bool:
+def _are_equal_steps(a: Step, b: Step) -> bool:
     same_numbers = np.array_equal(a.factors, b.factors) and np.array_equal(a.offsets, b.offsets)
     return a.axis == b.axis and same_numbers
 
 
-def _numbers(given: object, default: float) -> NDArray[np.float64]:
+def _as_float64s(given: object, default: float) -> NDArray[np.float64]:
     return np.asarray(default if given is None else given, np.float64).ravel()
 
 
-def _quantization(memory: Handle) -> Step | None:
+def _quantization_step(memory: Handle) -> Step | None:
     found = quantization_of(memory)
     if found is None:
         return None

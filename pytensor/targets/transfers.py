@@ -20,21 +20,23 @@ def copy(
     dst: Handle, src: Handle, src_layout: str | None, scale: object, mean: object, std: object
 ) -> None:
     arithmetic = src_layout, scale, mean, std
-    job = jobs.checked(dst, src, *arithmetic)
+    job = jobs.prepare_job(dst, src, *arithmetic)
     if dst.size == 0:
         return
     if dst.device == src.device:
         if dst.overlaps(src):
-            job = jobs.checked(dst, _packed(src, "overlapping copy"), *arithmetic)
+            job = jobs.prepare_job(dst, _copy_without_gaps(src, "overlapping copy"), *arithmetic)
         backend_of(dst.device).run(job)
-    elif job.copies_bits and _is_packed(dst) and _same_strides(job.src, dst.strides):
+    elif job.copies_bits and _is_packed(dst) and _has_strides(job.src, dst.strides):
         _transfer(dst, job.src)
-    elif _converts_first(dst, src):
-        converted = _twin(dst, src.device if _has_kernels(src) else HOST, _packed_strides(dst))
+    elif _should_convert_before_transfer(dst, src):
+        converted = _allocate_like(
+            dst, src.device if _has_kernels(src) else HOST, _packed_strides(dst)
+        )
         copying.copy(converted, src, *arithmetic)
         copying.copy(dst, converted)
     else:
-        copying.copy(dst, _moved(src, dst.device), *arithmetic)
+        copying.copy(dst, _copy_to_device(src, dst.device), *arithmetic)
 
 
 def fill(dst: Handle, value: complex) -> None:
@@ -42,7 +44,7 @@ def fill(dst: Handle, value: complex) -> None:
     quantization = quantization_of(dst)
     varying = quantization.axis if quantization else None
     strides = tuple(dst.dtype.itemsize * (axis == varying) for axis in range(dst.ndim))
-    stored = _twin(dst, HOST, strides)
+    stored = _allocate_like(dst, HOST, strides)
     copying.fill(stored, value)
     copying.copy(dst, stored)
 
@@ -51,9 +53,9 @@ def _has_kernels(memory: Handle) -> bool:
     return memory.on_host or backend_of(memory.device).has_kernels
 
 
-def _converts_first(dst: Handle, src: Handle) -> bool:
+def _should_convert_before_transfer(dst: Handle, src: Handle) -> bool:
     if _has_kernels(dst):
-        sizes = [_span(side, _packed_strides(side))[1] for side in (dst, src)]
+        sizes = [_byte_span(side, _packed_strides(side))[1] for side in (dst, src)]
         return _has_kernels(src) and sizes[0] < sizes[1]
     if not _is_packed(dst):
         raise TargetError(
@@ -64,45 +66,45 @@ def _converts_first(dst: Handle, src: Handle) -> bool:
     return True
 
 
-def _moved(src: Handle, device: Device) -> Handle:
+def _copy_to_device(src: Handle, device: Device) -> Handle:
     """The same tensor in another memory."""
     if _has_kernels(src) and not _is_packed(src):
-        src = _packed(src, "transfer")
-    moved = _twin(src, device, src.strides)
+        src = _copy_without_gaps(src, "transfer")
+    moved = _allocate_like(src, device, src.strides)
     _transfer(moved, src)
     return moved
 
 
-def _packed(src: Handle, name: str) -> Handle:
-    packed = _twin(src, src.device, _packed_strides(src), name)
+def _copy_without_gaps(src: Handle, name: str) -> Handle:
+    packed = _allocate_like(src, src.device, _packed_strides(src), name)
     copying.copy(packed, src)
     return packed
 
 
 def _transfer(dst: Handle, src: Handle) -> None:
     """Move all the bytes that the two span, which have the same strides."""
-    host = src if src.on_host else dst if dst.on_host else _twin(dst, HOST, dst.strides)
+    host = src if src.on_host else dst if dst.on_host else _allocate_like(dst, HOST, dst.strides)
     if not src.on_host:
-        backend_of(src.device).read(_bytes_of(host), _bytes_of(src))
+        backend_of(src.device).read(_view_as_bytes(host), _view_as_bytes(src))
     if not dst.on_host:
-        backend_of(dst.device).write(_bytes_of(dst), _bytes_of(host))
+        backend_of(dst.device).write(_view_as_bytes(dst), _view_as_bytes(host))
 
 
-def _bytes_of(memory: Handle) -> Handle:
-    first, size = _span(memory, memory.strides)
+def _view_as_bytes(memory: Handle) -> Handle:
+    first, size = _byte_span(memory, memory.strides)
     spec, start = roots.c_spec((size,), "uint8"), memory.offset + first
     return fast.make(lib.pt_tensor_create, spec, root_of(memory), start, ffi.NULL, memory.readonly)
 
 
-def _twin(like: Handle, device: Device, strides: Shape, name: str = "transfer") -> Handle:
+def _allocate_like(like: Handle, device: Device, strides: Shape, name: str = "transfer") -> Handle:
     """New memory with the shape, dtype and labels of `like`."""
-    first, size = _span(like, strides)
+    first, size = _byte_span(like, strides)
     room = roots.allocate((size,), "uint8", name=name, device=device)
     spec = roots.c_spec(like.shape, like.dtype, like.layout, quantization_of(like))
     return fast.make(lib.pt_tensor_create, spec, root_of(room), -first, strides, False)
 
 
-def _span(memory: Handle, strides: Shape) -> tuple[int, int]:
+def _byte_span(memory: Handle, strides: Shape) -> tuple[int, int]:
     """With these strides: the lowest byte, from the first element, and the bytes spanned."""
     if memory.size == 0:
         return 0, 0
@@ -122,9 +124,9 @@ def _packed_strides(memory: Handle) -> Shape:
 
 
 def _is_packed(memory: Handle) -> bool:
-    return memory.is_contiguous or _same_strides(memory, _packed_strides(memory))
+    return memory.is_contiguous or _has_strides(memory, _packed_strides(memory))
 
 
-def _same_strides(memory: Handle, strides: Shape) -> bool:
+def _has_strides(memory: Handle, strides: Shape) -> bool:
     axes = zip(memory.shape, memory.strides, strides, strict=True)
     return all(size == 1 or ours == theirs for size, ours, theirs in axes)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pytensor as pt
-from pytensor.services.onnxruntime import api, devices
+from pytensor.services.onnxruntime import api, devices, runner
 from pytensor.targets.cuda import driver
 from tests import onnx_models
 from tests.exchange import capsules
@@ -214,7 +214,7 @@ def test_a_model_on_the_device_waits_for_it_at_each_run_and_uses_dense_memory_in
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(devices, "targets_of", lambda providers: ("cpu", "cuda"))
         patch.setattr(devices, "ports_on_device", lambda *_: {"x", "y"})
-        patch.setattr("pytensor.services.onnxruntime.call.memory_info", lambda a, _: a.host_memory)
+        patch.setattr(runner, "memory_info", lambda a, _: a.host_memory)
         with pt.Computation.load(relu) as model:
             io = model.bind(copy=False)
             io["x"], io["y"] = t[0], t[2]

@@ -13,7 +13,7 @@ from pytensor._core.devices import Device, target_name
 from pytensor.errors import TargetError
 from pytensor.targets import Backend
 from pytensor.targets.cuda import driver
-from pytensor.targets.cuda.streams import other_stream
+from pytensor.targets.cuda.streams import parse_non_default_stream
 from pytensor.targets.jobs import Job
 
 _NO_ORDERING = -1
@@ -45,9 +45,9 @@ class Cuda:
         driver.load().synchronize(memory.device[1])
 
     def hand_over(self, memory: Handle, stream: object) -> None:
-        consumer = None if stream == _NO_ORDERING else other_stream(stream)
+        consumer = None if stream == _NO_ORDERING else parse_non_default_stream(stream)
         if consumer is not None and memory.size:
-            driver.load().order(memory.device[1], driver.LEGACY_STREAM, consumer)
+            driver.load().make_stream_wait(memory.device[1], driver.LEGACY_STREAM, consumer)
 
 
 BACKEND: Backend = Cuda()

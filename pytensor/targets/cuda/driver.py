@@ -56,17 +56,21 @@ class Driver:
         self._call("cuInit", 0)
 
     def device_of(self, address: int) -> int:
-        return int(self._get("int", "cuPointerGetAttribute", _ATTRIBUTE_DEVICE_ORDINAL, address))
+        return int(
+            self._call_for_result(
+                "int", "cuPointerGetAttribute", _ATTRIBUTE_DEVICE_ORDINAL, address
+            )
+        )
 
     def synchronize(self, index: int) -> None:
         """Wait for every stream of a device."""
-        with self._on(index):
+        with self._made_current(index):
             self._call("cuCtxSynchronize")
 
-    def order(self, index: int, first: int, then: int) -> None:
+    def make_stream_wait(self, index: int, first: int, then: int) -> None:
         """Make the stream `then` wait for what is now on `first`. The host does not wait."""
-        with self._on(index):
-            event = self._get("CUevent", "cuEventCreate", _EVENT_DISABLE_TIMING)
+        with self._made_current(index):
+            event = self._call_for_result("CUevent", "cuEventCreate", _EVENT_DISABLE_TIMING)
             try:
                 self._call("cuEventRecord", event, self._ffi.cast("CUstream", first))
                 self._call("cuStreamWaitEvent", self._ffi.cast("CUstream", then), event, 0)
@@ -74,29 +78,31 @@ class Driver:
                 self._call("cuEventDestroy_v2", event)
 
     def upload(self, index: int, dst: int, src: int, size: int) -> None:
-        with self._on(index):
+        with self._made_current(index):
             self._call("cuCtxSynchronize")
             self._call("cuMemcpyHtoD_v2", dst, self._ffi.cast("void *", src), size)
             self._call("cuCtxSynchronize")  # from pageable memory, the copy may return early
 
     def download(self, index: int, dst: int, src: int, size: int) -> None:
-        with self._on(index):
+        with self._made_current(index):
             self._call("cuCtxSynchronize")
             self._call("cuMemcpyDtoH_v2", self._ffi.cast("void *", dst), src, size)
 
     @contextmanager
-    def _on(self, index: int) -> Iterator[None]:
+    def _made_current(self, index: int) -> Iterator[None]:
         """The thread's current device is the caller's again afterwards."""
         if index not in self._contexts:
-            device = self._get("CUdevice", "cuDeviceGet", index)
-            self._contexts[index] = self._get("CUcontext", "cuDevicePrimaryCtxRetain", device)
+            device = self._call_for_result("CUdevice", "cuDeviceGet", index)
+            self._contexts[index] = self._call_for_result(
+                "CUcontext", "cuDevicePrimaryCtxRetain", device
+            )
         self._call("cuCtxPushCurrent_v2", self._contexts[index])
         try:
             yield
         finally:
-            self._get("CUcontext", "cuCtxPopCurrent_v2")
+            self._call_for_result("CUcontext", "cuCtxPopCurrent_v2")
 
-    def _get(self, kind: str, function: str, *arguments: object) -> CData:
+    def _call_for_result(self, kind: str, function: str, *arguments: object) -> CData:
         """What a function writes to its first parameter."""
         out = self._ffi.new(f"{kind} *")
         self._call(function, out, *arguments)

@@ -8,7 +8,7 @@ from typing import Any
 from pytensor._core import Handle, fast, lib
 from pytensor.errors import ArgumentError
 from pytensor.targets.cuda import driver
-from pytensor.targets.cuda.streams import other_stream
+from pytensor.targets.cuda.streams import parse_non_default_stream
 from pytensor.tensors import roots
 from pytensor.tensors.creation import checked_address
 
@@ -23,7 +23,10 @@ def borrow_interface(source: object, interface: Mapping[str, Any]) -> Handle:
         ) from None
     if interface.get("mask") is not None:
         raise ArgumentError(f"{who} has a mask, which a tensor cannot hold: fill it in first")
-    shape, producer = fast.integers(given, "shape"), other_stream(interface.get("stream"))
+    shape, producer = (
+        fast.integers(given, "shape"),
+        parse_non_default_stream(interface.get("stream")),
+    )
     # With no elements the address is 0, and nothing says which device is meant.
     index = driver.load().device_of(address) if checked_address(address) else 0
     memory = roots.wrap(
@@ -36,5 +39,5 @@ def borrow_interface(source: object, interface: Mapping[str, Any]) -> Handle:
         device=(lib.PT_DEVICE_CUDA, index),
     )
     if producer is not None and memory.size:
-        driver.load().order(index, producer, driver.LEGACY_STREAM)
+        driver.load().make_stream_wait(index, producer, driver.LEGACY_STREAM)
     return memory

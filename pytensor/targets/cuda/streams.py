@@ -4,7 +4,7 @@ from pytensor.errors import ArgumentError
 from pytensor.targets.cuda.driver import LEGACY_STREAM
 
 
-def other_stream(stream: object) -> int | None:
+def parse_non_default_stream(stream: object) -> int | None:
     """None where there is nothing to order against the legacy default stream."""
     if stream is not None and not (type(stream) is int and 0 < stream < 2**64):
         raise ArgumentError(

@@ -10,12 +10,12 @@ from pytensor._core.calls import root_of
 from pytensor._core.devices import target_name
 from pytensor.errors import ReadOnlyError, TargetError
 from pytensor.targets.opencl.library import cl, translated_errors
-from pytensor.targets.opencl.targets import queue_for, queue_of
+from pytensor.targets.opencl.targets import queue_for_context, queue_of_target
 from pytensor.tensors import roots
 
 
 def borrow_array(array: Any) -> Handle:
-    queue = queue_for(array.context, array.queue)
+    queue = queue_for_context(array.context, array.queue)
     if array.size == 0:
         return roots.allocate(array.shape, array.dtype, device=queue.device)
     buffer, offset = array.base_data, array.offset
@@ -33,7 +33,7 @@ def borrow_array(array: Any) -> Handle:
         whole = roots.wrap(buffer.int_ptr, buffer.size, "uint8", owner=array, device=queue.device)
     spec = roots.c_spec(array.shape, array.dtype)
     memory = fast.make(lib.pt_tensor_create, spec, root_of(whole), offset, array.strides, readonly)
-    queue = queue_of(memory.device)
+    queue = queue_of_target(memory.device)
     if array.queue is not None and array.queue != queue.raw:
         # Kernels that the user launched on `array.data` leave no trace in `array.events`.
         with translated_errors(queue.target):
@@ -48,7 +48,7 @@ def export_array(memory: Handle) -> Any:
             f"this tensor is on {target_name(memory.device)!r}, and a pyopencl array needs OpenCL "
             'memory: call to(target="opencl") first'
         )
-    queue = queue_of(memory.device)
+    queue = queue_of_target(memory.device)
     if memory.size == 0:
         return cl.array.Array(queue.raw, memory.shape, memory.dtype)
     buffer = queue.buffer_of(memory)

@@ -89,13 +89,15 @@ def _type_of(dtype: DType) -> Type:
 
 
 def run(queue: Queue, job: Job) -> None:
-    for dst, src, steps in _parts(job):
+    for dst, src, steps in _real_and_imaginary_parts(job):
         _launch(queue, job, dst, src, steps)
 
 
-def _parts(job: Job) -> Iterator[tuple[Side, Side | None, tuple[Step | None, ...]]]:
+def _real_and_imaginary_parts(
+    job: Job,
+) -> Iterator[tuple[Side, Side | None, tuple[Step | None, ...]]]:
     """The real parts, then any imaginary ones, which are scaled but not shifted. None is zeros."""
-    dst, src = (_side(memory, as_bits=job.copies_bits) for memory in (job.dst, job.src))
+    dst, src = (_side_of(memory, as_bits=job.copies_bits) for memory in (job.dst, job.src))
     yield dst, src, job.steps
     if dst.type.size == job.dst.dtype.itemsize:
         return
@@ -108,13 +110,13 @@ def _parts(job: Job) -> Iterator[tuple[Side, Side | None, tuple[Step | None, ...
         yield dst, src, (None, unshifted, None)
 
 
-def _side(memory: Handle, *, as_bits: bool) -> Side:
+def _side_of(memory: Handle, *, as_bits: bool) -> Side:
     dtype = memory.dtype
     kind = Type(_UNSIGNED, min(dtype.itemsize, 8)) if as_bits else _type_of(dtype)
     return Side(kind, memory.offset, memory.strides)
 
 
-def _axes(
+def _merged_axes(
     shape: tuple[int, ...], dst: Side, src: Side, steps: tuple[Step | None, ...]
 ) -> list[Axis]:
     """Sorted and merged, innermost first: the lanes, the row, and then the rest."""
@@ -136,7 +138,7 @@ def _axes(
     return axes if len(axes) > 1 else [unit, unit]
 
 
-def _form(dst: Side, src: Side, steps: tuple[Step | None, ...], axes: list[Axis]) -> Form:
+def _choose_form(dst: Side, src: Side, steps: tuple[Step | None, ...], axes: list[Axis]) -> Form:
     lanes, row = axes[:2]
     strides = (*lanes.strides[:2], *row.strides[:2])
     is_near = max(map(abs, strides)) <= _NEAR_BYTES
@@ -160,7 +162,7 @@ def _form(dst: Side, src: Side, steps: tuple[Step | None, ...], axes: list[Axis]
     )
 
 
-def _table(step: Step | None, is_wide: bool) -> NDArray[np.int64]:
+def _pack_table(step: Step | None, is_wide: bool) -> NDArray[np.int64]:
     """Each entry's factor and offset, as the bits of a long."""
     if step is None:
         return np.empty(0, np.int64)
@@ -179,15 +181,15 @@ def _launch(
 ) -> None:
     # copy.cl reads an element of no bytes as zero.
     src = src or Side(Type(_UNSIGNED, 0), 0, (0,) * job.dst.ndim)
-    axes = _axes(job.dst.shape, dst, src, steps)
-    form = _form(dst, src, steps, axes)
+    axes = _merged_axes(job.dst.shape, dst, src, steps)
+    form = _choose_form(dst, src, steps, axes)
     if form.is_wide or (_FLOAT, 8) in (dst.type, src.type):
         _require_doubles(queue, job)
-    tables = [_table(step, form.is_wide and at == 1) for at, step in enumerate(steps)]
+    tables = [_pack_table(step, form.is_wide and at == 1) for at, step in enumerate(steps)]
     starts = np.cumsum([0, *(table.size // 2 for table in tables[:2])]).tolist()
 
     with translated_errors(queue.target):
-        kernel, widest = _kernel(queue, form if job.dst.size >= SPECIALISED_FROM else None)
+        kernel, widest = _cached_kernel(queue, form if job.dst.size >= SPECIALISED_FROM else None)
         row = axes[1].size
         width = min(widest, 1 << (row - 1).bit_length())
         chunk = _CPU_CHUNK if widest == 1 else width * _GPU_ITEMS
@@ -217,14 +219,14 @@ def is_cpu(device: Any) -> bool:
     return bool(device.type & cl.device_type.CPU)
 
 
-def _kernel(queue: Queue, form: Form | None) -> tuple[Any, int]:
+def _cached_kernel(queue: Queue, form: Form | None) -> tuple[Any, int]:
     """The kernel, and the most work-items to give a group."""
     if form not in queue.kernels:
-        queue.kernels[form] = _build(queue, form)
+        queue.kernels[form] = _build_kernel(queue, form)
     return queue.kernels[form]
 
 
-def _build(queue: Queue, form: Form | None) -> tuple[Any, int]:
+def _build_kernel(queue: Queue, form: Form | None) -> tuple[Any, int]:
     device = queue.raw.device
     exact = device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
     macros = {

@@ -44,11 +44,15 @@ def translated_errors(target: str) -> Iterator[None]:
 @cache
 def devices() -> tuple[Any, ...]:
     """Those of every platform, GPUs first."""
-    found = [device for each in _listed(cl.get_platforms) for device in _listed(each.get_devices)]
+    found = [
+        device
+        for each in _list_or_empty(cl.get_platforms)
+        for device in _list_or_empty(each.get_devices)
+    ]
     return tuple(sorted(found, key=lambda device: not device.type & cl.device_type.GPU))
 
 
-def _listed(function: Any) -> Any:
+def _list_or_empty(function: Any) -> Any:
     try:
         return function()
     except cl.Error:  # OpenCL's way to say that there are none

@@ -62,10 +62,10 @@ class Queue:
         with translated_errors(self.target):
             with self._changed:
                 wait = wait or self._is_closed
-                self._separate()
+                self._add_barrier_if_unordered()
                 event = start(wait_for=[event for array in lenders for event in array.events])
-                self._separate()
-                self._in_flight.append(_Work(event, _references(used)))
+                self._add_barrier_if_unordered()
+                self._in_flight.append(_Work(event, _hold_references(used)))
                 if not wait:
                     self._wake_watcher()
             self.raw.flush()
@@ -76,7 +76,7 @@ class Queue:
         with self._changed:
             oldest = self._in_flight[0] if len(self._in_flight) > _MOST_IN_FLIGHT else None
         _wait_for(oldest)
-        self.collect(False)
+        self.release_finished(wait=False)
         self._raise_failure()
         return event
 
@@ -84,10 +84,10 @@ class Queue:
         """Wait for all of the queue's work, the user's too."""
         with translated_errors(self.target):
             self.raw.finish()
-        self.collect(True)
+        self.release_finished(wait=True)
         self._raise_failure()
 
-    def collect(self, wait: bool) -> None:
+    def release_finished(self, *, wait: bool) -> None:
         """Let go of what finished work holds."""
         if wait:
             with self._changed:
@@ -105,11 +105,11 @@ class Queue:
         with self._changed:
             self._is_closed, watcher = True, self._watcher
             self._changed.notify()
-        self.collect(True)
+        self.release_finished(wait=True)
         if watcher is not None:
             watcher.join()
 
-    def _separate(self) -> None:
+    def _add_barrier_if_unordered(self) -> None:
         if self._needs_barriers:
             cl.enqueue_barrier(self.raw)
 
@@ -133,7 +133,7 @@ class Queue:
                     return
                 oldest = self._in_flight[0]
             _wait_for(oldest)
-            self.collect(False)
+            self.release_finished(wait=False)
 
     def _raise_failure(self) -> None:
         failure, self._failure = self._failure, None
@@ -144,7 +144,7 @@ class Queue:
             )
 
 
-def _references(used: tuple[Handle, ...]) -> ReferenceSet:
+def _hold_references(used: tuple[Handle, ...]) -> ReferenceSet:
     references = ReferenceSet()
     for memory in used:
         references.add(tensor_of_handle(memory.clone()))
@@ -153,5 +153,5 @@ def _references(used: tuple[Handle, ...]) -> ReferenceSet:
 
 def _wait_for(work: _Work | None) -> None:
     if work is not None:
-        with suppress(cl.Error):  # `collect` reads the status
+        with suppress(cl.Error):  # `release_finished` reads the status
             work.event.wait()

@@ -22,12 +22,12 @@ _lock = ForkSafeLock()
 _inherited: list[Queue] = []
 
 
-def queue_of(device: Device) -> Queue:
+def queue_of_target(device: Device) -> Queue:
     """Unless the user gave one, it is made on first use, in a context of its own."""
     index = device[1]
     with _lock:
         if index not in _queues:
-            _check_process()
+            _refuse_if_forked()
             chosen = _device_at(index)
             with translated_errors(target_name(device)):
                 _queues[index] = Queue(device, cl.CommandQueue(cl.Context([chosen])))
@@ -42,15 +42,17 @@ def _device_at(index: int) -> Any:
             '(`apt install pocl-opencl-icd`, or `pip install "pyopencl[pocl]"`)'
         )
     if index >= len(found):
-        listed = ", ".join(f"{_name(at)!r} is {each.name}" for at, each in enumerate(found))
-        raise TargetError(f"there is no device {_name(index)!r}: {listed}")
+        listed = ", ".join(
+            f"{_target_name_at(at)!r} is {each.name}" for at, each in enumerate(found)
+        )
+        raise TargetError(f"there is no device {_target_name_at(index)!r}: {listed}")
     return found[index]
 
 
 def use_queue(device: Device, raw: Any) -> None:
-    _check_process()
+    _refuse_if_forked()
     if device[1] >= _TARGET_COUNT:
-        raise TargetError(f"the last target is {_name(_TARGET_COUNT - 1)!r}")
+        raise TargetError(f"the last target is {_target_name_at(_TARGET_COUNT - 1)!r}")
     if before := _queues.get(device[1]):
         before.finish()
     with _lock:
@@ -65,13 +67,13 @@ def use_queue(device: Device, raw: Any) -> None:
         before.close()
 
 
-def queue_for(context: Any, raw: Any) -> Queue:
+def queue_for_context(context: Any, raw: Any) -> Queue:
     """For memory in the user's context, which they use with the queue `raw` or with None.
 
     A context that no target has yet takes the target of its device if that is still unused, and
     else the first free one past the devices.
     """
-    _check_process()
+    _refuse_if_forked()
     with _lock:
         known = [queue for queue in _queues.values() if queue.context == context]
         if known:
@@ -88,7 +90,7 @@ def queue_for(context: Any, raw: Any) -> Queue:
     )
 
 
-def _name(index: int) -> str:
+def _target_name_at(index: int) -> str:
     return target_name((lib.PT_DEVICE_OPENCL, index))
 
 
@@ -99,7 +101,7 @@ def _bytes_alive(device: Device) -> int:
     return int(found.bytes_in_use + found.bytes_borrowed)
 
 
-def _check_process() -> None:
+def _refuse_if_forked() -> None:
     if _inherited:
         raise TargetError(
             "OpenCL was in use when this process was forked, and its drivers do not survive "
@@ -112,18 +114,18 @@ def _after_fork() -> None:
     _queues.clear()
 
 
-def _collect(wait: bool) -> None:
+def _release_finished(wait: bool) -> None:
     for queue in list(_queues.values()):
-        queue.collect(wait)
+        queue.release_finished(wait=wait)
 
 
 @atexit.register
-def _close() -> None:
+def _close_queues() -> None:
     """A driver that is still at work, or a thread still inside pyopencl, would abort the exit."""
     for queue in list(_queues.values()):
         queue.close()
 
 
-pending.collectors.append(_collect)
+pending.collectors.append(_release_finished)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
