@@ -189,7 +189,16 @@ static pt_status run_session(call *self) {
     free(run->failure);
     run->failure = NULL;
     status = fetch(self, false);
-    if (failed_for_given_shape(run)) status = PT_ERROR_CAPACITY;
+    if (failed_for_given_shape(run)) {
+      char *words = run->failure;
+      run->failure = NULL;
+      set_failure(run,
+                  "the state that is carried in place has no room for this run: allocate it "
+                  "with more capacity, or rewind. ",
+                  words);
+      free(words);
+      status = PT_ERROR_CAPACITY;
+    }
   }
   release_from(self, 0);
 

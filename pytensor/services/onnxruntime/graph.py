@@ -8,7 +8,14 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pytensor.errors import ArgumentError
-from pytensor.services.onnxruntime.protobuf import DELIMITED, Bytes, Field, fields
+from pytensor.services.onnxruntime.protobuf import (
+    DELIMITED,
+    VARINT,
+    Bytes,
+    Field,
+    fields,
+    read_varint,
+)
 
 
 # The numbers of the fields that are read, as in onnx.proto.
@@ -33,13 +40,23 @@ class NodeField(IntEnum):
 
 class AttributeField(IntEnum):
     NAME = 1
+    INT = 3
     GRAPH = 6
     INTS = 8
     STRINGS = 9
     GRAPHS = 11
+    TYPE = 20
 
 
-OPSET_DOMAIN = VALUE_NAME = 1
+class OpsetField(IntEnum):
+    DOMAIN = 1
+    VERSION = 2
+
+
+class ValueField(IntEnum):
+    NAME = 1
+    TYPE = 2
+
 
 CONTRIBUTED = "com.microsoft"
 # The operators that are made to share a past and a present, with the places of each such pair among
@@ -63,9 +80,14 @@ def texts(model: Bytes, message: Field, number: int) -> list[str]:
     return [text_of(model, field) for field in parts(model, message, number)]
 
 
-def imports_domain(model: Bytes, domain: str) -> bool:
-    opsets = parts(model, None, ModelField.OPSET_IMPORT)
-    return any(domain in texts(model, opset, OPSET_DOMAIN) for opset in opsets)
+def opset_version(model: Bytes, domain: str) -> int | None:
+    """Of the operators that the model imports from this domain, if any."""
+    for opset in parts(model, None, ModelField.OPSET_IMPORT):
+        if "".join(texts(model, opset, OpsetField.DOMAIN)) == domain:
+            for field in fields(model, opset.start, opset.end):
+                if (field.number, field.wire_type) == (OpsetField.VERSION, VARINT):
+                    return read_varint(model, field.start)[0]
+    return None
 
 
 class Node(NamedTuple):
@@ -93,15 +115,15 @@ def _read_inside(model: Bytes, node: Node) -> Iterator[str]:
     while waiting:
         for attribute in waiting.pop().attributes:
             for graph in parts(model, attribute, AttributeField.GRAPH, AttributeField.GRAPHS):
-                yield from _output_names(model, graph)
+                yield from output_names(model, graph)
                 for inner in parts(model, graph, GraphField.NODE):
                     waiting.append(Node.read(model, inner))
                     yield from waiting[-1].inputs
 
 
-def _output_names(model: Bytes, graph: Field) -> Iterator[str]:
+def output_names(model: Bytes, graph: Field) -> Iterator[str]:
     for output in parts(model, graph, GraphField.OUTPUT):
-        yield from texts(model, output, VALUE_NAME)
+        yield from texts(model, output, ValueField.NAME)
 
 
 class Readers:
@@ -112,7 +134,7 @@ class Readers:
         self._makers: dict[str, Node] = {}
         self._outputs: set[str] = set()
         for graph in parts(model, None, ModelField.GRAPH):
-            self._outputs.update(_output_names(model, graph))
+            self._outputs.update(output_names(model, graph))
             for field in parts(model, graph, GraphField.NODE):
                 node = Node.read(model, field)
                 self._makers.update(dict.fromkeys(node.outputs, node))

@@ -15,6 +15,7 @@ from pytensor.services.onnxruntime.allocator import Allocator
 from pytensor.services.onnxruntime.api import RuntimeFailure, library
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings, read_settings
 from pytensor.services.onnxruntime.stored import StoredModel
+from pytensor.services.onnxruntime.zipmap import unzip_outputs
 
 # The OrtErrorCodes that blame the runtime and not the file: engine, not implemented, provider.
 _RUNTIME_FAULTS = (5, 9, 11)
@@ -32,7 +33,13 @@ class LoadedSession:
         self._name, self.providers = source.name, settings.providers
         self.stored = StoredModel(source, settings.config.get(DATA_FOLDER))
         # What loading adds to the program's metadata.
-        self.metadata = {"providers": list(self.providers), "runtime_version": api.version}
+        self.metadata: dict[str, Any] = {
+            "providers": list(self.providers),
+            "runtime_version": api.version,
+        }
+        with self.stored.opened() as model:
+            self._unzipped = None if self.stored.is_ort_format else unzip_outputs(model)
+        self.metadata["labels"] = self._unzipped.labels if self._unzipped else {}
         with ExitStack() as stack:
             self.allocator = Allocator(api, source.account)
             stack.callback(self.allocator.close)
@@ -47,9 +54,12 @@ class LoadedSession:
             stack.callback(api.ReleaseSession, self.pointer)
             only_our_thread = list(self.providers) == [devices.CPU] and not settings.custom_ops
             self.allocator.finish_loading(is_single_threaded=threads == 1 and only_our_thread)
-            self._resources = stack.pop_all()
+            self._unzipped, self._resources = None, stack.pop_all()
 
     def _create(self, model: Path | bytes, settings: Settings) -> CData:
+        if self._unzipped and model is self.stored.contents[0]:
+            config = {**settings.config, DATA_FOLDER: str(self.stored.folder)}
+            model, settings = self._unzipped.model, settings._replace(config=config)
         with settings.session_options(self.api) as options:
             try:
                 return self.allocator.create_session(model, options)

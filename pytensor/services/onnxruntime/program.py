@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
-from pytensor.errors import ArgumentError
+from pytensor.errors import ArgumentError, StateError
 from pytensor.programs.service import ModelSource, Program, Runner
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services.onnxruntime import describing, devices, graph
@@ -26,6 +25,7 @@ class Session(Program):
             self.shape = describing.read_shape(api, session)
             self.metadata = {**describing.read_metadata(api, session), **loaded.metadata}
             self.targets = devices.targets_of(loaded.providers)
+            self._readers = self._read_sharing()
             self._on_device = None
             if self.targets != ("cpu",):
                 self._on_device = devices.ports_on_device(api, session, self.shape)
@@ -33,10 +33,12 @@ class Session(Program):
             loaded.close()
             raise
 
-    @cached_property
-    def _readers(self) -> graph.Readers:
+    def _read_sharing(self) -> graph.Readers | None:
+        """Read now where an update in place is possible, since the file may be replaced later."""
+        if self._loaded.stored.is_ort_format or len(self.shape.results) < 2:
+            return None
         with self._loaded.stored.opened() as model:
-            return graph.Readers(model)
+            return graph.Readers(model) if graph.opset_version(model, graph.CONTRIBUTED) else None
 
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
         if self._loaded.stored.is_ort_format:
@@ -44,6 +46,15 @@ class Session(Program):
                 f"{self._name!r} is in the .ort format, whose graph cannot be checked for an "
                 "update in place: load the .onnx file, or carry without in_place"
             )
+        if self._readers is None:  # it will be refused, and the graph says for which operator
+            try:
+                with self._loaded.stored.opened() as model:
+                    self._readers = graph.Readers(model)
+            except StateError:
+                raise ArgumentError(
+                    f"{self._name!r} has no operator that is made to share its past and present: "
+                    "carry without in_place"
+                ) from None
         self._readers.check_in_place(outputs_to_inputs)
 
     def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:

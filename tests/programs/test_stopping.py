@@ -1,0 +1,99 @@
+"""`timeout=` and `cancel()`."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import pytensor as pt
+from pytensor._core import fast
+from tests import onnx_models
+
+# It adds 1 to x, n times.
+COUNTING = """(int64 n, float[1] x) => (float[1] y) {
+    y = Loop (n, "", x) <body = turn (int64 i, bool go, float[1] a) => (bool again, float[1] b) {
+        again = Identity(go) b = Add(a, one) }> }"""
+FOR_EVER = {"n": 2**62}
+ZERO = np.zeros(1, "f4")
+
+
+@pytest.fixture
+def model():
+    data = onnx_models.model(COUNTING, one=ZERO + 1)
+    return pt.Computation.load(data, threads=1, name="counter")
+
+
+@pytest.fixture
+def io(model):
+    io = model.bind()
+    io["x"] = ZERO
+    io.carry({"y": "x"})
+    io.run({"n": 3})
+    return io
+
+
+def test_a_run_past_its_deadline_stops_and_changes_nothing(model, io):
+    with pt.memory.leak_check():
+        for run in (io.run, model.run):
+            began = time.monotonic()
+            with pytest.raises(TimeoutError, match=r"'counter'.* 0\.02 s"):
+                run({**FOR_EVER, "x": ZERO}, timeout=0.02)
+            assert time.monotonic() - began >= 0.02
+    assert io["y"].item() == 3
+    assert io.run({"n": 1}, timeout=60)["y"].item() == 4
+
+
+def test_cancel_stops_one_run_and_no_other(model, io):
+    io.cancel()
+    other = model.bind()
+    with ThreadPoolExecutor(2) as pool:
+        mine = pool.submit(io.run, FOR_EVER)
+        theirs = pool.submit(other.run, {**FOR_EVER, "x": ZERO})
+        for future, binding in ((mine, io), (theirs, other)):
+            assert not theirs.done()
+            while not future.done():
+                binding.cancel()
+                time.sleep(0.002)
+            assert isinstance(future.exception(), pt.CancelledError)
+            assert model.run({"n": 2, "x": ZERO})["y"].item() == 2
+    assert io.run({"n": 1})["y"].item() == 4
+
+
+def test_a_sooner_deadline_is_kept_while_a_later_one_waits(model, io):
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(io.run, FOR_EVER, timeout=600)
+        for _ in range(3):
+            with pytest.raises(pt.DeadlineError):
+                model.run({**FOR_EVER, "x": ZERO}, timeout=0.01)
+        while not later.done():
+            io.cancel()
+            time.sleep(0.002)
+    assert isinstance(later.exception(), pt.CancelledError)
+
+
+@pytest.mark.parametrize(
+    ("timeout", "error"),
+    [(0, pt.DeadlineError), (-1, pt.ArgumentError), (np.nan, pt.ArgumentError), ("1", TypeError)],
+)
+def test_a_timeout_that_leaves_no_time_runs_nothing(io, timeout, error):
+    with pytest.raises(error, match="timeout"):
+        io.run({"n": 1}, timeout=timeout)
+    assert io.run({"n": 1}, timeout=np.inf)["y"].item() == 4
+
+
+def test_waiting_for_a_turn_counts_and_can_be_cancelled():
+    gate = fast.Gate("busy", object(), False, None, ())
+    inside, go_on = threading.Event(), threading.Event()
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(gate.run, lambda _: inside.set() or go_on.wait(30), None, None)
+        assert inside.wait(30)
+        with pytest.raises(pt.DeadlineError):
+            gate.run(pytest.fail, None, 0.01)
+        waiting = pool.submit(gate.run, pytest.fail, pool, None)
+        while not waiting.done():
+            gate.cancel(pool)
+            time.sleep(0.002)
+        go_on.set()
+    assert (first.result(), type(waiting.exception())) == (True, pt.CancelledError)
