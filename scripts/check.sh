@@ -100,11 +100,14 @@ stage_tsan() {
 
 stage_fuzz() {
   build_asan
-  link tests/c/fuzz/tensors.c fuzz -fsanitize=fuzzer
-  mkdir -p "$out/corpus"
-  quietly "$tree/fuzz" -seed=1 -max_len=512 -len_control=0 -timeout=20 \
-    -max_total_time="${FUZZ_SECONDS:-10}" -artifact_prefix="$out/" "$out/corpus"
-  grep '^Done' "$log"
+  local target
+  for target in tensors images; do
+    link tests/c/fuzz/$target.c fuzz_$target -fsanitize=fuzzer -Icsrc
+    mkdir -p "$out/corpus/$target"
+    quietly "$tree/fuzz_$target" -seed=1 -max_len=512 -len_control=0 -timeout=20 \
+      -max_total_time="${FUZZ_SECONDS:-10}" -artifact_prefix="$out/" "$out/corpus/$target"
+    echo "$target: $(grep '^Done' "$log")"
+  done
 }
 
 stage_coverage() {

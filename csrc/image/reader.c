@@ -59,27 +59,34 @@ static const uint8_t *find_pixel(const pt_component *components, size_t count, i
   return first;
 }
 
-static void read_components(const pt_reader *reader, const pt_component *components, size_t count,
-                            int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
+/* False if the components are not bytes of the same small pixels. */
+static bool unpack_components(const pt_reader *reader, const pt_component *components, size_t count,
+                              int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
   const size_t stride = (size_t)components->pixel_stride;
   int32_t offsets[3];
   const uint8_t *pixels = find_pixel(components, count, x, y, offsets);
-  if (pixels && stride == 1) {
-    memcpy(dst[0], pixels, width);
-  } else if (pixels) {
-    uint8_t *by_byte[MAX_PIXEL_BYTES] = {0};
-    for (size_t i = 0; i < count; i++) by_byte[offsets[i]] = dst[i];
-    /* The bytes that the last pixel does not use may be past the end of the frame. */
-    const size_t whole = width - !by_byte[stride - 1];
-    pt_row_kernels_for(reader->kernels, whole)->unpack(by_byte, pixels, whole, stride);
-    for (size_t i = 0; i < count && whole < width; i++)
-      dst[i][whole] = pixels[whole * stride + (size_t)offsets[i]];
-  } else if (count > 1) {
-    for (size_t i = 0; i < count; i++)
-      read_components(reader, components + i, 1, x, y, width, dst + i);
-  } else {
-    pt_stride_runs((char *)dst[0], 1, (const char *)pt_component_at(components, x, y),
-                   components->pixel_stride, width, 1);
+  if (!pixels || stride == 1) return false;
+  uint8_t *by_byte[MAX_PIXEL_BYTES] = {0};
+  for (size_t i = 0; i < count; i++) by_byte[offsets[i]] = dst[i];
+  /* The bytes that the last pixel does not use may be past the end of the frame. */
+  const size_t whole = width - !by_byte[stride - 1];
+  pt_row_kernels_for(reader->kernels, whole)->unpack(by_byte, pixels, whole, stride);
+  for (size_t i = 0; i < count && whole < width; i++)
+    dst[i][whole] = pixels[whole * stride + (size_t)offsets[i]];
+  return true;
+}
+
+static void read_components(const pt_reader *reader, const pt_component *components, size_t count,
+                            int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
+  if (unpack_components(reader, components, count, x, y, width, dst)) return;
+  for (size_t i = 0; i < count; i++) {
+    const uint8_t *first = pt_component_at(&components[i], x, y);
+    const ptrdiff_t stride = components[i].pixel_stride;
+    if (stride == 1) {
+      memcpy(dst[i], first, width);
+    } else if (!unpack_components(reader, &components[i], 1, x, y, width, &dst[i])) {
+      pt_stride_runs((char *)dst[i], 1, (const char *)first, stride, width, 1);
+    }
   }
 }
 
@@ -112,11 +119,10 @@ static void read_inside(const pt_reader *reader, int32_t x, int32_t y, size_t wi
                         const pt_planes *dst) {
   const pt_source *source = reader->source;
   const pt_planes *into = reader->rgb.data ? &reader->rgb : dst;
-  uint8_t *rgb[3] = {0};
-  for (size_t i = 0; i < into->count; i++) {
-    const bool swaps = into->count == 3 && reader->spec->channels == PT_CHANNELS_BGR;
-    rgb[swaps ? 2 - i : i] = into->data + i * into->pitch;
-  }
+  const size_t pitch = into->count == 3 ? into->pitch : 0;
+  const bool swaps = reader->spec->channels == PT_CHANNELS_BGR;
+  uint8_t *const rgb[3] = {into->data + (swaps ? 2 * pitch : 0), into->data + pitch,
+                           into->data + (swaps ? 0 : 2 * pitch)};
   if (source->colours >= PT_YUV_422) {
     read_yuv(reader, x, y, width, rgb);
   } else {

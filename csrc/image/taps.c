@@ -159,7 +159,7 @@ void pt_taps_carve(pt_carver *carver, pt_filter filter, const pt_scaling *scalin
   const int32_t most =
       clamp((int32_t)(2 * radii[filter] * (step > 1 ? step : 1)) + 2, 1, scaling->source_size);
   const size_t count = (size_t)scaling->count;
-  const size_t pitch = (size_t)(most + most % 2);
+  const size_t pitch = (size_t)most + (size_t)most % 2;
   *out_taps = (pt_taps){.count = count, .pitch = pitch};
   out_taps->firsts = pt_carve(carver, count, sizeof(int32_t));
   out_taps->lengths = pt_carve(carver, count, sizeof(int32_t));

@@ -138,6 +138,7 @@ static uintptr_t later_pixels(const warper *self, const box *tile, const pt_samp
 }
 
 /* The kernel writes past a tile's right edge, so the left half goes first. */
+/* NOLINTNEXTLINE(misc-no-recursion): a side is halved at most 16 times */
 static void sample_tile(const warper *self, const box *tile) {
   const box taps = find_taps(self, tile);
   pt_sampling line = {.first = tile->begin[X]};

@@ -19,6 +19,8 @@ enum {
 };
 
 typedef struct entry {
+  bool repeats_frame; /* it is the one of the entry before, and `frame` is empty */
+  pt_frame frame;
   pt_picture picture;
   pt_tensor *copies[3]; /* of those planes that the destination overlaps */
 } entry;
@@ -97,47 +99,61 @@ static size_t choose_thread_count(const batch *work, uint64_t workspace_bytes) {
   return worth < 2 ? 1 : (size_t)fmin(worth, fmin(pt_copy_thread_count(), MAX_THREADS));
 }
 
-static pt_status write_entries(batch *work, pt_workspace_shelf *shelf) {
-  const uint64_t workspace_bytes = measure_workspace(work);
-  const size_t wanted = choose_thread_count(work, workspace_bytes);
-  size_t count = 0;
-  while (count < wanted && (work->workspaces[count] = pt_workspace_take(shelf, workspace_bytes)))
-    count++;
-  if (!count) return PT_ERROR_OUT_OF_MEMORY;
-
-  work->band_count = count == 1 ? 1 : (BANDS_PER_THREAD * count - 1) / work->entry_count + 1;
-  atomic_init(&work->next_band, 0);
-  atomic_init(&work->next_workspace, 0);
-  if (count == 1) {
-    take_bands(work);
-  } else {
-    pt_threads_share(take_bands, work, count);
-  }
-  for (size_t i = 0; i < count; i++) pt_workspace_give_back(shelf, work->workspaces[i]);
-  return PT_OK;
-}
-
 static pt_status copy_plane(const pt_tensor *plane, pt_tensor **out_copy) {
-  const pt_tensor_spec spec = {
-      sizeof spec, PT_UINT8, pt_tensor_rank(plane), pt_tensor_shape(plane), pt_tensor_layout(plane),
-      NULL};
+  const pt_tensor_spec spec = {.struct_size = sizeof spec,
+                               .dtype = PT_UINT8,
+                               .rank = pt_tensor_rank(plane),
+                               .shape = pt_tensor_shape(plane),
+                               .layout = pt_tensor_layout(plane)};
   const pt_tensor_options options = {.struct_size = sizeof options, .name = "overlapping frame"};
   PT_TRY(pt_tensor_allocate(&spec, &options, out_copy));
   return pt_tensor_copy(*out_copy, plane, NULL);
 }
 
-static pt_status read_frame(const pt_frame *frame, const pt_tensor *dst, entry *out_entry) {
-  PT_REQUIRE(frame);
-  pt_frame whole;
-  PT_TRY(pt_read_sized(frame, "pt_frame", sizeof whole, &whole));
-  PT_TRY(pt_source_from_frame(&whole, &out_entry->picture.source));
-  for (int i = 0; i < 3 && whole.planes[i]; i++) {
-    if (!dst || !pt_tensor_may_overlap(dst, whole.planes[i])) continue;
-    PT_TRY(copy_plane(whole.planes[i], &out_entry->copies[i]));
-    whole.planes[i] = out_entry->copies[i];
-    PT_TRY(pt_source_from_frame(&whole, &out_entry->picture.source));
+/* Makes each picture read copies of the planes that `dst` overlaps. */
+static pt_status avoid_overlaps(batch *work, const pt_tensor *dst) {
+  for (entry *each = work->entries; each < work->entries + work->entry_count; each++) {
+    if (each->repeats_frame) each->picture.source = each[-1].picture.source;
+    for (int i = 0; i < 3 && each->frame.planes[i]; i++) {
+      if (!pt_tensor_may_overlap(dst, each->frame.planes[i])) continue;
+      PT_TRY(copy_plane(each->frame.planes[i], &each->copies[i]));
+      each->frame.planes[i] = each->copies[i];
+      PT_TRY(pt_source_from_frame(&each->frame, &each->picture.source));
+    }
   }
   return PT_OK;
+}
+
+static void write_bands(batch *work, size_t thread_count) {
+  work->band_count =
+      thread_count == 1 ? 1 : (BANDS_PER_THREAD * thread_count - 1) / work->entry_count + 1;
+  atomic_init(&work->next_band, 0);
+  atomic_init(&work->next_workspace, 0);
+  if (thread_count == 1) {
+    take_bands(work);
+  } else {
+    pt_threads_share(take_bands, work, thread_count);
+  }
+}
+
+/* With too little memory for every thread, it uses fewer. */
+static pt_status write_entries(batch *work, const pt_tensor *dst, pt_workspace_shelf *shelf) {
+  const uint64_t workspace_bytes = measure_workspace(work);
+  size_t count = 0;
+  for (const size_t wanted = choose_thread_count(work, workspace_bytes); count < wanted; count++) {
+    work->workspaces[count] = pt_workspace_take(shelf, workspace_bytes);
+    if (!work->workspaces[count]) break;
+  }
+  const pt_status status = count ? avoid_overlaps(work, dst) : PT_ERROR_OUT_OF_MEMORY;
+  if (status == PT_OK) write_bands(work, count);
+  for (size_t i = 0; i < count; i++) pt_workspace_give_back(shelf, work->workspaces[i]);
+  return status;
+}
+
+static pt_status read_frame(const pt_frame *frame, entry *out_entry) {
+  PT_REQUIRE(frame);
+  PT_TRY(pt_read_sized(frame, "pt_frame", sizeof out_entry->frame, &out_entry->frame));
+  return pt_source_from_frame(&out_entry->frame, &out_entry->picture.source);
 }
 
 static pt_status blame_entry(pt_status status, size_t index) {
@@ -146,15 +162,16 @@ static pt_status blame_entry(pt_status status, size_t index) {
   return PT_FAIL(status, "entry %" PRId64 " of the batch: %s", (int64_t)index, cause);
 }
 
-static pt_status plan_entries(batch *work, const pt_tensor *dst, const pt_frame *const *frames,
+static pt_status plan_entries(batch *work, const pt_frame *const *frames,
                               const pt_region *regions) {
   for (size_t i = 0; i < work->entry_count; i++) {
     pt_picture *picture = &work->entries[i].picture;
     pt_status status = PT_OK;
-    if (i && frames[i] == frames[i - 1]) {
+    work->entries[i].repeats_frame = i && frames[i] == frames[i - 1];
+    if (work->entries[i].repeats_frame) {
       picture->source = work->entries[i - 1].picture.source;
     } else {
-      status = read_frame(frames[i], dst, &work->entries[i]);
+      status = read_frame(frames[i], &work->entries[i]);
     }
     if (status == PT_OK)
       status = pt_geometry_make(work->spec, &picture->source, regions ? &regions[i] : NULL,
@@ -180,8 +197,8 @@ static pt_status write_pictures(const pt_recipe *recipe, const pt_tensor *dst, b
   work.entries = pt_heap_allocate_zeroed(fits ? work.entry_count * sizeof(entry) : PTRDIFF_MAX);
   if (!work.entries) return PT_ERROR_OUT_OF_MEMORY;
 
-  pt_status status = plan_entries(&work, dst, frames, regions);
-  if (status == PT_OK) status = write_entries(&work, (pt_workspace_shelf *)&recipe->shelf);
+  pt_status status = plan_entries(&work, frames, regions);
+  if (status == PT_OK) status = write_entries(&work, dst, (pt_workspace_shelf *)&recipe->shelf);
   for (size_t i = 0; i < work.entry_count; i++) {
     if (status == PT_OK && out_placements)
       out_placements[i] = work.entries[i].picture.geometry.placement;
@@ -215,6 +232,6 @@ pt_status pt_recipe_calc_size(const pt_recipe *recipe, const pt_frame *frame,
   PT_REQUIRE(out_height);
   PT_REQUIRE(out_width);
   entry only;
-  PT_TRY(read_frame(frame, NULL, &only));
+  PT_TRY(read_frame(frame, &only));
   return pt_geometry_calc_size(&recipe->spec, &only.picture.source, region, out_height, out_width);
 }

@@ -40,6 +40,7 @@ static struct {
   pt_allocator *allocator;
   pt_census *census;
   pt_recorder *recorder;
+  pt_recipe *recipe;
   pt_dlpack *managed;
   pt_dlpack_legacy *legacy;
 } out;
@@ -50,6 +51,7 @@ static void release_outputs(void) {
   pt_allocator_release(out.allocator);
   pt_census_destroy(out.census);
   pt_recorder_destroy(out.recorder);
+  pt_recipe_release(out.recipe);
   if (out.managed) out.managed->deleter(out.managed);
   if (out.legacy) out.legacy->deleter(out.legacy);
   memset(&out, 0, sizeof out);
@@ -197,6 +199,28 @@ static void copies_survive(void) {
   FAIL_IN_TURN(pt_copy_set_thread_count(2));
 }
 
+static void recipes_survive(void) {
+  const pt_recipe_spec spec = {sizeof spec, .scale = scales, .scale_count = 3};
+  pt_tensor *bytes = NULL; /* they overlap the target, so they are copied first */
+  pt_tensor *batch = NULL;
+  CHECK_OK(pt_tensor_reinterpret(target, PT_UINT8, &bytes));
+  CHECK_OK(pt_tensor_transpose_to(target, "NCHW", &batch));
+  const pt_frame frame = {sizeof frame, .planes = {bytes}};
+  const pt_frame *frames[] = {&frame};
+  const pt_region slanted = {PT_REGION_QUADRILATERAL, {0, 0, 9, 1, 9, 4, 1, 3}};
+  int64_t size[2];
+  FAIL_IN_TURN(pt_recipe_create(&spec, &out.recipe));
+  FAIL_IN_TURN(pt_frame_calc_size(&frame, size, size + 1));
+  pt_recipe *recipe = NULL;
+  CHECK_OK(pt_recipe_create(&spec, &recipe));
+  FAIL_IN_TURN(pt_recipe_calc_size(recipe, &frame, NULL, size, size + 1));
+  FAIL_IN_TURN(pt_recipe_write(recipe, target, &frame, NULL, NULL));
+  FAIL_IN_TURN(pt_recipe_write_batch(recipe, batch, frames, &slanted, 1, NULL));
+  pt_recipe_release(recipe);
+  pt_tensor_release(batch);
+  pt_tensor_release(bytes);
+}
+
 static void questions_need_no_memory(void) {
   const int failures_before = failures;
   int64_t answer[3];
@@ -237,6 +261,7 @@ int main(void) {
     RUN(views_survive);
     RUN(dlpack_survives);
     RUN(copies_survive);
+    RUN(recipes_survive);
     RUN(questions_need_no_memory);
     CHECK(failures >= 40);
   }

@@ -1,3 +1,4 @@
+#include <pytensor/image.hpp>
 #include <pytensor/pytensor.hpp>
 
 #include "../c/check.h"
@@ -96,7 +97,35 @@ static void a_refused_move_leaves_the_window_where_it_was() {
   CHECK_THROWS(window.set_info({1, 1, 1}, {0, 0, 0}), PT_ERROR_STATE, "null");
 }
 
+static void a_recipe_writes_frames_that_it_keeps_alive() {
+  const auto filled = [](const pt::Dims &shape, uint8_t value) {
+    auto tensor = pt::Tensor::empty(shape, PT_UINT8);
+    tensor.fill(value);
+    return tensor;
+  };
+  const auto white =
+      pt::Frame::from_planes({filled({3, 6}, 235), filled({2, 3, 2}, 128)}, PT_PIXELS_NV12);
+  CHECK(white.size().height == 3 && white.size().width == 6);
+  pt::RecipeOptions options;
+  options.size = {2, 0};
+  options.channels = PT_CHANNELS_GREY;
+  options.mean = {5};
+  const pt::Recipe recipe(options);
+  const pt::Tensor result = recipe.apply(white);
+  CHECK(result.shape() == pt::Dims({1, 2, 4}) && result.data<float>()[7] == 250);
+
+  const auto batch = pt::Tensor::zeros({3, 2, 1}, PT_INT32, "NHW");
+  const auto places = recipe.write_batch(batch, {white, filled({4, 4}, 9)});
+  CHECK(batch.data<int32_t>()[1] == 250 && batch.data<int32_t>()[2] == 4);
+  CHECK(places.size() == 2 && places[1].to_input({4, 4}).y == 2);
+  CHECK_THROWS(recipe.write_batch(batch, {white, white}, {pt::box(0, 0, 1, 1)}), PT_ERROR_SHAPE,
+               "regions 1");
+  CHECK_THROWS(recipe.write(batch[0], white, pt::box(1, 1, 1, 1)), PT_ERROR_ARGUMENT, "empty");
+  CHECK_THROWS(pt::Frame(filled({4, 4}, 0), PT_PIXELS_BGR), PT_ERROR_SHAPE, "BGR has 3");
+}
+
 int main() {
+  RUN(a_recipe_writes_frames_that_it_keeps_alive);
   RUN(copies_share_and_moves_leave_null);
   RUN(views_follow_numpy);
   RUN(data_refuses_what_a_plain_array_would_misread);

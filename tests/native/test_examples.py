@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.native.tools import cmake_build, run, under_valgrind
-from tests.support import ROOT, need_installed, need_onnxruntime_header
+from tests.support import ROOT, need, need_installed, need_onnxruntime_header
 
 EXAMPLES = ROOT / "examples/native"
 WARNINGS = "-Wall -Wextra -Werror"
@@ -40,6 +40,22 @@ def test_cpp_runs_a_model_in_place(prefix, tmp_path):
     )
     printed = under_valgrind(build / "infer", tmp_path / "model.onnx")
     check_output(printed, SLOT.mean(axis=(0, 1)), BATCH_BYTES + 4 * 3 * 4)
+
+
+def test_recipes_work_from_c_and_cpp(prefix, tmp_path):
+    flags = [f"-DCMAKE_{language}_FLAGS={WARNINGS}" for language in ("C", "CXX")]
+    cmake_build(EXAMPLES / "letterbox", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *flags)
+    cv2 = need("cv2")
+    nv12 = np.fromfunction(lambda y, x: x + 2 * y, (1080, 1280), dtype=int).astype(np.uint8)
+    pixel = cv2.resize(cv2.cvtColor(nv12, cv2.COLOR_YUV2RGB_NV12), (416, 234))[100 - 91, 20] / 255
+    assert under_valgrind(tmp_path / "letterbox").splitlines() == [
+        "pixel (100, 20): {:.4f} {:.4f} {:.4f}".format(*pixel),
+        "box in the frame: 320 120 640 720",
+    ]
+    assert under_valgrind(tmp_path / "text_lines").splitlines() == [
+        "200 columns, ending at (150, 40)",
+        "240 columns, ending at (220, 220)",
+    ]
 
 
 def test_rust_wraps_the_library_safely(search_paths, tmp_path):

@@ -162,7 +162,8 @@ extern const pt_row_kernels pt_avx2_rows;
 extern const pt_row_kernels pt_avx512_rows;
 extern const pt_row_kernels pt_neon_rows;
 
-/* The set that goes with the copy engine's. */
+/* The set for the same instructions as one of the copy engine's, and as the one that it uses. */
+const pt_row_kernels *pt_row_kernels_matching(const pt_kernels *copying);
 const pt_row_kernels *pt_row_kernels_active(void);
 /* For tests, while nothing runs. NULL goes back to that set. */
 void pt_row_kernels_activate(const pt_row_kernels *kernels);

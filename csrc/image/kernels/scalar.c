@@ -148,13 +148,17 @@ void pt_row_kernels_activate(const pt_row_kernels *kernels) {
   chosen_by_test = kernels;
 }
 
-const pt_row_kernels *pt_row_kernels_active(void) {
-  if (chosen_by_test) return chosen_by_test;
+const pt_row_kernels *pt_row_kernels_matching(const pt_kernels *copying) {
 #if defined(PT_HAS_X86_KERNELS)
-  if (pt_kernels_active() == &pt_avx512_kernels) return &pt_avx512_rows;
-  if (pt_kernels_active() == &pt_avx2_kernels) return &pt_avx2_rows;
+  if (copying == &pt_avx512_kernels) return &pt_avx512_rows;
+  if (copying == &pt_avx2_kernels) return &pt_avx2_rows;
 #elif defined(PT_HAS_NEON_KERNELS)
-  if (pt_kernels_active() == &pt_neon_kernels) return &pt_neon_rows;
+  if (copying == &pt_neon_kernels) return &pt_neon_rows;
 #endif
+  (void)copying;
   return &pt_scalar_rows;
+}
+
+const pt_row_kernels *pt_row_kernels_active(void) {
+  return chosen_by_test ? chosen_by_test : pt_row_kernels_matching(pt_kernels_active());
 }

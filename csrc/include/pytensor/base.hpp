@@ -111,6 +111,17 @@ inline const int64_t *per_axis(const Dims &values, size_t rank, const char *name
                                   " entries, but the tensor has rank " + std::to_string(rank));
 }
 
+/* The C struct borrows the values. */
+template <typename Struct, typename Options>
+void set_normalization(Struct &fields, const Options &how) noexcept {
+  fields.scale = how.scale.data();
+  fields.scale_count = static_cast<int64_t>(how.scale.size());
+  fields.mean = how.mean.data();
+  fields.mean_count = static_cast<int64_t>(how.mean.size());
+  fields.std = how.stddev.data();
+  fields.std_count = static_cast<int64_t>(how.stddev.size());
+}
+
 } // namespace detail
 
 } // namespace pytensor

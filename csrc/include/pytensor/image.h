@@ -117,7 +117,7 @@ typedef struct pt_placement {
  * resized, so create it once and use it for every frame. */
 typedef struct pt_recipe pt_recipe;
 
-/* The caller releases the recipe. */
+/* A NULL spec has all the defaults. The caller releases the recipe. */
 PT_API pt_status pt_recipe_create(const pt_recipe_spec *spec, pt_recipe **out_recipe);
 PT_API void pt_recipe_retain(pt_recipe *recipe);
 PT_API void pt_recipe_release(pt_recipe *recipe);

@@ -132,12 +132,7 @@ public:
   void copy_from(const Tensor &src, const CopyOptions &how = {}) const {
     auto options = detail::sized<pt_copy_options>();
     options.src_layout = how.src_layout;
-    options.scale = how.scale.data();
-    options.scale_count = static_cast<int64_t>(how.scale.size());
-    options.mean = how.mean.data();
-    options.mean_count = static_cast<int64_t>(how.mean.size());
-    options.std = how.stddev.data();
-    options.std_count = static_cast<int64_t>(how.stddev.size());
+    detail::set_normalization(options, how);
     check(pt_tensor_copy(live(), src.live(), &options));
   }
   template <typename T> void fill(T value) const {

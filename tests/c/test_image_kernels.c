@@ -1,0 +1,120 @@
+/* Random recipes, frames and regions. Every kernel set gives the scalar one's bytes, and none
+ * touches the guard pages that the frame and the destination lie against. */
+#include <math.h>
+
+#include "copy_fixtures.h"
+#include "image_kernel_sets.h"
+#include "tensors.h"
+
+enum { CASE_COUNT = 700, MAX_SIDE = 260, ROOM_BYTES = 5 << 16 };
+
+static fenced rooms[4]; /* for three planes and the destination */
+
+static int64_t random_side(void) {
+  return 1 + random_below(random_below(3) ? 40 : MAX_SIDE);
+}
+
+/* HWC bytes against a guard, with rows that run either way, and now and then columns too. */
+static const pt_tensor *place_plane(int room, int64_t height, int64_t width, int64_t channels) {
+  /* Three channels may be of four-byte pixels, of which the last is cut short. */
+  const int64_t pixel_bytes = channels + (channels == 3 && random_below(4) == 0);
+  const int64_t row_bytes = width * pixel_bytes + random_below(2) * random_below(9);
+  const int64_t size_bytes = (height - 1) * row_bytes + (width - 1) * pixel_bytes + channels;
+  CHECK(size_bytes <= ROOM_BYTES);
+  char *data = fenced_place(rooms[room], (size_t)size_bytes, random_below(4));
+  const pt_tensor *plane =
+      MAKE(wrap, SPEC(PT_UINT8, DIMS(height, width, channels), .layout = "HWC"), data,
+           I64(row_bytes, pixel_bytes, 1), false, NULL);
+  return INDEX(plane, random_below(4) ? ALL : REVERSED, random_below(12) ? ALL : REVERSED);
+}
+
+static pt_frame random_frame(int64_t height, int64_t width) {
+  static const int64_t channel_counts[] = {0, 3, 3, 4, 4, 1, 2};
+  pt_frame frame = {sizeof frame, .format = (pt_pixel_format)random_below(PT_PIXELS_NV21 + 1),
+                    .matrix = (pt_yuv_matrix)random_below(2),
+                    .range = (pt_yuv_range)random_below(2)};
+  const int64_t half_height = (height + 1) / 2;
+  const int64_t half_width = (width + 1) / 2;
+  if (frame.format < PT_PIXELS_I420) {
+    frame.planes[0] =
+        place_plane(0, height, frame.format == PT_PIXELS_YUYV ? 2 * half_width : width,
+                    frame.format ? channel_counts[frame.format] : 1 + random_below(4));
+  } else if (random_below(2)) {
+    frame.planes[0] = place_plane(0, 3 * half_height, 2 * half_width, 1);
+  } else {
+    const bool apart = frame.format == PT_PIXELS_I420;
+    frame.planes[0] = place_plane(0, height, width, 1);
+    frame.planes[1] = place_plane(1, half_height, half_width, apart ? 1 : 2);
+    if (apart) frame.planes[2] = place_plane(2, half_height, half_width, 1);
+  }
+  return frame;
+}
+
+static pt_region random_region(int64_t height, int64_t width) {
+  pt_region region = {(pt_region_kind)random_below(3), {0}};
+  const double x = (double)random_below(width + 4) - 2;
+  const double y = (double)random_below(height + 4) - 2;
+  if (region.kind == PT_REGION_BOX) {
+    const double box[] = {x / 2, y / 2, x / 2 + 2 + (double)random_below(width),
+                          y / 2 + 2 + (double)random_below(height)};
+    memcpy(region.coordinates, box, sizeof box);
+    return region;
+  }
+  const double radii[] = {1 + (double)random_below(width), 1 + (double)random_below(height)};
+  const double turn = (double)random_below(628) / 100;
+  for (size_t i = 0; i < 4; i++) {
+    const double angle = turn + 1.57 * (double)i + (double)random_below(100) / 100;
+    region.coordinates[2 * i] = x + radii[0] * cos(angle);
+    region.coordinates[2 * i + 1] = y + radii[1] * sin(angle);
+  }
+  return region;
+}
+
+static void check_one_case(void) {
+  const int64_t height = random_side();
+  const int64_t width = random_side();
+  const pt_frame frame = random_frame(height, width);
+  const pt_region region = random_region(height, width);
+  const pt_recipe_spec spec = {
+      sizeof spec, .fit = (pt_fit)random_below(PT_FIT_SQUASH + 1),
+      .filter = random_below(4) ? (pt_filter)random_below(PT_FILTER_OPENCV_NEAREST + 1)
+                                : PT_FILTER_OPENCV_LINEAR,
+      .channels = (pt_channels)random_below(3), .pad = {9, 9, random_below(2) ? 9 : 200}};
+  pt_recipe *recipe = NULL;
+  CHECK_OK(pt_recipe_create(&spec, &recipe));
+
+  const int64_t rows = 1 + random_below(40);
+  const int64_t columns = random_side();
+  const int64_t channels = spec.channels == PT_CHANNELS_GREY ? 1 : 3;
+  const size_t size_bytes = (size_t)(rows * columns * channels);
+  char *data = fenced_place(rooms[3], size_bytes, random_below(4));
+  const pt_tensor *dst =
+      MAKE(wrap,
+           random_below(2) ? SPEC(PT_UINT8, DIMS(rows, columns, channels), .layout = "HWC")
+                           : SPEC(PT_UINT8, DIMS(channels, rows, columns), .layout = "CHW"),
+           data, NULL, false, NULL);
+  static char expected[ROOM_BYTES];
+  for (int set = 0; row_kernel_set(set); set++) {
+    pt_row_kernels_activate(row_kernel_set(set));
+    memset(data, set, size_bytes);
+    CHECK_OK(pt_recipe_write(recipe, dst, &frame, &region, NULL));
+    if (set == 0) memcpy(expected, data, size_bytes);
+    CHECK(!memcmp(data, expected, size_bytes));
+  }
+  pt_recipe_release(recipe);
+}
+
+static void every_set_agrees_within_its_guards(void) {
+  for (int room = 0; room < 4; room++) {
+    rooms[room] = fenced_map(ROOM_BYTES);
+    fill_randomly(rooms[room].start, ROOM_BYTES, PT_UINT64);
+  }
+  for (int i = 0; i < CASE_COUNT; i++) {
+    check_one_case();
+    release_kept();
+  }
+}
+
+int main(void) {
+  RUN_WITH_TENSORS(every_set_agrees_within_its_guards);
+}
