@@ -15,6 +15,7 @@ _OPTIONS = {
     "MEAN": "Reducer", "SUM": "Reducer", "ADD": "Add", "SUB": "Sub", "MUL": "Mul",
     "GATHER": "Gather", "RNN": "RNN", "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM", "ONE_HOT": "OneHot",
+    "BATCH_MATMUL": "BatchMatMul",
 }  # fmt: skip
 
 

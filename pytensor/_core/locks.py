@@ -3,6 +3,12 @@
 import os
 import threading
 import weakref
+from collections.abc import Callable
+from typing import TypeVar
+
+from pytensor._core import fast
+
+_T = TypeVar("_T")
 
 
 class ForkSafeLock:
@@ -19,6 +25,10 @@ class ForkSafeLock:
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
+
+    def call(self, function: Callable[..., _T], *arguments: object) -> _T:
+        """Hold it for one call. Unlike `with`, this lets go wherever an exception arrives."""
+        return fast.call_holding(self._lock, function, *arguments)
 
 
 _locks: "weakref.WeakSet[ForkSafeLock]" = weakref.WeakSet()

@@ -48,6 +48,9 @@ class ModelAccount:
         """Count a result that the runtime's allocator has not counted already."""
         lib.pt_account_charge(self.runs, ffi.cast("pt_buffer *", result.root))
 
+    def charge_weights(self, memory: Handle) -> None:
+        lib.pt_account_charge(self.weights, ffi.cast("pt_buffer *", memory.root))
+
     def map_weights(self, path: os.PathLike[str]) -> None:
         """Enter a file that the runtime has mapped in the ledger, as borrowed memory.
 
@@ -67,7 +70,7 @@ class ModelAccount:
             name=self.name,
             allocator_name="mmap",
         )
-        lib.pt_account_charge(self.weights, ffi.cast("pt_buffer *", root.root))
+        self.charge_weights(root)
         self.mapped_files[found.st_ino] = root
 
     def stats(self) -> ModelStats:

@@ -1,4 +1,4 @@
-"""The files that a model was loaded from, for a snapshot to read later."""
+"""The files that a model was loaded from, for a snapshot or a restart to read later."""
 
 from __future__ import annotations
 
@@ -29,10 +29,14 @@ class WatchedFiles:
         self.check(path)
         return content
 
+    def check_all(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self.check(path)
+
     def check(self, path: Path) -> None:
         now = _signature(path)
         if now is None or now != self._signatures.get(path):
             raise StateError(
                 f"{str(path)!r} has {'changed' if now else 'gone'} since the model was loaded, so "
-                "a snapshot would not be this model: load it again, and take the snapshot first"
+                "a snapshot or a restart would not give this model: load it again"
             )

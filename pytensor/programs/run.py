@@ -64,8 +64,10 @@ def run(
         return results
 
     this = Run(stop.program, ports, plan, given, inputs, unusual)
-    results = this.execute(stop, ports)
-    if given is None and this.can_repeat:
+    if given is not None or not this.can_repeat:
+        return this.execute(stop, ports)
+    results = this.repeat(stop, ports)
+    if this.can_repeat:
         last_run[0] = this
     return results
 

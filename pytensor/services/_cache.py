@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import mmap
 import os
 import platform
 import shutil
@@ -24,6 +25,7 @@ import numpy as np
 from pytensor.errors import Error, OutOfMemoryError, StateError
 
 _Loaded = TypeVar("_Loaded")
+Content = Path | bytes | mmap.mmap
 
 _FORMAT = 1  # of entries; another number ignores every older one
 _DRAFT = ".pytensor-draft-"
@@ -35,7 +37,7 @@ _CPU_FACTS = {"vendor_id", "flags", "CPU implementer", "CPU part", "Features", "
 
 def load_through_cache(
     folder: Path,
-    contents: Iterable[Path | bytes],
+    contents: Iterable[Content],
     settings: object,
     write: Callable[[Path], None],
     load: Callable[[Path], _Loaded],
@@ -136,9 +138,9 @@ def _publish(draft: Path, key: str) -> Path:
     return draft.rename(draft.with_name(f"{key}-{_size_of(draft)}-{token}"))
 
 
-def _key(contents: list[Path | bytes], settings: object) -> str:
+def _key(contents: list[Content], settings: object) -> str:
     """Sizes and times are not trusted: every byte is hashed, in pieces that threads can share."""
-    sizes = [len(each) if isinstance(each, bytes) else each.stat().st_size for each in contents]
+    sizes = [each.stat().st_size if isinstance(each, Path) else len(each) for each in contents]
     pieces = [
         (content, start)
         for content, size in zip(contents, sizes, strict=True)
@@ -150,9 +152,9 @@ def _key(contents: list[Path | bytes], settings: object) -> str:
     return hashlib.sha256(whole.encode()).hexdigest()[:40]
 
 
-def _digest(piece: tuple[Path | bytes, int]) -> bytes:
+def _digest(piece: tuple[Content, int]) -> bytes:
     content, start = piece
-    if isinstance(content, bytes):
+    if not isinstance(content, Path):
         return hashlib.sha256(memoryview(content)[start : start + _PIECE_BYTES]).digest()
     digest = hashlib.sha256()
     with content.open("rb", buffering=0) as file:

@@ -42,6 +42,8 @@ traced("unique", rows, lambda x: tf.unique(tf.round(3 * x[:, 0])))
 traced("top_k", rows, lambda x: tf.math.top_k(x, 2))
 traced("shape", rows, lambda x: (tf.shape(x), 2 * tf.shape(x)[0], tf.fill(tf.shape(x), 2.0)))
 traced("loop", rows, lambda x: tf.while_loop(lambda n, x: n < 3, twice, (0, x))[1])
+is_small = lambda x: x[0] < 100
+traced("growing", [4], lambda x: tf.while_loop(is_small, lambda x: [tf.abs(2 * x) * 2], [x])[0])
 traced("branch", rows, lambda x: tf.cond(x[0, 0] > 0.5, lambda: x, lambda: tf.concat([x, x], 0)))
 traced("echo", rows, lambda x: (2 * x, 2 * x, x))
 

@@ -2,6 +2,8 @@
 
 import ctypes
 import mmap
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -226,3 +228,75 @@ def test_the_runtimes_python_package_is_never_imported(tmp_path):
         print(result.shape, "ai_edge_litert" in sys.modules)
     """
     assert run_python(code, cwd=tmp_path) == "(0, 1) False\n"
+
+
+def test_resize_opens_every_axis_and_a_size_that_does_not_fit_spoils_nothing():
+    g = Graph()
+    g.output("y", g.op("ADD", g.input("x", (1, 2, 2)), g.constant([1, 2]), shape=(1, 2, 2)))
+    model = pt.Computation.load(tflite(g), options={"resize": True})
+    assert str(model.program_shape) == "(x: f32[?,?,?]) -> (y: f32[?,?,?])"
+    with pytest.raises(pt.ServiceError, match="LiteRT cannot run 'model'"):
+        model.run({"x": pt.zeros((1, 2, 3))})
+    assert model.run({"x": pt.zeros((2, 3, 2))})["y"].tolist() == [[[1, 2]] * 3] * 2
+
+
+def test_strings_go_in_and_out():
+    g = Graph()
+    words, picks = g.input("words", (-1,), "string"), g.input("picks", (-1,), "int32")
+    picked = g.op("GATHER", words, picks, shape=(-1,), dtype="string")
+    g.output("picked", picked).output("same", words)
+    g.output(
+        "is_first", g.op("EQUAL", picked, g.input("first", (), "string"), shape=(-1,), dtype="bool")
+    )
+    io = pt.Computation.load(tflite(g)).bind()
+    for given in (["über", "", "c" * 1000], ["a", b"\xff\0", "b", "d"], ["x", "y", "z"]):
+        results = io.run({"words": given, "picks": np.array([2, 1, 0], "i4"), "first": given[0]})
+        assert (results["picked"].tolist(), results["same"].tolist()) == (given[2::-1], given)
+        assert results["is_first"].tolist() == [False, False, True]
+        assert {"words", "picked"} <= set(io.copies)
+
+
+def test_a_restart_puts_back_the_state_of_an_lstm_and_of_a_variable(tmp_path_factory):
+    for source in (tflite(fused_lstm("int8")), converted(tmp_path_factory, "counter")):
+        model = pt.Computation.load(source)
+        assert model.is_stateful
+        io = model.bind()
+        io.allocate("x").numpy()[...] = 2
+        answers = []
+        for _ in range(2):
+            answers.append([result.tolist() for _ in range(3) for result in io.run().values()])
+            model.restart()
+        assert answers[0] == answers[1]
+        assert answers[0][0] != answers[0][1]
+
+
+def squarings(count):
+    g = Graph()
+    y = g.input("x", (-1, -1))
+    for _ in range(count):
+        y = g.op("BATCH_MATMUL", y, y, shape=(-1, -1))
+    return tflite(g.output("y", y))
+
+
+def test_a_run_stops_between_steps_unless_xnnpack_makes_it_one():
+    data = squarings(2000)  # many seconds of work
+    with pytest.raises(pt.ArgumentError, match='"xnnpack": False'):
+        pt.Computation.load(squarings(2)).run({"x": pt.zeros((2, 2))}, timeout=1)
+    io = pt.Computation.load(data, options={"xnnpack": False}).bind()
+    io["x"], start = pt.zeros((512, 512)), time.process_time()
+    with pytest.raises(pt.DeadlineError):
+        io.run(timeout=0.2)
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(io.run)
+        while not wait([run], 0.01).done:
+            io.cancel()
+    assert isinstance(run.exception(), pt.CancelledError)
+    assert time.process_time() - start < 2
+    assert io.run({"x": np.eye(2, dtype="f4")}, timeout=60)["y"].tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_loop_that_would_not_end_is_stopped(tmp_path_factory):
+    model = pt.Computation.load(converted(tmp_path_factory, "growing"))
+    with pytest.raises(pt.DeadlineError):
+        model.run({"x": pt.zeros(4)}, timeout=0.02)
+    assert [y.tolist() for y in model.run({"x": np.ones(4, "f4")}).values()] == [[256] * 4]

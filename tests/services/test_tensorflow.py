@@ -273,24 +273,156 @@ def test_a_tensorflow_1_saved_model_loads_by_its_tags_even_as_text(tf, tmp_path)
         assert_array_equal(model.run({"x:0": X})[y.name], X * X)
 
 
-def test_a_string_output_can_be_left_out(saved):
-    with pytest.raises(pt.DTypeError, match=r"output 'label' holds strings.*'outputs'"):
-        signature(saved, "labelled")
-    assert_array_equal(
-        signature(saved, "labelled", outputs=["score"]).run({"x": X})["score"], 2 * X
-    )
+def test_a_signature_gives_strings_beside_numbers(saved):
+    results = signature(saved, "labelled").run({"x": X})
+    assert results["label"].tolist() == [f"{value:f}" for value in X]
+    assert_array_equal(results["score"], 2 * X)
 
 
-def test_a_model_with_no_signature_or_a_sparse_port_is_refused(tf, tmp_path):
+def test_strings_of_any_shape_and_bytes_go_in_and_out_and_outlive_their_run(tf):
+    with tf.Graph().as_default() as graph:
+        text = tf.compat.v1.placeholder("string", None, name="text")
+        tf.strings.join([text, "!"], name="loud"), tf.strings.length(text, name="length")
+        queue = tf.queue.FIFOQueue(2, "string")
+        queue.enqueue(text, name="keep"), queue.dequeue(name="kept")
+    io = load(graph, outputs=["loud", "length", "text", "kept"]).bind()
+    for given, loud, length in [
+        (
+            [["über", ""], ["a\0b", "c" * 99]],
+            [["über!", "!"], ["a\0b!", "c" * 99 + "!"]],
+            [[5, 0], [3, 99]],
+        ),
+        (np.array(["wide"]), ["wide!"], [4]),
+        (b"\x89PNG", b"\x89PNG!", 4),
+        ([], [], []),
+    ]:
+        results = io.run({"text:0": given}, ["loud", "length", "text"])
+        assert (results["loud"].tolist(), results["length"].tolist()) == (loud, length)
+        assert results["text"].tolist() == np.array(given, object).tolist()
+        assert set(io.copies) == {"text:0", "loud", "text"}
+    for letter in "ab":
+        io.run({"text:0": [letter * 99]}, [], ops=["keep"])
+    assert io.run(outputs=["kept"])["kept"].tolist() == ["a" * 99]
+
+
+def test_a_model_with_no_signature_is_refused(tf, tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path))
     with pytest.raises(pt.FormatError, match="signatures="):
         pt.Computation.load(tmp_path)
+
+
+def test_sparse_and_variant_ports_leave_the_others_usable(tf, tmp_path):
     v1 = tf.compat.v1
     with building(tf) as (_, x), v1.Session() as session:
-        outputs = {"y": tf.sparse.from_dense(x)}
-        v1.saved_model.simple_save(session, str(tmp_path / "sparse"), {"x": x}, outputs)
-    with pytest.raises(pt.DTypeError, match="output 'y' is sparse"):
-        pt.Computation.load(tmp_path / "sparse")
+        sparse = v1.sparse_placeholder("float32")
+        outputs = {
+            "dense": tf.sparse.to_dense(sparse),
+            "items": tf.raw_ops.TensorListFromTensor(tensor=x, element_shape=-1),
+            "sparse": tf.sparse.from_dense(x),
+            "y": -x,
+        }
+        v1.saved_model.simple_save(session, str(tmp_path / "m"), {"s": sparse, "x": x}, outputs)
+    model = pt.Computation.load(tmp_path / "m")
+    assert str(model.program_shape) == (
+        "(s: sparse tensor, x: f32[4]) -> "
+        "(dense: f32[...], items: variant, sparse: sparse tensor, y: f32[4])"
+    )
+    assert_array_equal(model.run({"x": X}, ["y"])["y"], -X)
+    for output, cause in (("dense", "'s' is sparse"), ("items", "'items' is variant")):
+        with pytest.raises(pt.DTypeError, match=cause):
+            model.run({"x": X}, [output])
+
+
+def test_the_real_batch_of_an_output_wins_over_a_declared_one(tf):
+    with tf.Graph().as_default() as graph:
+        y = tf.negative(tf.compat.v1.placeholder("float32", [None, 4], name="x"), name="y")
+        y.set_shape([1, 4])
+    model = pt.Computation.load(graph.as_graph_def(add_shapes=True).SerializeToString())
+    assert model.program_shape.results[0].shape == (1, 4)
+    io = model.bind()
+    io["y:0"].set_user_tensor(pt.empty(12))
+    assert_array_equal(io.run({"x:0": np.stack([X] * 3)})["y:0"], [-X] * 3)
+
+
+def test_keras_3_saved_by_tensorflow_runs_trains_and_restarts(tf, tmp_path):
+    keras = need("keras")
+    module = tf.Module()
+    module.network = network = keras.Sequential([keras.Input([4]), keras.layers.Dense(2)])
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 4])], autograph=False)
+    def step(x):
+        y = network(x)
+        network.layers[0].bias.assign_add([1, 1])
+        return {"y": y}
+
+    tf.saved_model.save(network, str(tmp_path / "plain"))
+    expected, model = network(X[None]).numpy(), pt.Computation.load(tmp_path / "plain")
+    assert_allclose(model.run({"inputs": X[None]})["output_0"], expected, atol=1e-6)
+    assert not model.is_stateful
+    tf.saved_model.save(module, str(tmp_path / "counting"), signatures=step)
+    model = pt.Computation.load(tmp_path / "counting")
+    model.run({"x": X[None]})
+    trained = pt.Computation.load(model.snapshot())
+    assert_allclose(trained.run({"x": X[None]})["y"], expected + 1, atol=1e-6)
+    model.restart()
+    assert_allclose(model.run({"x": X[None]})["y"], expected, atol=1e-6)
+
+
+def test_a_variable_that_the_checkpoint_lacks_is_refused_at_loading(tf, saved, tmp_path):
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    path = shutil.copytree(saved, tmp_path / "model") / "saved_model.pb"
+    stored = SavedModel.FromString(path.read_bytes())
+    stored.meta_graphs[0].saver_def.restore_op_name = "Const"
+    path.write_bytes(stored.SerializeToString())
+    with pytest.raises(pt.FormatError, match=r"variable 'Variable.*model\.export"):
+        pt.Computation.load(path)
+
+
+def test_a_restart_puts_variables_back_unless_their_file_has_changed(saved, tmp_path):
+    assert not any(signature(saved, name).is_stateful for name in ("serving_default", "asset"))
+    model = signature(shutil.copytree(saved, tmp_path / "model"), "add")
+    assert model.is_stateful
+    io, _ = bound(model, "x")
+    for _ in range(2):
+        assert [io.run()["output_0"][0] for _ in range(2)] == [2, 4]
+        model.restart()
+    io.run()
+    model.snapshot().save(tmp_path / "model")
+    with pytest.raises(pt.StateError, match="has changed"):
+        model.restart()
+    assert io.run()["output_0"][0] == 4
+
+
+def test_a_restart_puts_back_tables_and_random_sequences(tf):
+    with building(tf) as (graph, x):
+        table = tf.lookup.experimental.MutableHashTable("int64", "float32", 0.0)
+        tf.group(table.insert(np.arange(4), x), name="insert")
+        (
+            tf.identity(table.size(), name="size"),
+            tf.add(tf.random.uniform([], seed=1), 0, name="drawn"),
+        )
+    model = load(graph, outputs=["size", "drawn"])
+    assert model.is_stateful
+    io, _ = bound(model)
+    first = {name: result.item() for name, result in io.run().items()}
+    io.run(outputs=[], ops=["insert"])
+    assert all(result.item() != first[name] for name, result in io.run().items())
+    model.restart()
+    assert {name: result.item() for name, result in io.run().items()} == first
+
+
+def test_a_timeout_stops_a_loop_and_is_refused_without_one(tf, saved):
+    with building(tf) as (graph, x):
+        tf.identity(tf.while_loop(lambda y: y[0] < 100, lambda y: [2 * y], [x])[0], name="y")
+    model = load(graph, outputs=["y"])
+    with pytest.raises(pt.DeadlineError):
+        model.run({"x:0": 0 * X}, timeout=0.05)
+    assert_array_equal(model.run({"x:0": X}, timeout=60)["y"], 128 * X)
+    with pytest.raises(pt.ArgumentError, match="cannot cancel"):
+        model.bind().cancel()
+    with pytest.raises(pt.ArgumentError, match="only inside a loop"):
+        pt.Computation.load(saved).run({"x": X}, timeout=1)
 
 
 @pytest.mark.parametrize("file", ["variables.index", "variables.data-00000-of-00001"])

@@ -319,3 +319,56 @@ def test_a_model_may_ignore_an_input_or_have_none(encode):
     g.output("y", g.op("ADD", g.constant([1, 2]), g.constant([3, 4]), shape=(2,)))
     model = pt.Computation.load(encode(g))
     assert [model.run({})["y"].tolist() for _ in range(2)] == [[4, 6]] * 2
+
+
+def batch_of_one():
+    g = Graph()
+    weights = g.constant(np.eye(3, 4)), g.constant([1, 1, 1])
+    return g.output("y", g.op("FULLY_CONNECTED", g.input("x", (1, 4)), *weights, shape=(1, 3)))
+
+
+@pytest.mark.parametrize("resize", [True, "batch"])
+def test_a_model_for_a_batch_of_one_takes_others_with_the_option_resize(encode, resize):
+    data, x = encode(batch_of_one()), np.arange(16, dtype="f4").reshape(4, 4)
+    with pytest.raises(pt.ShapeError, match='"resize"'):
+        pt.Computation.load(data).run({"x": x})
+    model = pt.Computation.load(pt.Computation.load(data, options={"resize": resize}).snapshot())
+    io = model.bind()
+    io["y"].set_user_tensor(pt.empty(12))
+    for rows in (4, 1, 3):
+        assert_array_equal(io.run({"x": x[:rows]})["y"], x[:rows, :3] + 1, strict=True)
+    assert not model.is_stateful
+    with pytest.raises(pt.ArgumentError, match="'resize' must be True, False or 'batch'"):
+        pt.Computation.load(data, options={"resize": 4})
+
+
+@pytest.mark.parametrize("depends_on_data", [False, True])
+def test_the_real_batch_of_an_output_wins_over_a_declared_one(encode, depends_on_data):
+    g = Graph()
+    x, to = g.input("x", (-1, 2)), g.input("to", (2,), "int32")
+    y = g.op("RESHAPE", x, to, shape=(1, 2)) if depends_on_data else g.op("RELU", x, shape=(1, 2))
+    io = pt.Computation.load(encode(g.output("y", y))).bind()
+    for buffer in (None, pt.empty(16)):
+        if buffer is not None:
+            io["y"].set_user_tensor(buffer)
+        for rows in (1, 5, 1):
+            inputs = {"x": np.ones((rows, 2), "f4"), "to": np.array([rows, 2], "i4")}
+            assert io.run(inputs)["y"].tolist() == [[1, 1]] * rows
+
+
+def test_ports_that_hold_no_numbers_leave_the_others_usable(encode):
+    g = Graph()
+    items, x = g.input("items", (1,), "variant"), g.input("x", (2,))
+    g.output("same", items).output("length", g.op("RANK", items, shape=(), dtype="int32"))
+    model = pt.Computation.load(encode(g.output("y", g.op("NEG", x, shape=(2,)))))
+    assert str(model.program_shape) == (
+        "(items: variant, x: f32[2]) -> (same: variant, length: i32[], y: f32[2])"
+    )
+    inputs = {"x": np.ones(2, "f4")}
+    assert model.run(inputs, ["y"])["y"].tolist() == [-1, -1]
+    for output, cause in (("same", "'same' is variant"), ("length", "needs input 'items'")):
+        with pytest.raises(pt.DTypeError, match=cause):
+            model.run(inputs, [output])
+    g = Graph()
+    model = pt.Computation.load(encode(g.output("same", g.input("items", (1,), "variant"))))
+    assert model.run({}) == {}

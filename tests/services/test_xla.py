@@ -233,12 +233,32 @@ def test_what_cannot_run_is_refused_with_the_reason(jax):
         (jax.jit(printing).lower(X).as_text(), pt.ServiceError, "calls back into"),
         (plain.replace("partitions = 1", "partitions = 8"), pt.ServiceError, "needs 8 devices"),
         (calling("my_kernel"), pt.ServiceError, "my_kernel"),
-        (plain.replace("f32", "i4"), pt.DTypeError, "input 'arg0' holds i4"),
         (plain.replace("@main", "@other"), pt.FormatError, "no function 'main'"),
         (plain.replace("negate", "nonsense"), pt.FormatError, "stablehlo.nonsense"),
     ]:
         with pt.memory.leak_check(), pytest.raises(error, match=reason):
             load(text)
+
+
+@pytest.mark.parametrize("size", ["4", "?"])
+def test_ports_that_pytensor_has_no_dtype_for_leave_the_others_usable(jax, size):
+    x = f"tensor<{size}xf32>"
+    model = load(f"""
+        func.func @main(%token: !stablehlo.token, %packed: tensor<2xi4>, %x: {x})
+            -> (!stablehlo.token, tensor<2xi8>, {x}) {{
+          %wide, %y = call @inner(%packed, %x) : (tensor<2xi4>, {x}) -> (tensor<2xi8>, {x})
+          return %token, %wide, %y : !stablehlo.token, tensor<2xi8>, {x}
+        }}
+        func.func private @inner(%packed: tensor<2xi4>, %x: {x}) -> (tensor<2xi8>, {x}) {{
+          %wide = stablehlo.convert %packed : (tensor<2xi4>) -> tensor<2xi8>
+          %y = stablehlo.negate %x : {x}
+          return %wide, %y : tensor<2xi8>, {x}
+        }}""")
+    assert str(model.program_shape).startswith("(arg0: !stablehlo.token, arg1: tensor<2xi4>, arg2")
+    assert_array_equal(model.run({"arg2": X}, ["result2"])["result2"], -X)
+    for output, cause in (("result0", "is !stablehlo.token"), ("result1", "needs input 'arg1'")):
+        with pytest.raises(pt.DTypeError, match=cause):
+            model.run({"arg2": X}, [output])
 
 
 def test_damage_that_would_crash_the_reader_is_refused(export):

@@ -67,7 +67,7 @@ class Edit:
         for place, value in enumerate(graph.values):
             if place not in used and value.type not in schema.DTYPES:  # a loader may refuse it
                 empty = {schema.Tensor.SHAPE: self._integers([1])}
-                self._values[place] = self._table(empty)
+                self._values[place] = self._table(empty | _kept(value.table, [schema.Tensor.NAME]))
         self._signatures = self._vector([])
 
     def pin_reshapes(self) -> None:

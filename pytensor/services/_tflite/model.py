@@ -126,7 +126,7 @@ class Model:
 
     def graphs_run_by(self, graph: Graph) -> list[Graph]:
         """That one, and all that it may call. Those that run only once, to set up, are not."""
-        found, seen = [graph], set()
+        found, seen = [graph], set[int]()
         for each in found:
             called = {place for operation in each.operations for place in operation.calls} - seen
             seen |= called
@@ -138,6 +138,13 @@ class Model:
         return any(
             operation.kind in _WRITERS + _RANDOM
             or any(each.values[place].is_variable for place in operation.inputs if place != -1)
+            for each in self.graphs_run_by(graph)
+            for operation in each.operations
+        )
+
+    def has_loop(self, graph: Graph) -> bool:
+        return any(
+            operation.kind.endswith("WHILE")
             for each in self.graphs_run_by(graph)
             for operation in each.operations
         )

@@ -1,29 +1,36 @@
-"""A graph's inputs and outputs as TensorInfo."""
+"""A graph's inputs and outputs, as pytensor describes them."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
-from pytensor.errors import DTypeError, FormatError, ShapeError
-from pytensor.programs.shape import ProgramShape
-from pytensor.services._tflite.model import Model, Signature, Value
-from pytensor.services._tflite.schema import DTYPES
+from pytensor.errors import ArgumentError, DTypeError, FormatError, ShapeError
+from pytensor.programs.shape import OpaqueInfo, ProgramShape, TextInfo
+from pytensor.services._tflite import schema
+from pytensor.services._tflite.model import Graph, Model, Signature, Value
+from pytensor.services._usable import UsablePorts
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.quantization import Quantization
-
-_OTHER_TYPES = {5: "strings", 13: "a resource", 14: "a list of tensors", 17: "4-bit integers"}
 
 
 class Runtime(NamedTuple):
     """What a runtime's C API can describe."""
 
     name: str
-    dtypes: Collection[str]
+    types: Collection[str]  # dtypes, and perhaps "string"
     most_axes: int
 
 
 Named = tuple[str, Value]
+Resize = bool | Literal["batch"]
+
+
+def resize_option(options: Mapping[str, Any]) -> Resize:
+    resize: Resize = options.get("resize", False)
+    if not isinstance(resize, bool) and resize != "batch":
+        raise ArgumentError(f"the option 'resize' must be True, False or 'batch', got {resize!r}")
+    return resize
 
 
 def named_ports(model: Model, signature: Signature | None) -> tuple[list[Named], list[Named]]:
@@ -43,8 +50,31 @@ def named_ports(model: Model, signature: Signature | None) -> tuple[list[Named],
     return name(graph.inputs, inputs), name(graph.outputs, outputs)
 
 
+def opened_up(ports: Sequence[Named], resize: Resize) -> list[Named]:
+    """The ports with every dimension open, or only the first, or as they are."""
+
+    def dims_of(value: Value) -> tuple[int, ...]:
+        count = min(1, len(value.dims)) if resize == "batch" else resize * len(value.dims)
+        return (-1,) * count + value.dims[count:]
+
+    return [(name, value._replace(dims=dims_of(value))) for name, value in ports]
+
+
+def may_hide_a_batch(inputs: Sequence[Value], output: Value) -> bool:
+    """Whether its first dimension may be only that of the batch that it was traced with."""
+    return output.dims[:1] == (1,) and any(value.dims[:1] == (-1,) for value in inputs)
+
+
 def describe(runtime: Runtime, inputs: Sequence[Named], outputs: Sequence[Named]) -> ProgramShape:
     return ProgramShape(_infos(runtime, "input", inputs), _infos(runtime, "output", outputs))
+
+
+def usable_ports(shape: ProgramShape, graph: Graph) -> UsablePorts:
+    def needing(position: int) -> list[int]:
+        reached = graph.downstream_of([graph.inputs[position]])
+        return [n for n, place in enumerate(graph.outputs) if place in reached]
+
+    return UsablePorts(shape, needing)
 
 
 def _infos(runtime: Runtime, kind: str, ports: Sequence[Named]) -> tuple[TensorInfo, ...]:
@@ -57,29 +87,27 @@ def _infos(runtime: Runtime, kind: str, ports: Sequence[Named]) -> tuple[TensorI
 
 
 def _info(runtime: Runtime, kind: str, name: str, value: Value) -> TensorInfo:
-    who = f"{kind} {name!r}"
-    if value.type not in DTYPES:
-        what = _OTHER_TYPES.get(value.type, f"tensor type {value.type}")
-        raise DTypeError(f"{who} holds {what}, which pytensor has no dtype for")
-    dtype = DTYPES[value.type][0]
-    if dtype not in runtime.dtypes:
+    port, dtype = f"{kind} {name!r}", schema.type_name(value.type)
+    if dtype not in runtime.types:
+        if value.type not in schema.DTYPES:
+            return OpaqueInfo(name=name, type_name=dtype)
         raise DTypeError(
-            f"{who} is {dtype}, and a port in {runtime.name} must be {', '.join(runtime.dtypes)}"
+            f"{port} is {dtype}, and a port in {runtime.name} must be {', '.join(runtime.types)}"
         )
     if len(value.dims) > runtime.most_axes:
         raise FormatError(
-            f"{who} has {len(value.dims)} axes, and a port in {runtime.name} has at most "
+            f"{port} has {len(value.dims)} axes, and a port in {runtime.name} has at most "
             f"{runtime.most_axes}"
         )
     # A scalar and an unknown rank are stored alike, but no converter leaves an input's unknown.
-    has_rank = bool(value.dims) or value.is_shape_reliable or kind == "input"
+    shape = value.dims if value.dims or value.is_shape_reliable or kind == "input" else None
+    if value.type == schema.STRING:
+        return TextInfo(shape, name=name)
     try:
         quantization = _quantization(value) if "int" in dtype else None
-        return TensorInfo(
-            value.dims if has_rank else None, dtype, quantization=quantization, name=name
-        )
+        return TensorInfo(shape, dtype, quantization=quantization, name=name)
     except (DTypeError, ShapeError) as error:
-        raise FormatError(f"the model's {who} is not valid: {error}") from None
+        raise FormatError(f"the model's {port} is not valid: {error}") from None
 
 
 def _quantization(value: Value) -> Quantization | None:

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import mmap
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pytensor._core import Handle, fast, lib, origins
-from pytensor._core.calls import CData, struct
-from pytensor._core.dtypes import DType
+from pytensor._core import Handle, Stop
 from pytensor.errors import OutOfMemoryError, ServiceError, ShapeError
-from pytensor.programs.service import InnerCopy, Obstacle, Transient
+from pytensor.programs.service import (
+    InnerCopy,
+    Inputs,
+    Obstacle,
+    Outputs,
+    Program,
+    Results,
+    Runner,
+    Transient,
+)
+from pytensor.programs.shape import TextInfo
 from pytensor.programs.staging import SHAPE_UNKNOWN
-from pytensor.services._calls import Call, Program, Request
+from pytensor.services._usable import UsablePorts
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape, fixed_shape
-from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 LATE = Obstacle(SHAPE_UNKNOWN.reason, "Leave it out of outputs=, or allow the copy.")
 RELAYED = Obstacle("the runtime cannot compute the result in place", LATE.way_out)
@@ -32,26 +38,15 @@ _MOST_LATE_BYTES = 1 << 31
 _REMEMBERED_SHAPES = 1024
 
 Shapes = tuple[Shape, ...]  # one for each input, in order
-
-
-class Region(NamedTuple):
-    """Memory for a port. `shape` is None if the run decides it."""
-
-    address: int
-    nbytes: int
-    shape: Shape | None
-    owner: object
+Room = NDArray[np.uint8]
+Execute = Callable[[Inputs, Outputs, Stop], Results]
 
 
 def has_empty(inputs: Shapes) -> bool:
     return any(0 in shape for shape in inputs)
 
 
-def region_of(memory: Handle) -> Region:
-    return Region(memory.address, memory.nbytes, memory.shape, memory)
-
-
-def _reserve() -> Region:
+def _reserve_room() -> Room:
     """Address space for a result of any size. Only the pages that get written become memory.
 
     Both runtimes fail on memory that is too small, and a second run would repeat any side effect.
@@ -59,51 +54,57 @@ def _reserve() -> Region:
     nbytes = _MOST_LATE_BYTES
     while nbytes >= mmap.PAGESIZE:
         with suppress(OSError):
-            pages = np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), np.uint8)
-            return Region(pages.ctypes.data, nbytes - 256, None, pages)  # kernels read past an end
+            pages = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
+            return np.frombuffer(pages, np.uint8, nbytes - 256)  # kernels read past an end
         nbytes //= 4
     raise OutOfMemoryError("there is no address space left for an output of unknown size")
 
 
-@lru_cache(maxsize=256)
-def _recipe(shape: Shape, dtype: DType, name: str) -> tuple[CData, CData]:
-    """Making these takes far longer than the allocation that they ask for."""
-    return roots.c_spec(shape, dtype), struct("pt_tensor_options", name=name)
+class TfliteProgram(Program):
+    """Inputs and outputs are named by their places in `ports`."""
 
-
-class FlatProgram(Program):
     concurrent = False
+    ports: UsablePorts
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.late: set[str] = set()  # outputs whose shape only a run shows
-        self.relayed: set[str] = set()  # outputs that the runtime copies to where they go
-        self._known: dict[Shapes, Mapping[str, Shape]] = {}
-        self._reserved: dict[str, Region] = {}
+        self.late: set[int] = set()  # outputs whose shape only a run shows
+        self.relayed: set[int] = set()  # outputs that the runtime copies to where they go
+        self._known: dict[Shapes, Mapping[int, Shape]] = {}
+        self._rooms: dict[int, Room] = {}
 
     @abstractmethod
-    def infer_shapes(self, inputs: Shapes) -> Mapping[str, Shape]:
+    def infer_shapes(self, inputs: Shapes) -> Mapping[int, Shape]:
         """The shape of each output that is not late."""
 
-    def settle(self) -> None:
-        """With fixed inputs, fail now and not in a run, and take the outputs' real shapes."""
-        fixed = {str(port.name): fixed_shape(port) for port in self.shape.parameters}
-        inputs = {name: shape for name, shape in fixed.items() if shape is not None}
-        if len(inputs) == len(fixed):
-            known = self.output_shapes(inputs)
-            results = (
-                replace(port, shape=known.get(str(port.name), port.shape))
-                for port in self.shape.results
-            )
+    @abstractmethod
+    def execute(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+        """`Runner.run`, for all of `ports`."""
+
+    def fixed_inputs(self) -> Shapes | None:
+        """The inputs' shapes, if none has an open dimension."""
+        shapes = [shape for port in self.ports.inputs if (shape := fixed_shape(port)) is not None]
+        return tuple(shapes) if len(shapes) == len(self.ports.inputs) else None
+
+    def take_real_shapes(self) -> None:
+        """With fixed inputs, fail now and not in a run, and describe the outputs as they are."""
+        inputs = self.fixed_inputs()
+        if inputs is not None and self.ports.outputs:
+            results = list(self.shape.results)
+            for place, shape in self.shapes_for(inputs).items():
+                results[self.ports.output_places[place]] = replace(
+                    self.ports.outputs[place], shape=shape
+                )
             self.shape = replace(self.shape, results=tuple(results))
 
     def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
-        return self.shapes_for(tuple(inputs[str(port.name)] for port in self.shape.parameters))
+        known = self.shapes_for(tuple(inputs[str(port.name)] for port in self.ports.inputs))
+        return {str(self.ports.outputs[place].name): shape for place, shape in known.items()}
 
-    def shapes_for(self, inputs: Shapes) -> Mapping[str, Shape]:
+    def shapes_for(self, inputs: Shapes) -> Mapping[int, Shape]:
         known = self._known.get(inputs)
         if known is None:
-            for port, shape in zip(self.shape.parameters, inputs, strict=True):
+            for port, shape in zip(self.ports.inputs, inputs, strict=True):
                 if max((prod(shape), *shape)) > _MOST_ELEMENTS:
                     raise ShapeError(
                         f"input {port.name!r} has the shape {shape}, and this runtime takes at "
@@ -114,91 +115,88 @@ class FlatProgram(Program):
                 del self._known[next(iter(self._known))]
         return known
 
-    def output_obstacle(self, name: str, tensor: Tensor) -> Obstacle | None:
-        return LATE if name in self.late else None
+    def room_for(self, place: int) -> Room:
+        """Where a late output is written."""
+        if place not in self._rooms:
+            self._rooms[place] = _reserve_room()
+        return self._rooms[place]
 
-    def reserved(self, name: str) -> Region:
-        if name not in self._reserved:
-            self._reserved[name] = _reserve()
-        return self._reserved[name]
+    def late_result(self, place: int, shape: Shape) -> Transient:
+        port, room = self.ports.outputs[place], self._rooms[place]
+        if min(shape, default=0) < 0 or prod(shape) * port.dtype.itemsize > room.nbytes:
+            raise ServiceError(
+                f"the runtime gave output {port.name!r} of {self.name!r} the impossible shape "
+                f"{shape}"
+            )
+        memory = roots.wrap(room.ctypes.data, shape, port.dtype, owner=room, name=self.name)
+        return Transient(memory, LATE)
+
+    def check_shape(self, place: int, foretold: Shape, produced: Shape) -> None:
+        if produced != foretold:
+            raise ServiceError(
+                f"output {self.ports.outputs[place].name!r} of {self.name!r} was to have the shape "
+                f"{foretold}, but the run gave {produced}"
+            )
+
+    def output_obstacle(self, place: int, memory: Handle) -> Obstacle | None:
+        return LATE if place in self.late else None
+
+    def may_copy(self, places: Sequence[int]) -> bool:
+        """Whether one of these outputs may be late or relayed, in any run."""
+        return not (self.late | self.relayed).isdisjoint(places)
+
+    def quickest_execute(self) -> Execute:
+        """What a runner calls: `execute`, or less where the model needs less."""
+        return self.execute
+
+    def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
+        return _TfliteRunner(self, outputs)
 
     def close(self) -> None:
-        self._reserved.clear()
+        self._rooms.clear()
 
 
-class FlatCall(Call):
-    """Finds memory for every output, wanted or not. A subclass hands it to the runtime."""
+class _TfliteRunner(Runner):
+    """The runtime makes every output, wanted or not."""
 
-    def __init__(self, program: FlatProgram, request: Request) -> None:
-        self._name, self._results = program.name, program.shape.results
-        self.inputs = [request.inputs[str(port.name)]._view() for port in program.shape.parameters]
-        self.input_shapes = tuple(memory.shape for memory in self.inputs)
-        known = program.shapes_for(self.input_shapes)
-        self.outputs: dict[int, Region] = {}  # by position, those that every run uses
-        self._fresh: list[tuple[int, str, Shape]] = []
-        self._late: list[tuple[int, str]] = []
-        self._relayed = program.relayed
-        copies = []
-        for place, port in enumerate(self._results):
+    def __init__(self, program: TfliteProgram, outputs: Sequence[str]) -> None:
+        ports = program.ports
+        self._program, self._places = program, ports.places_of(outputs)
+        self._place_of = dict(zip(outputs, self._places, strict=True))
+        self.unread = ports.unusable_inputs
+        self.copies_inside = program.may_copy(self._places)
+        if self._places == list(range(len(ports.outputs))) != [] and not self.unread:
+            self.run = program.quickest_execute()  # type: ignore[method-assign, assignment]
+
+    def run(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+        program = self._program
+        if not program.ports.outputs:
+            return ()
+        memory: list[Handle | None] = [None] * len(program.ports.outputs)
+        for place, given in zip(self._places, outputs, strict=True):
+            memory[place] = given
+        results = program.execute(program.ports.fed(inputs), tuple(memory), stop)
+        return [results[place] for place in self._places]
+
+    def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
+        return self._program.output_obstacle(self._place_of[name], memory)
+
+    def inner_copies(
+        self, inputs: Inputs, outputs: Outputs, results: Results | None
+    ) -> Sequence[InnerCopy]:
+        program, copies = self._program, []
+        known = program.shapes_for(tuple([each.shape for each in program.ports.fed(inputs)]))
+        for at, place in enumerate(self._places):
+            port = program.ports.outputs[place]
+            if isinstance(port, TextInfo):  # every run counts those
+                continue
             name = str(port.name)
-            if name not in known:
-                self.outputs[place] = program.reserved(name)
-                if name in request.outputs:
-                    self._late.append((place, name))
-                    copies.append(InnerCopy(name, 0, LATE))  # to be refused before the run
-            elif name not in request.outputs:
-                self.outputs[place] = region_of(self._allocate(place, known[name]))
-            else:
-                if (given := request.outputs[name]) is None:
-                    self._fresh.append((place, name, known[name]))
-                else:
-                    self.outputs[place] = region_of(given._view())
-                if name in program.relayed:
-                    copies.append(InnerCopy(name, prod(known[name]) * port.dtype.itemsize, RELAYED))
-        self.copies = self._copies_before = copies
-
-    @abstractmethod
-    def execute(self, fresh: Mapping[int, Region]) -> None:
-        """Run on `inputs`, into `outputs` and this further memory."""
-
-    @abstractmethod
-    def produced_shape(self, place: int) -> Shape:
-        """An output's shape in the run that has just ended."""
-
-    def _allocate(self, place: int, shape: Shape) -> Handle:
-        dtype = self._results[place].dtype
-        if origins.tracking.holders:
-            return roots.allocate(shape, dtype, name=self._name)
-        return fast.make(lib.pt_tensor_allocate, *_recipe(shape, dtype, self._name))
-
-    def run(self) -> Mapping[str, Tensor | Transient]:
-        results: dict[str, Tensor | Transient] = {}
-        fresh = {}
-        for place, name, shape in self._fresh:
-            memory = self._allocate(place, shape)
-            fresh[place], results[name] = region_of(memory), tensor_of_handle(memory)
-        self.execute(fresh)
-        if self._late:
-            self.copies = copies = list(self._copies_before)
-            for place, name in self._late:
-                region, shape = self.outputs[place], self.produced_shape(place)
-                dtype = self._results[place].dtype
-                if min(shape, default=0) < 0 or prod(shape) * dtype.itemsize > region.nbytes:
-                    raise ServiceError(
-                        f"the runtime gave output {name!r} of {self._name!r} the impossible shape "
-                        f"{shape}"
-                    )
-                memory = roots.wrap(region.address, shape, dtype, owner=region, name=self._name)
-                results[name] = Transient(memory, LATE)
-                if name in self._relayed:
-                    copies.append(InnerCopy(name, memory.nbytes, LATE))
-        return results
-
-    def check_shapes(self, fresh: Mapping[int, Region]) -> None:
-        """For a runtime that may find, as it runs, other shapes than were foretold."""
-        for place, region in (*self.outputs.items(), *fresh.items()):
-            if region.shape is not None and (shape := self.produced_shape(place)) != region.shape:
-                raise ServiceError(
-                    f"output {self._results[place].name!r} of {self._name!r} was to have the shape "
-                    f"{region.shape}, but the run gave {shape}"
-                )
+            if place in known:
+                if place in program.relayed:
+                    nbytes = prod(known[place]) * port.dtype.itemsize
+                    copies.append(InnerCopy(name, nbytes, RELAYED))
+            elif results is None:
+                copies.append(InnerCopy(name, 0, LATE))  # to be refused before the run
+            elif place in program.relayed:
+                copies.append(InnerCopy(name, results[at].memory.nbytes, LATE))
+        return copies

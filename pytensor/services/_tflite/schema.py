@@ -150,7 +150,7 @@ OTHER_TYPES = {
     5: "string", 13: "resource", 14: "variant", 17: "int4", 19: "int2", 20: "uint4", -1: "uint4",
     -2: "ggml_q4_0", -3: "ggml_q4_1", -4: "ggml_q8_0", -5: "ggml_q8_1", -6: "mxfp4", -7: "mxint8",
 }  # fmt: skip
-INT32, RESOURCE = 2, 13
+INT32, STRING, RESOURCE = 2, 5, 13
 
 _FROM_ZERO_UP = """
     ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE

@@ -14,9 +14,11 @@ def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) 
     from pytensor.services.litert.api import library
 
     library()  # it says what to install, where the next import would only fail
-    from pytensor.services.litert.program import CompiledModel
+    from pytensor.services.litert.program import LitertProgram
 
-    return CompiledModel(source, threads, options)
+    return LitertProgram(source, threads, options)
 
 
-SERVICE = Service("litert", _recognises, _load, options=("signature",))
+SERVICE = Service(
+    "litert", _recognises, _load, options=("signature", "resize", "xnnpack"), has_cache=True
+)

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from cffi import FFI
 
+from pytensor._core import lib as core
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
 from pytensor.services._wheels import find_library, open_library
 
 SERIES = "2.4."  # the wheel has no headers, and these declarations change between series
-MOST_AXES = 8
+MOST_AXES = core.LITERT_MOST_AXES
 CPU = 1  # in a set of accelerators
 
 ELEMENT_TYPES = {
@@ -21,6 +22,7 @@ ELEMENT_TYPES = {
     "int8": 9, "float16": 10, "float64": 11, "uint64": 13, "uint32": 16,
     "uint16": 17, "bfloat16": 19, "float8_e4m3fn": 22, "float8_e5m2": 23,
 }  # fmt: skip
+STRING = 5
 _STATUSES = {
     1: "invalid argument", 2: "out of memory", 3: "runtime failure", 5: "unsupported",
     6: "not found", 500: "cannot read the model", 501: "invalid FlatBuffer",
@@ -28,16 +30,10 @@ _STATUSES = {
 }  # fmt: skip
 
 ffi: Any = FFI()
-ffi.cdef(f"""
-    typedef struct {{
-        unsigned rank : 7, has_strides : 1;
-        int32_t dims[{MOST_AXES}];
-        uint32_t strides[{MOST_AXES}];
-    }} Layout;
-    typedef struct {{ int element_type; Layout layout; }} TensorType;
-    typedef struct {{ int tag; struct {{ int type; int64_t integer; }} value; }} Setting;
-""")
+# csrc/services/litert_run.h has the structs that describe a tensor.
 ffi.cdef("""
+    typedef struct { int tag; struct { int type; int64_t integer; } value; } Setting;
+
     int LiteRtCreateEnvironment(int count, const Setting *settings, void **out);
     void LiteRtDestroyEnvironment(void *environment);
     int LiteRtCreateModelFromBuffer(void *environment, void *data, size_t size, void **out);
@@ -55,7 +51,8 @@ ffi.cdef("""
     int LiteRtCompiledModelResizeInputTensorNonStrict(
         void *compiled, size_t signature, size_t input, const int *dims, size_t rank);
     int LiteRtGetCompiledModelOutputTensorLayouts(
-        void *compiled, size_t signature, size_t count, Layout *out, _Bool allocate);
+        void *compiled, size_t signature, size_t count, void *layouts, _Bool allocate);
+    int LiteRtSetCompiledModelCancellationFunction(void *compiled, void *context, void *ask);
     int LiteRtRunCompiledModel(
         void *compiled, size_t signature, size_t inputs, void **, size_t outputs, void **);
 
@@ -64,9 +61,10 @@ ffi.cdef("""
     int LiteRtGetNumDelegationMetricsAccelerators(void *metrics, size_t *out);
     int LiteRtGetDelegationMetricsAccelerator(void *metrics, size_t index, void **out);
     int LiteRtGetAcceleratorDelegationMetricsDelegatedNodeCount(void *accelerator, int *out);
+    int LiteRtGetAcceleratorDelegationMetricsPartitionCount(void *accelerator, int *out);
 
     int LiteRtCreateTensorBufferFromHostMemory(
-        const TensorType *type, uintptr_t address, size_t size, void *deallocator, void **out);
+        void *type, void *data, size_t size, void *deallocator, void **out);
     void LiteRtDestroyTensorBuffer(void *buffer);
 
     char *strdup(const char *text);

@@ -2,91 +2,141 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import cache
+from typing import NamedTuple
 
-from pytensor._core.calls import CData
+from pytensor import _core
+from pytensor._core.calls import CData, address_of, c_text
+from pytensor._core.dtypes import code_of
 from pytensor.errors import ServiceError
-from pytensor.services._tflite.running import Shapes
-from pytensor.services.litert.api import CPU, MOST_AXES, check, explain, ffi, get, library
-from pytensor.services.litert.loading import LoadedModel
+from pytensor.memory.accounts import ModelAccount
+from pytensor.programs.shape import TextInfo
+from pytensor.services._tflite.running import Room, Shapes
+from pytensor.services._usable import UsablePorts
+from pytensor.services.litert import api
+from pytensor.services.litert.api import check, explain, ffi, get, library
+from pytensor.services.litert.loading import Kernels, LoadedModel
 from pytensor.tensors.info import Shape
 
-_REPORT_TO_STDERR, _REPORT_TO_BUFFER = 1, 2
+
+class Delegation(NamedTuple):
+    operations: int
+    delegated: int  # to XNNPACK
+    parts: int  # each of which it runs in one step
 
 
 class Compiled:
-    def __init__(self, model: LoadedModel, outputs: int, threads: int, *, xnnpack: bool) -> None:
-        self.lib, self._libc, _ = library()
-        self._name = model.name
-        self._layouts = ffi.new("Layout[]", outputs + 1)  # the spare one is for too high a rank
-        self._input_shapes: Shapes | None = None
-        cpu = f"num_threads = {threads}\nkernel_mode = {0 if xnnpack else 2}\n"
-        create, out = self.lib.LiteRtCreateCompiledModel, ffi.new("void **")
-        with ExitStack() as stack:
-            # A failure takes its buffer of messages with it, so a second try prints them.
-            for reporting in (_REPORT_TO_BUFFER, _REPORT_TO_STDERR):
-                options = self._options(stack, cpu, f"error_reporter_mode = {reporting}\n")
-                if not (status := create(model.environment, model.pointer, options, out)):
-                    break
+    """`run` is a `Runner.run` for all the ports. csrc/services/litert_run.h has its rules."""
+
+    def __init__(
+        self,
+        model: LoadedModel,
+        ports: UsablePorts,
+        kernels: Kernels,
+        account: ModelAccount,
+        rooms: Mapping[int, Room],
+        *,
+        takes_empty: bool,
+    ) -> None:
+        """`rooms` are for the outputs that are late, by their places."""
+        self._lib, self._libc, _ = library()
+        self._model, self._kernels = model, kernels
+        new, every = _core.ffi.new, ports.inputs + ports.outputs
+        self._layouts = new("litert_layout[]", len(ports.outputs) + 1)
+        self._ports = new("litert_port[]", len(every))
+        for described, port in zip(self._ports, every, strict=True):
+            described.type.layout.rank = len(port.shape or ())
+            if isinstance(port, TextInfo):
+                described.type.element_type = api.STRING
             else:
-                raise ServiceError(
-                    f"LiteRT cannot compile {self._name!r}: {explain(status)}. It has written the "
-                    "reason to standard error."
-                )
-            self.pointer = out[0]
-            stack.callback(self.lib.LiteRtDestroyCompiledModel, self.pointer)
-            self._resources = stack.pop_all()
+                described.type.element_type = api.ELEMENT_TYPES[port.dtype.name]
+                described.dtype = code_of(port.dtype)
+        for place, room in rooms.items():
+            late = self._ports[len(ports.inputs) + place]
+            late.type.layout.rank = 0
+            late.room, late.room_bytes = ffi.cast("void *", room.ctypes.data), room.nbytes
+        self._failure_prefix = f"LiteRT cannot run {model.name!r}: "
+        fields = {
+            "api": _functions(),
+            "name": c_text(model.name),
+            "failure_prefix": c_text(self._failure_prefix),
+            "account": account.runs,
+            "takes_empty": takes_empty,
+            "input_count": len(ports.inputs),
+            "output_count": len(ports.outputs),
+            "layouts": self._layouts,
+            "ports": self._ports,
+            "buffers": new("void *[]", len(every)),
+        }
+        self._call = new("litert_call *", fields)
+        function = address_of(_core.ffi.addressof(_core.lib, "litert_run"))
+        self.run = _core.fast.NativeRun(function, address_of(self._call), (self._call, fields), id)
+        self._resources = ExitStack()
+        self.compile()
 
-    def _options(self, stack: ExitStack, cpu: str, runtime: str) -> CData:
-        lib, libc = self.lib, self._libc
-        options = get(lib.LiteRtCreateOptions)
-        stack.callback(lib.LiteRtDestroyOptions, options)
-        check(lib.LiteRtSetOptionsHardwareAccelerators(options, CPU))
-        for key, toml in ((b"cpu_options", cpu), (b"runtime_options_string", runtime)):
-            opaque = get(lib.LiteRtCreateOpaqueOptions, key, libc.strdup(toml.encode()), libc.free)
-            check(lib.LiteRtAddOpaqueOptions(options, opaque))
-        return options
+    def compile(self) -> None:
+        """Each time, it starts with the state that the file gives. No other call resets that."""
+        with ExitStack() as stack:
+            pointer = self._model.compile(self._kernels, stack)
+            ask = _core.ffi.addressof(_core.lib, "litert_should_stop")
+            check(self._lib.LiteRtSetCompiledModelCancellationFunction(pointer, self._call, ask))
+            self._call.has_plan = False
+            # In this order, an exception cannot leave the call with a model that is destroyed.
+            before, self._resources, self._call.compiled = self._resources, stack.pop_all(), pointer
+        before.close()
 
-    def count_operations(self) -> tuple[int, int]:
-        """How many XNNPACK runs, and how many there are."""
-        lib = self.lib
-        metrics = get(lib.LiteRtCompiledModelGetDelegationMetrics, self.pointer)
+    def count_operations(self) -> Delegation:
+        lib = self._lib
+        metrics = get(lib.LiteRtCompiledModelGetDelegationMetrics, self._call.compiled)
         count = get(lib.LiteRtGetNumDelegationMetricsAccelerators, metrics, kind="size_t *")
-        each = (get(lib.LiteRtGetDelegationMetricsAccelerator, metrics, n) for n in range(count))
+        each = [get(lib.LiteRtGetDelegationMetricsAccelerator, metrics, n) for n in range(count)]
         nodes_of = lib.LiteRtGetAcceleratorDelegationMetricsDelegatedNodeCount
-        total = get(lib.LiteRtGetDelegationMetricsTotalNodeCount, metrics, kind="int *")
-        return sum(get(nodes_of, accelerator, kind="int *") for accelerator in each), total
+        parts_of = lib.LiteRtGetAcceleratorDelegationMetricsPartitionCount
+        return Delegation(
+            get(lib.LiteRtGetDelegationMetricsTotalNodeCount, metrics, kind="int *"),
+            sum(get(nodes_of, accelerator, kind="int *") for accelerator in each),
+            sum(get(parts_of, accelerator, kind="int *") for accelerator in each),
+        )
 
-    def resize(self, inputs: Shapes) -> None:
-        """Plan for inputs of these shapes, unless that is the plan already."""
-        if inputs == self._input_shapes:
-            return
-        self._input_shapes = None
-        resize = self.lib.LiteRtCompiledModelResizeInputTensorNonStrict
-        for place, shape in enumerate(inputs):
-            if shape:
-                self.check(resize(self.pointer, 0, place, shape, len(shape)))
-        self.read_layouts(allocate=True)
-        self._input_shapes = inputs
+    def plan(self, inputs: Shapes) -> None:
+        """Have the runtime plan for inputs of these shapes, unless that is its plan already."""
+        for port, shape in zip(self._ports, inputs, strict=False):
+            layout = port.type.layout
+            if tuple(layout.shape[0 : layout.rank]) != shape:
+                self._call.has_plan = False
+                layout.shape = shape
+        if not self._call.has_plan:
+            self._check(_core.lib.litert_plan(self._call))
 
-    def read_layouts(self, *, allocate: bool) -> None:
-        layouts, read = self._layouts, self.lib.LiteRtGetCompiledModelOutputTensorLayouts
-        self.check(read(self.pointer, 0, len(layouts) - 1, layouts, allocate))
+    def read_layouts(self) -> None:
+        layouts, read = self._layouts, self._lib.LiteRtGetCompiledModelOutputTensorLayouts
+        self._check(read(self._call.compiled, 0, len(layouts) - 1, layouts, False))
 
     def output_shape(self, place: int) -> Shape:
-        """As of the last `resize` or `read_layouts`."""
+        """As of the last `plan` or `read_layouts`."""
         layout = self._layouts[place]
-        if layout.rank > MOST_AXES:
-            raise ServiceError(f"an output of {self._name!r} has more than {MOST_AXES} axes")
-        return tuple(ffi.unpack(layout.dims, layout.rank))
+        if layout.rank > api.MOST_AXES:
+            name = self._model.name
+            raise ServiceError(f"an output of {name!r} has more than {api.MOST_AXES} axes")
+        return tuple(ffi.unpack(layout.shape, layout.rank))
 
-    def check(self, status: int) -> None:
+    def _check(self, status: int) -> None:
         if status:
             text = ffi.new("char **")
-            self.lib.LiteRtCompiledModelGetErrorMessages(self.pointer, text)
+            self._lib.LiteRtCompiledModelGetErrorMessages(self._call.compiled, text)
             reason = ffi.string(text[0]).decode(errors="replace").strip() if text[0] else ""
             self._libc.free(text[0])
-            raise ServiceError(f"LiteRT cannot run {self._name!r}: {reason or explain(status)}")
+            raise ServiceError(self._failure_prefix + (reason or explain(status)))
 
     def close(self) -> None:
+        _core.lib.litert_forget_buffers(self._call)
         self._resources.close()
+
+
+@cache
+def _functions() -> CData:
+    names = dict(_core.ffi.typeof("litert_functions").fields)
+    functions = {name: ffi.cast("void *", getattr(library().lib, name)) for name in names}
+    return _core.ffi.new("litert_functions *", functions)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from pytensor.errors import FormatError
 from pytensor.services._tflite.model import Graph, Operation
-from pytensor.services._tflite.schema import OPERATOR_CODES
+from pytensor.services._tflite.ports import may_hide_a_batch
+from pytensor.services._tflite.schema import OPERATOR_CODES, STRING
 
 # The inputs that decide an operator's output shape, unless they are constants.
 SHAPE_INPUTS = {
@@ -53,7 +54,7 @@ def analyse(graph: Graph, *, trust_shapes: bool) -> Dynamics:
     # What kernels may compute as they are prepared, into memory of their own.
     foldable = {place for place, value in enumerate(values) if value.is_constant}
     written: set[int] = set()
-    may_allocate = False
+    may_allocate = any(values[place].type == STRING for place in graph.outputs)
     for operation in graph.operations:
         inputs = set(operation.inputs) - {-1}
         if _may_allocate(operation, graph):
@@ -62,12 +63,14 @@ def analyse(graph: Graph, *, trust_shapes: bool) -> Dynamics:
             foldable.update(operation.outputs)
         else:
             written.update(operation.outputs)
-    late, unwritten = [], []
+    late, unwritten, inputs_of_graph = [], [], [values[place] for place in graph.inputs]
     for position, place in enumerate(graph.outputs):
-        is_known = trust_shapes and values[place].is_shape_reliable and -1 not in values[place].dims
-        if may_allocate and not is_known:
+        value = values[place]
+        is_declared = trust_shapes and value.is_shape_reliable and -1 not in value.dims
+        is_known = is_declared and not may_hide_a_batch(inputs_of_graph, value)
+        if value.type == STRING or (may_allocate and not is_known):
             late.append(position)
-        if place not in written:
+        if value.type != STRING and place not in written:  # LiteRT copies strings out itself
             unwritten.append(position)
         written.discard(place)  # a tensor has one address, even if it is two outputs
     return Dynamics(may_allocate, late, unwritten)
@@ -76,6 +79,8 @@ def analyse(graph: Graph, *, trust_shapes: bool) -> Dynamics:
 def _may_allocate(operation: Operation, graph: Graph) -> bool:
     kind = operation.kind
     given = {n: graph.values[place] for n, place in enumerate(operation.inputs) if place != -1}
+    if any(graph.values[place].type == STRING for place in operation.outputs if place != -1):
+        return True
     if kind == "CUSTOM":
         return operation.custom_name not in _PLAIN_CUSTOM
     if kind in ("TOPK_V2", "SLICE") and 0 in given and -1 in given[0].dims:

@@ -2,70 +2,119 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pytensor._core.calls import CData
-from pytensor.errors import FormatError
+from pytensor.errors import FormatError, ServiceError
+from pytensor.memory.accounts import ModelAccount
 from pytensor.services._tflite import schema
 from pytensor.services._tflite.model import Model
-from pytensor.services.litert.api import CPU, explain, ffi, get, library
+from pytensor.services.litert.api import CPU, check, explain, ffi, get, library
 from pytensor.tensors import roots
 
-_INTEGER = 2
-# Register only the CPU's accelerator, and log nothing: each failure is raised.
-_ENVIRONMENT = [(24, (_INTEGER, CPU)), (25, (_INTEGER, 4))]
+_INTEGER = 2  # the type of a setting
+_ACCELERATORS_TO_REGISTER, _LEAST_SEVERITY_TO_LOG, _SILENT = 24, 25, 4
+_ENVIRONMENT = [
+    (_ACCELERATORS_TO_REGISTER, (_INTEGER, CPU)),
+    (_LEAST_SEVERITY_TO_LOG, (_INTEGER, _SILENT)),  # each failure is raised
+]
+_REPORT_TO_STDERR, _REPORT_TO_BUFFER = 1, 2
+_XNNPACK_KERNELS, _BUILTIN_KERNELS = 0, 2
+
+
+class Kernels(NamedTuple):
+    threads: int
+    xnnpack: bool
+    weight_cache: int | None = None  # an open file: XNNPACK fills an empty one, and maps a full one
+
+
+def load_copy(model: Model, prefix: bytes, account: ModelAccount) -> LoadedModel:
+    """The runtime reads weights where they are, and the user's file may be overwritten."""
+    nbytes = len(prefix) + len(model.data)
+    memory = roots.allocate(nbytes, "uint8", name=model.name, allocator="system")
+    account.charge_weights(memory)
+    whole = memoryview(memory)
+    whole[: len(prefix)], whole[len(prefix) :] = prefix, model.data
+    shift_offsets(memory.numpy()[len(prefix) :], model.file_offsets, len(prefix))
+    return LoadedModel(model, memory.numpy())
+
+
+def shift_offsets(file: NDArray[np.uint8], fields: Iterable[int], nbytes: int) -> None:
+    for at in fields:
+        file[at : at + 8].view("<i8")[0] += nbytes
 
 
 class LoadedModel:
-    """The runtime reads weights where they are. They are in a copy of ours, and not in a mapping of
-    the file, which may be overwritten."""
-
-    def __init__(self, model: Model, prefix: bytes) -> None:
+    def __init__(self, model: Model, edited: NDArray[np.uint8]) -> None:
+        """`edited` is a prefix and then the model's file, with its `file_offsets` shifted."""
         lib, self.name = library().lib, model.name
-        self._start, self._file_offsets = len(prefix), model.file_offsets
+        self._start, self._file_offsets = len(edited) - len(model.data), model.file_offsets
         with ExitStack() as stack:
-            nbytes = len(prefix) + len(model.data)
-            self._memory = roots.allocate(nbytes, "uint8", name=model.name, allocator="system")
-            stack.callback(delattr, self, "_memory")
-            self._fill(model, prefix)
+            self._edited = edited
+            stack.callback(delattr, self, "_edited")
             settings = ffi.new("Setting[]", _ENVIRONMENT)
-            self.environment = get(lib.LiteRtCreateEnvironment, len(settings), settings)
-            stack.callback(lib.LiteRtDestroyEnvironment, self.environment)
-            self.pointer = self._load(model)
-            stack.callback(lib.LiteRtDestroyModel, self.pointer)
+            self._environment = get(lib.LiteRtCreateEnvironment, len(settings), settings)
+            stack.callback(lib.LiteRtDestroyEnvironment, self._environment)
+            self._pointer = self._load(model)
+            stack.callback(lib.LiteRtDestroyModel, self._pointer)
             self._resources = stack.pop_all()
 
-    def _fill(self, model: Model, prefix: bytes) -> None:
-        whole = memoryview(self._memory)
-        whole[: self._start], whole[self._start :] = prefix, model.data
-        self._shift_offsets(self._memory.numpy()[self._start :], self._start)
-
-    def _shift_offsets(self, file: NDArray[np.uint8], nbytes: int) -> None:
-        for at in self._file_offsets:
-            file[at : at + 8].view("<i8")[0] += nbytes
-
     def _load(self, model: Model) -> CData:
-        out, data = ffi.new("void **"), ffi.cast("void *", self._memory.address)
+        out, data = ffi.new("void **"), ffi.cast("void *", self._edited.ctypes.data)
         create = library().lib.LiteRtCreateModelFromBuffer
-        file, hidden = self._memory.numpy()[self._start :], _refused_by_the_loader(model)
+        file, hidden = self._edited[self._start :], _refused_by_the_loader(model)
         kept, file[hidden] = file[hidden], 0
-        status = create(self.environment, data, self._memory.nbytes, out)
+        status = create(self._environment, data, len(self._edited), out)
         file[hidden] = kept
         if status:
             raise FormatError(f"LiteRT cannot load {self.name!r}: {explain(status)}")
         return out[0]
 
+    def compile(self, kernels: Kernels, stack: ExitStack) -> CData:
+        """A LiteRtCompiledModel, which `stack` destroys."""
+        lib, out = library().lib, ffi.new("void **")
+        # A failure takes its buffer of messages with it, so a second try prints them.
+        for reporting in (_REPORT_TO_BUFFER, _REPORT_TO_STDERR):
+            options = _options(kernels, reporting, stack)
+            status = lib.LiteRtCreateCompiledModel(self._environment, self._pointer, options, out)
+            if not status:
+                stack.callback(lib.LiteRtDestroyCompiledModel, out[0])
+                return out[0]
+        raise ServiceError(
+            f"LiteRT cannot compile {self.name!r}: {explain(status)}. It has written the reason to "
+            "standard error."
+        )
+
     def original(self) -> bytes:
-        file = self._memory.numpy()[self._start :]
+        file = self._edited[self._start :]
         if self._file_offsets:
-            self._shift_offsets(file := file.copy(), -self._start)
+            shift_offsets(file := file.copy(), self._file_offsets, -self._start)
         return file.tobytes()
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _options(kernels: Kernels, reporting: int, stack: ExitStack) -> CData:
+    lib, libc, _ = library()
+    options = get(lib.LiteRtCreateOptions)
+    stack.callback(lib.LiteRtDestroyOptions, options)
+    check(lib.LiteRtSetOptionsHardwareAccelerators(options, CPU))
+    mode = _XNNPACK_KERNELS if kernels.xnnpack else _BUILTIN_KERNELS
+    cpu = f"num_threads = {kernels.threads}\nkernel_mode = {mode}\n"
+    if kernels.weight_cache is not None:  # XNNPACK closes what it is given
+        cpu += f"weight_cache_file_descriptor = {os.dup(kernels.weight_cache)}\n"
+    runtime = f"error_reporter_mode = {reporting}\n"
+    for key, toml in ((b"cpu_options", cpu), (b"runtime_options_string", runtime)):
+        opaque = get(lib.LiteRtCreateOpaqueOptions, key, libc.strdup(toml.encode()), libc.free)
+        check(lib.LiteRtAddOpaqueOptions(options, opaque))
+    return options
 
 
 def _refused_by_the_loader(model: Model) -> list[int]:

@@ -2,62 +2,64 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
-from pytensor._core import Handle, lib
-from pytensor._core.calls import root_of
-from pytensor.programs.service import ModelSource, Obstacle
-from pytensor.programs.shape import unknown_name
+from pytensor._core import Handle, Stop, fast
+from pytensor.errors import ArgumentError, ShapeError
+from pytensor.programs.service import Inputs, ModelSource, Obstacle, Outputs, Results
+from pytensor.programs.shape import TextInfo, unknown_name
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._calls import Call, Request
+from pytensor.programs.staging import AT_THE_EDGE
 from pytensor.services._tflite import ports
 from pytensor.services._tflite.editing import Edit
 from pytensor.services._tflite.model import Model, Signature, opened
-from pytensor.services._tflite.running import FlatProgram, Shapes, has_empty
-from pytensor.services.litert import dynamics
+from pytensor.services._tflite.running import Execute, Shapes, TfliteProgram, has_empty
+from pytensor.services.litert import caching, dynamics, strings
 from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES, library
-from pytensor.services.litert.call import Run
 from pytensor.services.litert.compiled import Compiled
-from pytensor.services.litert.loading import LoadedModel
+from pytensor.services.litert.loading import Kernels, load_copy
 from pytensor.tensors.info import Shape
-from pytensor.tensors.tensor import Tensor
 
-_RUNTIME = ports.Runtime("LiteRT", ELEMENT_TYPES, MOST_AXES)
-_OVERREAD_BYTES = 16  # XNNPACK's kernels may read this far past the end of what they are given
-_AT_THE_EDGE = Obstacle(
-    "the memory ends at the edge of a page, and the runtime reads past the end",
-    "Use the memory that binding.allocate() gives.",
+_RUNTIME = ports.Runtime("LiteRT", (*ELEMENT_TYPES, "string"), MOST_AXES)
+_RESIZE_HINT = (
+    'To give it other sizes, load the model with options={"resize": True}, or "batch" for only '
+    "the first dimension."
 )
+_CANNOT_STOP = 'XNNPACK runs it in one step, unless it is loaded with options={"xnnpack": False}'
 
 
-class CompiledModel(FlatProgram):
+class LitertProgram(TfliteProgram):
     alignment = 64
-    overread_bytes = _OVERREAD_BYTES
+    overread_bytes = 16  # by XNNPACK's kernels
 
     def __init__(
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
     ) -> None:
         super().__init__(source.name)
-        self._threads = threads or 1
+        resize, xnnpack = ports.resize_option(options), options.get("xnnpack", True)
+        if not isinstance(xnnpack, bool):
+            raise ArgumentError(f"the option 'xnnpack' must be True or False, got {xnnpack!r}")
+        self.shape_hint = "" if resize is True else _RESIZE_HINT
+        self._account, self._kernels = source.account, Kernels(threads or 1, xnnpack)
+        self.metadata = {}
         self._compiled: dict[bool, Compiled] = {}  # with XNNPACK, and without
         with ExitStack() as self._resources:
             with opened(source, ["tflite"]) as model:
-                signature = _choose(model, options.get("signature"))
-                self.shape = ports.describe(_RUNTIME, *ports.named_ports(model, signature))
-                prefix = self._edit(Edit(model, signature.graph if signature else 0))
-                self._model = self._resources.enter_context(closing(LoadedModel(model, prefix)))
-            self._has_state = model.has_state(model.graphs[signature.graph if signature else 0])
-            self._element_types = (
-                [ELEMENT_TYPES[port.dtype.name] for port in self.shape.parameters],
-                [ELEMENT_TYPES[port.dtype.name] for port in self.shape.results],
-            )
-            delegated, total = self._compiled_for(()).count_operations()
-            self.settle()
+                signature = _choose_signature(model, options.get("signature"))
+                edit = self._describe(model, signature, resize)
+                self.is_stateful = model.has_state(edit.graph)
+                self._load(model, edit.prefix(), source.cache)
+            self._usual = self._compiled_for(())
+            total, delegated, parts = self._usual.count_operations()
+            self.take_real_shapes()
             self._resources = self._resources.pop_all()
-        self.metadata = {
+        # The runtime asks whether to stop before each step, and at each turn of a loop.
+        can_stop = delegated == parts or model.has_loop(edit.graph)
+        self.no_timeout = self.no_cancel = None if can_stop else _CANNOT_STOP
+        self.metadata |= {
             "description": model.description,
             "signature": signature.key if signature else None,
             "signatures": [each.key for each in model.signatures],
@@ -66,41 +68,105 @@ class CompiledModel(FlatProgram):
             "runtime_version": library().version,
         }
 
-    def _edit(self, edit: Edit) -> bytes:
-        names, graph = [str(port.name) for port in self.shape.results], edit.graph
-        edit.pin_reshapes()
-        self._may_allocate, late, unwritten = dynamics.analyse(graph, trust_shapes=True)
-        self.late.update(names[position] for position in late)
-        self.relayed.update(names[position] for position in unwritten)
+    def _describe(self, model: Model, signature: Signature | None, resize: ports.Resize) -> Edit:
+        """Read the ports. The result is what has to change for the runtime to serve them."""
+        inputs, outputs = (ports.opened_up(s, resize) for s in ports.named_ports(model, signature))
+        self.shape = ports.describe(_RUNTIME, inputs, outputs)
+        edit = Edit(model, signature.graph if signature else 0)
+        self.ports = ports.usable_ports(self.shape, edit.graph)
+        self._has_text = any(isinstance(port, TextInfo) for port in self.ports.inputs)
+        edit.keep_ports(self.ports.input_places, self.ports.output_places)
+        if resize is not True:
+            edit.pin_reshapes()
+        graph = edit.graph
+        self._may_allocate, late, unwritten = dynamics.analyse(graph, trust_shapes=not resize)
+        self.late.update(late)
+        self.relayed.update(unwritten)
         read = {place for operation in graph.operations for place in operation.inputs}
-        self._read_again = {
-            name for name, place in zip(names, graph.outputs, strict=True) if place in read
-        }
+        self._read_again = {n for n, place in enumerate(graph.outputs) if place in read}
         edit.relay(unwritten)
         edit.make_only_signature()
-        return edit.prefix()
+        return edit
+
+    def _load(self, model: Model, prefix: bytes, cache: Path | None) -> None:
+        if cache is not None:
+            mapped, self.metadata["cache"] = caching.map_through_cache(
+                cache, model, prefix, self._kernels, self._account
+            )
+            if mapped is not None:
+                self._model, self._kernels = mapped.model, mapped.kernels
+                self._resources.enter_context(mapped.resources)
+                return
+        self._model = load_copy(model, prefix, self._account)
+        self._resources.callback(self._model.close)
 
     def _compiled_for(self, inputs: Shapes) -> Compiled:
         # XNNPACK's kernels give an empty batch any shape at all. State must stay in one place.
-        xnnpack = self._has_state or not has_empty(inputs)
+        xnnpack = self._kernels.xnnpack and (self.is_stateful or not has_empty(inputs))
         if xnnpack not in self._compiled:
-            made = Compiled(self._model, len(self.shape.results), self._threads, xnnpack=xnnpack)
+            kernels = self._kernels if xnnpack else Kernels(self._kernels.threads, xnnpack=False)
+            rooms = {place: self.room_for(place) for place in self.late}
+            takes_empty = self.is_stateful or not xnnpack
+            made = Compiled(
+                self._model, self.ports, kernels, self._account, rooms, takes_empty=takes_empty
+            )
             self._compiled[xnnpack] = self._resources.enter_context(closing(made))
         return self._compiled[xnnpack]
 
-    def infer_shapes(self, inputs: Shapes) -> Mapping[str, Shape]:
+    def infer_shapes(self, inputs: Shapes) -> Mapping[int, Shape]:
         compiled = self._compiled_for(inputs)
-        compiled.resize(inputs)
-        names = enumerate(str(port.name) for port in self.shape.results)
-        return {name: compiled.output_shape(n) for n, name in names if name not in self.late}
+        compiled.plan(inputs)
+        places = range(len(self.ports.outputs))
+        return {place: compiled.output_shape(place) for place in places if place not in self.late}
 
-    def output_obstacle(self, name: str, tensor: Tensor) -> Obstacle | None:
-        if name in self._read_again and tensor.size and not _can_be_overread(tensor._view()):
-            return _AT_THE_EDGE
-        return super().output_obstacle(name, tensor)
+    def quickest_execute(self) -> Execute:
+        if self._may_allocate or self._has_text:
+            return self.execute
+        run = self._usual.run
 
-    def prepare(self, request: Request) -> Call:
-        return Run(self, request, self._compiled_for, self._element_types, self._may_allocate)
+        def execute(inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+            try:
+                return run(inputs, outputs, stop)
+            except ShapeError:  # an input is empty, or too large
+                pass
+            return self.execute(inputs, outputs, stop)
+
+        return execute
+
+    def execute(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+        shapes = tuple([each.shape for each in inputs])
+        known, compiled = self.shapes_for(shapes), self._compiled_for(shapes)
+        if self._has_text:
+            compiled.plan(shapes)
+            inputs = tuple(x if type(x) is Handle else strings.pack(x, self.name) for x in inputs)
+        results = compiled.run(inputs, outputs, stop)
+        return self._add_late(compiled, known, list(results)) if self._may_allocate else results
+
+    def _add_late(
+        self, compiled: Compiled, known: Mapping[int, Shape], results: list[Any]
+    ) -> Results:
+        compiled.read_layouts()
+        for place, foretold in known.items():
+            made = results[place]  # after a run that broke a declared shape, it may have that one
+            self.check_shape(
+                place, foretold if made is None else made.shape, compiled.output_shape(place)
+            )
+        for place in self.late:
+            shape = compiled.output_shape(place)
+            if isinstance(self.ports.outputs[place], TextInfo):
+                results[place] = strings.unpack(self.room_for(place), shape)
+            else:
+                results[place] = self.late_result(place, shape)
+        return results
+
+    def output_obstacle(self, place: int, memory: Handle) -> Obstacle | None:
+        if place in self._read_again and not fast.can_be_overread(memory, self.overread_bytes):
+            return AT_THE_EDGE
+        return super().output_obstacle(place, memory)
+
+    def restart(self) -> None:
+        if self.is_stateful:
+            self._usual.compile()
 
     def snapshot(self) -> Snapshot:
         return Snapshot("tflite", self._model.original())
@@ -110,19 +176,10 @@ class CompiledModel(FlatProgram):
         super().close()
 
 
-def _choose(model: Model, key: object) -> Signature | None:
+def _choose_signature(model: Model, key: object) -> Signature | None:
     signatures = {signature.key: signature for signature in model.signatures}
     if key is None:
         return signatures.get("serving_default") or next(iter(signatures.values()), None)
     if not isinstance(key, str) or key not in signatures:
         raise unknown_name("signature", key, signatures)
     return signatures[key]
-
-
-def _can_be_overread(memory: Handle) -> bool:
-    """What is read there is discarded, so all that matters is that the bytes are mapped."""
-    if -(memory.address + memory.nbytes) % mmap.PAGESIZE >= _OVERREAD_BYTES:
-        return True
-    root = root_of(memory)
-    readable = lib.pt_buffer_size_bytes(root) + lib.pt_buffer_spare_bytes(root)
-    return bool(memory.offset + memory.nbytes + _OVERREAD_BYTES <= readable)

@@ -18,9 +18,9 @@ def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) 
     from pytensor.services.onert.api import library
 
     library()  # it says what to install, where the next import would only fail
-    from pytensor.services.onert.program import OnertModel
+    from pytensor.services.onert.program import OnertProgram
 
-    return OnertModel(source, threads)
+    return OnertProgram(source, threads, options)
 
 
-SERVICE = Service("onert", _recognises, _load)
+SERVICE = Service("onert", _recognises, _load, options=("resize",))

@@ -15,7 +15,7 @@ def check_operations(model: Model) -> None:
     other = 'load it with service="litert"'
     if model.format != "tflite":
         other = 'give the service "litert" the .tflite that it was made from'
-    doubts = {}
+    doubts: dict[str, None] = {}  # in order, and each once
     for graph in model.graphs:
         for operation in graph.operations:
             if danger := _danger(operation, graph):

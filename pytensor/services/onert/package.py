@@ -15,35 +15,43 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedRandom
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytensor.errors import FormatError
 from pytensor.services._tflite import schema
 from pytensor.services._tflite.editing import Edit
 from pytensor.services._tflite.model import Model, Value
+from pytensor.services._usable import UsablePorts
 from pytensor.services.onert import MANIFEST
 from pytensor.tensors.info import Shape
+
+
+class _StoredModel(NamedTuple):
+    file: BufferedRandom
+    format: str
+    prefix_bytes: int
 
 
 class Package:
     def __init__(self, wiring: Mapping[str, Any], threads: int | None) -> None:
         self._wiring, self._threads = wiring, threads
-        self._models: list[
-            tuple[BufferedRandom, str, int]
-        ] = []  # a file, its format, its prefix's size
+        self._models: list[_StoredModel] = []
         self._input_dims: list[tuple[BufferedRandom, int]] = []
 
-    def add(self, model: Model) -> None:
+    def add(self, model: Model, ports: UsablePorts | None) -> None:
+        """With `ports`, it keeps only those."""
         if model.file_offsets:
             raise FormatError(
                 f"{model.name!r} keeps its weights after its tables, as models over 2 GB do, and "
                 "onert does not read those"
             )
         edit = Edit(model, 0)
+        if ports:
+            edit.keep_ports(ports.input_places, ports.output_places)
         edit.pin_reshapes()
         prefix = edit.prefix()
         file = os.fdopen(os.memfd_create("pytensor-onert"), "w+b")
-        self._models.append((file, model.format, len(prefix)))
+        self._models.append(_StoredModel(file, model.format, len(prefix)))
         file.write(prefix)
         file.write(model.data)
         file.flush()
@@ -61,7 +69,7 @@ class Package:
 
     @property
     def files(self) -> list[BufferedRandom]:
-        return [file for file, _, _ in self._models]
+        return [model.file for model in self._models]
 
     @property
     def nbytes(self) -> int:
@@ -70,7 +78,7 @@ class Package:
     @contextmanager
     def folder(self) -> Iterator[Path]:
         """A path for onert. It also works in a child process that inherits `files`."""
-        kinds = [kind for _, kind, _ in self._models]
+        kinds = [model.format for model in self._models]
         names = [f"{place}.{kind}" for place, kind in enumerate(kinds)]
         manifest = {**self._wiring, "models": names, "model-types": kinds, "configs": ["config"]}
         with tempfile.TemporaryDirectory(prefix="pytensor-") as scratch:
@@ -91,4 +99,4 @@ class Package:
 
     def close(self) -> None:
         while self._models:
-            self._models.pop()[0].close()
+            self._models.pop().file.close()

@@ -21,9 +21,9 @@ def _recognises(source: ModelSource) -> bool:
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
-    from pytensor.services.tensorflow.program import Graph
+    from pytensor.services.tensorflow.program import SessionProgram
 
-    return Graph(source, threads, options)
+    return SessionProgram(source, threads, options)
 
 
 SERVICE = Service(

@@ -10,6 +10,7 @@ from typing import Any
 
 from cffi import FFI
 
+from pytensor import _core
 from pytensor._core.calls import CData
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError
@@ -54,6 +55,10 @@ FUNCTIONS = """
     void *TF_TensorData(const TF_Tensor *);
     void TF_StringInit(TF_TString *);
     void TF_StringAssignView(TF_TString *, const char *, size_t);
+    void TF_StringCopy(TF_TString *, const char *, size_t);
+    void TF_StringDealloc(TF_TString *);
+    const char *TF_StringGetDataPointer(const TF_TString *);
+    size_t TF_StringGetSize(const TF_TString *);
 
     TF_Graph *TF_NewGraph(void);
     void TF_DeleteGraph(TF_Graph *);
@@ -91,6 +96,10 @@ DTYPES = {
     9: "int64", 10: "bool", 14: "bfloat16", 17: "uint16", 18: "complex128", 19: "float16",
     22: "uint32", 23: "uint64", 24: "float8_e5m2", 25: "float8_e4m3fn",
 }  # fmt: skip
+OTHER_TYPES = {
+    7: "string", 11: "qint8", 12: "quint8", 13: "qint32", 15: "qint16", 16: "quint16",
+    20: "resource", 21: "variant", 29: "int4", 30: "uint4",
+}  # fmt: skip
 STRING, RESOURCE, VARIANT = 7, 20, 21
 REFERENCE = 100  # added to the type of a TensorFlow 1 variable
 STRING_BYTES = 24  # of a TF_TString
@@ -125,6 +134,9 @@ def library() -> Any:
         raise ServiceError(f"{str(path)!r} does not load as TensorFlow: {error}") from None
     if tuple(map(int, version.split(".")[:2])) < OLDEST:
         raise ServiceError(f"TensorFlow {version} is too old: use {OLDEST[0]}.{OLDEST[1]} or later")
+    names = dict(_core.ffi.typeof("tf_functions").fields)
+    functions = {name: ffi.cast("void *", getattr(tf, name)) for name in names}
+    _core.lib.tf_set_functions(_core.ffi.new("tf_functions *", functions))
     return tf
 
 

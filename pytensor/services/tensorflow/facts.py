@@ -17,7 +17,6 @@ from pytensor.services.tensorflow.ports import choose_signature, signatures_of
 from pytensor.services.tensorflow.saver import variables_of
 
 _SAVED_MODEL = "saved_model.pb"
-_OTHER_TYPES = {api.STRING: "string", api.RESOURCE: "resource", api.VARIANT: "variant"}
 
 
 def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
@@ -44,7 +43,7 @@ def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
         facts.inputs, facts.outputs = _declared(signature.inputs), _declared(signature.outputs)
         # The rest of the graph saves and restores it, and serves other signatures.
         results = [edge_of(port.value.name) for port in signature.outputs]
-        needed = {edge.node for edge in Wiring(graph).upstream(results, ())}
+        needed = Wiring(graph).upstream(results)
         nodes = [node for node in nodes if node.name in needed]
     return _add_nodes(facts, graph, nodes)
 
@@ -77,7 +76,7 @@ def _add_weight(facts: Facts, kind: int, shape: Message) -> None:
 def _declared(entries: Message) -> list[DeclaredPort]:
     ports = []
     for name, port in as_dict(entries).items():
-        kind = api.DTYPES.get(port.dtype) or _OTHER_TYPES.get(port.dtype, f"type {port.dtype}")
+        kind = api.DTYPES.get(port.dtype) or api.OTHER_TYPES.get(port.dtype, f"type {port.dtype}")
         dims = tuple(None if dim.size < 0 else dim.size for dim in port.tensor_shape.dim)
         ports.append(DeclaredPort(name, kind, None if port.tensor_shape.unknown_rank else dims))
     return ports

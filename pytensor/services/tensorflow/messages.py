@@ -43,7 +43,16 @@ SCHEMA = {
     "SignatureEntry": {"key": "1 string", "value": "2 SignatureDef"},
     "SignatureDef": {"inputs": "1 *PortEntry", "outputs": "2 *PortEntry"},
     "PortEntry": {"key": "1 string", "value": "2 TensorInfo"},
-    "TensorInfo": {"name": "1 string", "dtype": "2 int32", "tensor_shape": "3 TensorShapeProto"},
+    "TensorInfo": {
+        "name": "1 string",
+        "dtype": "2 int32",
+        "tensor_shape": "3 TensorShapeProto",
+        "coo_sparse": "4 CooSparse",
+        "composite_tensor": "5 CompositeTensor",
+    },
+    "CooSparse": {"values_tensor_name": "1 string"},
+    "CompositeTensor": {"components": "2 *Component"},
+    "Component": {"name": "1 string"},
     "TensorShapeProto": {"dim": "2 *Dim", "unknown_rank": "3 bool"},
     "Dim": {"size": "1 int64"},
     "GraphDef": {"node": "1 *NodeDef", "library": "2 FunctionDefLibrary"},
@@ -81,7 +90,7 @@ SCHEMA = {
         "use_per_session_threads": "9 bool",
     },
     "CountEntry": {"key": "1 string", "value": "2 int32"},
-    "RunOptions": {"inter_op_thread_pool": "3 int32"},
+    "RunOptions": {"timeout_in_ms": "2 int64", "inter_op_thread_pool": "3 int32"},
 }
 
 

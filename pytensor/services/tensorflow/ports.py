@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from pytensor.errors import ArgumentError, DTypeError, FormatError, UnknownNameError
-from pytensor.programs.shape import unknown_name
+from pytensor.errors import ArgumentError, FormatError, UnknownNameError
+from pytensor.programs.shape import OpaqueInfo, TextInfo, unknown_name
 from pytensor.services.tensorflow import api
 from pytensor.services.tensorflow.flow import CONTROL, Edge, Wiring, edge_of
 from pytensor.services.tensorflow.messages import Message, as_dict
@@ -19,13 +19,21 @@ _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", WITH_DEFAULT)
 # Building a graph leaves some of these unread.
 _NOT_RESULTS = ("Const", "ReadVariableOp", "VarIsInitializedOp", *_PLACEHOLDERS)
 _SAVER = re.compile(r"save(_\d+|_pytensor)?/")  # the scope of a saver's operations
-_NOT_NUMBERS = {api.STRING: "strings", api.RESOURCE: "a resource", api.VARIANT: "a variant"}
 _MOST_LISTED = 20
 
 
 class Port(NamedTuple):
     info: TensorInfo
-    edge: Edge
+    edges: tuple[Edge, ...]  # one, but for a sparse or ragged tensor
+    type: int = 0  # a TF_DataType; 0 if pytensor cannot use the port
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.type)
+
+
+def is_of_saver(node: str) -> bool:
+    return _SAVER.match(node) is not None
 
 
 def names_in(options: Mapping[str, Any], key: str) -> list[str] | None:
@@ -88,7 +96,7 @@ def _placeholders(session: Session, wiring: Wiring) -> list[Edge]:
     return [
         Edge(node, 0)
         for node, kind in wiring.kinds.items()
-        if kind in _PLACEHOLDERS and not _SAVER.match(node)
+        if kind in _PLACEHOLDERS and not is_of_saver(node)
     ]
 
 
@@ -97,7 +105,7 @@ def _ends(session: Session, wiring: Wiring) -> list[Edge]:
     edges = [
         Edge(node, slot)
         for node in wiring.ends()
-        if wiring.kinds[node] not in _NOT_RESULTS and not _SAVER.match(node)
+        if wiring.kinds[node] not in _NOT_RESULTS and not is_of_saver(node)
         for slot in range(session.count_outputs(node))
     ]
     types = {edge: session.type_of(edge) for edge in edges}
@@ -106,9 +114,11 @@ def _ends(session: Session, wiring: Wiring) -> list[Edge]:
 
 def _port(session: Session, wiring: Wiring, side: str, name: str, declared: Message) -> Port:
     who = f"{side[:-1]} {name!r}"
-    way_out = f"To load the model without it, name the others in the option {side!r}."
     if declared is not None and not declared.name:
-        raise DTypeError(f"{who} is sparse or ragged, and ports must be dense. {way_out}")
+        if values := declared.coo_sparse.values_tensor_name:
+            return Port(OpaqueInfo(name=name, type_name="sparse tensor"), (edge_of(values),))
+        parts = tuple(edge_of(part.name) for part in declared.composite_tensor.components)
+        return Port(OpaqueInfo(name=name, type_name="composite tensor"), parts)
     edge = edge_of(name if declared is None else declared.name)
     known = edge.node in wiring.kinds and edge.slot != CONTROL
     if not known or edge.slot >= session.count_outputs(edge.node):
@@ -118,12 +128,16 @@ def _port(session: Session, wiring: Wiring, side: str, name: str, declared: Mess
         raise unknown_among("tensor", name, edges)
 
     kind = session.type_of(edge) % api.REFERENCE
-    if kind not in api.DTYPES:
-        what = _NOT_NUMBERS.get(kind, f"TensorFlow's type {kind}")
-        raise DTypeError(f"{who} holds {what}, which pytensor has no dtype for. {way_out}")
+    if kind not in api.DTYPES and kind != api.STRING:
+        return Port(
+            OpaqueInfo(name=name, type_name=api.OTHER_TYPES.get(kind, f"TensorFlow type {kind}")),
+            (edge,),
+        )
     if declared is None or not declared.HasField("tensor_shape"):
         shape = session.shape_of(edge)
     else:
         said = declared.tensor_shape
         shape = None if said.unknown_rank else [dim.size for dim in said.dim]
-    return Port(TensorInfo(shape, api.DTYPES[kind], name=name), edge)
+    if kind == api.STRING:
+        return Port(TextInfo(shape, name=name), (edge,), kind)
+    return Port(TensorInfo(shape, api.DTYPES[kind], name=name), (edge,), kind)

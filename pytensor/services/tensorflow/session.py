@@ -9,20 +9,13 @@ from pathlib import Path
 
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError, ServiceError
-from pytensor.services._adopting import Adopter
 from pytensor.services.tensorflow import api, messages
 from pytensor.services.tensorflow.api import RuntimeFailure, call, ffi
-from pytensor.services.tensorflow.flow import Edge, edge_of
+from pytensor.services.tensorflow.flow import Edge
 from pytensor.services.tensorflow.messages import Message
 
 # The TF_Codes that blame the runtime and not the file: exhausted, not implemented.
 _RUNTIME_FAULTS = (8, 12)
-# Operations run in turn on the calling thread, and only their kernels use others. A second pool
-# would exceed `threads`, and would spread results over malloc's arenas, which then fault in new
-# pages at most runs.
-RUN_OPTIONS = api.buffer_over(
-    messages.new("RunOptions", inter_op_thread_pool=-1).SerializeToString()
-)
 
 
 class Session:
@@ -30,19 +23,20 @@ class Session:
 
     def __init__(self, name: str, threads: int | None) -> None:
         self.tf = api.library()
-        self.name, self._threads = name, threads
+        self.name, self.threads = name, threads
         self.graph = self.tf.TF_NewGraph()
         self.pointer = ffi.NULL
-        self.adopter = Adopter(name, "tensorflow", self.tf.TF_DeleteTensor)
 
     def load_graph(self, data: bytes) -> None:
+        with self._loading() as settings:
+            self.extend(data)
+            self.pointer = call(self.tf.TF_NewSession, self.graph, settings)
+
+    def extend(self, data: bytes) -> None:
+        """Add a GraphDef's nodes to the graph."""
         tf = self.tf
-        with (
-            ffi.gc(tf.TF_NewImportGraphDefOptions(), tf.TF_DeleteImportGraphDefOptions) as options,
-            self._loading() as settings,
-        ):
+        with ffi.gc(tf.TF_NewImportGraphDefOptions(), tf.TF_DeleteImportGraphDefOptions) as options:
             call(tf.TF_GraphImportGraphDef, self.graph, api.buffer_over(data), options)
-            self.pointer = call(tf.TF_NewSession, self.graph, settings)
 
     def load_saved_model(self, folder: Path, tags: Sequence[str]) -> Message:
         """Returns the MetaGraphDef."""
@@ -61,12 +55,12 @@ class Session:
             device_count=[{"key": "GPU", "value": 0}],
             allow_soft_placement=True,
             use_per_session_threads=True,
-            intra_op_parallelism_threads=self._threads or 0,
+            intra_op_parallelism_threads=self.threads or 0,
             inter_op_parallelism_threads=1,
         ).SerializeToString()
         with (
             ffi.gc(tf.TF_NewSessionOptions(), tf.TF_DeleteSessionOptions) as settings,
-            api.own_threads(required=self._threads is not None),
+            api.own_threads(required=self.threads is not None),
         ):
             call(tf.TF_SetConfig, settings, config, len(config))
             try:
@@ -107,27 +101,27 @@ class Session:
             definition = messages.parse("OpDef", api.contents(found), self.name)
         return definition.is_stateful or any(operand.is_ref for operand in definition.input_arg)
 
-    def save(self, saver: Message, prefix: Path) -> None:
-        """Have the graph write a checkpoint of its variables."""
-        tf, text = self.tf, os.fsencode(prefix)
-        feeds = [self.output(edge_of(saver.filename_tensor_name))]
-        targets = [self.operation(edge_of(saver.save_tensor_name).node)]
-        if not (feeds[0][0] and targets[0]):
+    def run_operation(self, name: str, purpose: str, feed: tuple[Edge, Path] | None = None) -> None:
+        """Run one for its effect, with a path as the value of one edge. `purpose` is a verb."""
+        tf, text = self.tf, os.fsencode(feed[1] if feed else "")
+        feeds, targets = [self.output(feed[0])] if feed else [], [self.operation(name)]
+        if not targets[0] or not all(operation for operation, _ in feeds):
             raise FormatError(f"the saver of {self.name!r} names operations that it does not have")
         made = tf.TF_AllocateTensor(api.STRING, ffi.NULL, 0, api.STRING_BYTES)
-        with ffi.gc(made, tf.TF_DeleteTensor) as filename:
+        with ffi.gc(made, tf.TF_DeleteTensor) as path:
             # A view of `text`, since deleting such a tensor does not free a string of its own.
-            tf.TF_StringInit(tf.TF_TensorData(filename))
-            tf.TF_StringAssignView(tf.TF_TensorData(filename), text, len(text))
-            arguments = feeds, [filename], 1, ffi.NULL, ffi.NULL, 0, targets, 1, ffi.NULL
+            tf.TF_StringInit(tf.TF_TensorData(path))
+            tf.TF_StringAssignView(tf.TF_TensorData(path), text, len(text))
+            arguments = feeds, [path], len(feeds), ffi.NULL, ffi.NULL, 0, targets, 1, ffi.NULL
             try:
                 call(tf.TF_SessionRun, self.pointer, ffi.NULL, *arguments)
-            except RuntimeFailure as failure:
-                raise ServiceError(f"TensorFlow cannot save {self.name!r}: {failure}") from None
+            except RuntimeFailure as error:
+                raise ServiceError(f"TensorFlow cannot {purpose} {self.name!r}: {error}") from None
 
     def close(self) -> None:
-        if self.pointer:
+        pointer, graph, self.pointer, self.graph = self.pointer, self.graph, ffi.NULL, ffi.NULL
+        if pointer:
             with suppress(RuntimeFailure):  # deleting frees it all the same
-                call(self.tf.TF_CloseSession, self.pointer)
-            call(self.tf.TF_DeleteSession, self.pointer)
-        self.tf.TF_DeleteGraph(self.graph)
+                call(self.tf.TF_CloseSession, pointer)
+            call(self.tf.TF_DeleteSession, pointer)
+        self.tf.TF_DeleteGraph(graph)

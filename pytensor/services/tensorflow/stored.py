@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource
 from pytensor.programs.shape import unknown_name
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services.tensorflow import messages
-from pytensor.services.tensorflow.messages import Message
+from pytensor.services.tensorflow import messages, twins
+from pytensor.services.tensorflow.flow import Wiring, edge_of
+from pytensor.services.tensorflow.messages import Message, as_dict
 from pytensor.services.tensorflow.saver import make_saver, variables_of
 from pytensor.services.tensorflow.session import Session
 
@@ -21,35 +22,74 @@ _BINARY, _TEXT = "saved_model.pb", "saved_model.pbtxt"
 # What a snapshot takes from the folder. Not `fingerprint.pb`, which covers the old weights.
 _UNCHANGING = (_BINARY, _TEXT, "keras_metadata.pb", "assets/**/*", "assets.extra/**/*")
 _SERVE = "serve"
+_INITIALIZER = "__saved_model_init_op"
 
 
-def open_model(source: ModelSource) -> SavedModel | PlainGraph:
+def open_model(source: ModelSource, tags: Sequence[str] | None) -> SavedModel | PlainGraph:
     path = source.path
     if path is not None and (path.is_dir() or path.name in (_BINARY, _TEXT)):
-        return SavedModel(path if path.is_dir() else path.parent)
+        return SavedModel(path if path.is_dir() else path.parent, tags)
+    if tags is not None:
+        raise ArgumentError(f"{source.name!r} is not a SavedModel, so it has no 'tags'")
     return PlainGraph(source)
 
 
 class SavedModel:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, tags: Sequence[str] | None) -> None:
+        self._folder, self._tags = folder, tags
         self._paths = [p for pattern in _UNCHANGING for p in folder.glob(pattern) if p.is_file()]
-        self._files = WatchedFiles(self._paths)
+        self._checkpoint_paths = list(folder.glob("variables/variables.*"))
+        self._has_checkpoint = (folder / "variables/variables.index").exists()
+        self._files = WatchedFiles([*self._paths, *self._checkpoint_paths])
         self._digests: dict[Path, bytes] = {}  # of the files in the last snapshot
 
-    def load(self, session: Session, tags: Sequence[str] | None) -> Message:
+    def load(self, session: Session) -> Message:
         """Returns the MetaGraphDef."""
-        meta = session.load_saved_model(self._folder, self._choose_tags(session.name, tags))
+        self._files.check_all([*self._checkpoint_paths, *self._paths])
+        meta = session.load_saved_model(self._folder, self._choose_tags(session.name, self._tags))
         self._has_variables = bool(variables_of(meta.graph_def))
         # A copy, since a part of a message keeps all of it alive.
         self._saver = messages.parse("SaverDef", meta.saver_def.SerializeToString(), session.name)
-        self._has_checkpoint = (self._folder / "variables/variables.index").exists()
         if self._has_variables and not self._has_checkpoint:  # the runtime would not mind
             raise FormatError(
                 f"{session.name!r} has variables, but not their values: 'variables/variables.index'"
                 " is missing from the folder"
             )
+        self._is_from_objects = bool(meta.object_graph_def)  # by TensorFlow 2
+        self._twins, self._unset = dict[str, str](), set[str]()
+        if self._is_from_objects:  # an older graph may leave variables for `ops=` to set
+            self._find_unset_variables(meta)
+        if self._twins:
+            session.extend(twins.make_copiers(meta.graph_def, self._twins))
+            session.run_operation(twins.FROM_TWINS, "load")
         return meta
+
+    def _find_unset_variables(self, meta: Message) -> None:
+        setters = [self._saver.restore_op_name]
+        if initializer := as_dict(meta.signature_def).get(_INITIALIZER):
+            setters += [port.value.name for port in initializer.outputs]
+        restored = Wiring(meta.graph_def).upstream(map(edge_of, setters))
+        self._twins = twins.find_twins(meta.graph_def, restored)
+        self._unset = {v.name for v in variables_of(meta.graph_def)} - restored - set(self._twins)
+
+    def check_variables(self, model: str, nodes: Collection[str]) -> None:
+        """Refuse the model if one of these nodes is a variable that loading has given no value."""
+        if unset := sorted(self._unset.intersection(nodes)):
+            raise FormatError(
+                f"{model!r} computes with the variable {unset[0]!r}, which its checkpoint does not "
+                "hold: save a Keras model with model.export(folder)"
+            )
+
+    def restore_variables(self, session: Session) -> bool:
+        """Give every variable its value at loading, unless the graph has no sure way to."""
+        if not (self._is_from_objects and self._has_checkpoint):
+            return False
+        self._files.check_all(self._checkpoint_paths)
+        feed = edge_of(self._saver.filename_tensor_name), self._folder / "variables/variables"
+        session.run_operation(edge_of(self._saver.restore_op_name).node, "restart", feed)
+        if self._twins:
+            session.run_operation(twins.FROM_TWINS, "restart")
+        return True
 
     def _choose_tags(self, model: str, tags: Sequence[str] | None) -> Sequence[str]:
         if not (self._folder / _BINARY).is_file():
@@ -67,6 +107,8 @@ class SavedModel:
     def snapshot(self, session: Session) -> Snapshot:
         files = {p.relative_to(self._folder).as_posix(): self._read(p) for p in self._paths}
         if self._saver.save_tensor_name and self._has_checkpoint:
+            if self._twins:
+                session.run_operation(twins.TO_TWINS, "save")
             files |= _checkpoint(session, self._saver)
         elif self._has_variables:
             raise ServiceError(f"{session.name!r} has no saver, to write its variables with")
@@ -95,10 +137,8 @@ class PlainGraph:
         path = self._source.path
         return self._files.read(path) if path else self._source.data or b""
 
-    def load(self, session: Session, tags: Sequence[str] | None) -> Message:
+    def load(self, session: Session) -> Message:
         """Returns a MetaGraphDef with only the graph."""
-        if tags is not None:
-            raise ArgumentError(f"{session.name!r} is not a SavedModel, so it has no 'tags'")
         data, meta = self._read(), messages.new("MetaGraphDef")
         messages.parse_into(meta.graph_def, data, session.name)
         if not meta.graph_def.node:
@@ -110,6 +150,12 @@ class PlainGraph:
             self._added, self._saver = make_saver(variables)
         session.load_graph(data + self._added)
         return meta
+
+    def check_variables(self, model: str, nodes: Collection[str]) -> None:
+        """A GraphDef holds no values, so its variables are for `ops=` to set."""
+
+    def restore_variables(self, session: Session) -> bool:
+        return False  # they had no values
 
     def snapshot(self, session: Session) -> Snapshot:
         if self._saver is None:
@@ -127,5 +173,6 @@ class PlainGraph:
 def _checkpoint(session: Session, saver: Message) -> dict[str, bytes]:
     """The files of the folder `variables`, with the values of this moment."""
     with tempfile.TemporaryDirectory(prefix="pytensor-") as folder:
-        session.save(saver, Path(folder, "variables"))
+        feed = edge_of(saver.filename_tensor_name), Path(folder, "variables")
+        session.run_operation(edge_of(saver.save_tensor_name).node, "save", feed)
         return {f"variables/{p.name}": p.read_bytes() for p in Path(folder).glob("variables.*")}

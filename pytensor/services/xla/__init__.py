@@ -19,9 +19,9 @@ def _recognises(source: ModelSource) -> bool:
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
     if not (find_spec("jax") and find_spec("jaxlib")):
         raise missing("xla", "xla")
-    from pytensor.services.xla.program import Compiled
+    from pytensor.services.xla.program import ModuleProgram
 
-    return Compiled(source, options)
+    return ModuleProgram(source, options)
 
 
 SERVICE = Service("xla", _recognises, _load, options=("platform_index",), has_threads=False)

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
-from pytensor.errors import DTypeError
-from pytensor.programs.shape import ProgramShape
-from pytensor.services.xla.module import Ir, functions_of
+from pytensor.programs.shape import OpaqueInfo, ProgramShape
+from pytensor.services.xla.module import Ir, can_stand_in_for, functions_of, is_token, operations_of
 from pytensor.tensors.info import TensorInfo
 
 DTYPES = {
@@ -63,18 +62,40 @@ def _ports(side: str, types: Sequence[Ir], given: Sequence[str | None]) -> tuple
     names = [name or number for name, number in zip(given, numbered, strict=True)]
     if len(set(names)) < len(names):
         names = numbered
-    return tuple(_port(side, name, kind) for name, kind in zip(names, types, strict=True))
+    return tuple(_port(name, kind) for name, kind in zip(names, types, strict=True))
 
 
-def _port(side: str, name: str, kind: Ir) -> TensorInfo:
-    if not isinstance(kind, ir.RankedTensorType):
-        raise DTypeError(f"{side} {name!r} is {kind}, and ports must be tensors of a known rank")
-    if str(kind.element_type) not in DTYPES:
-        raise DTypeError(
-            f"{side} {name!r} holds {kind.element_type}, which pytensor has no dtype for"
-        )
+def _port(name: str, kind: Ir) -> TensorInfo:
+    if not isinstance(kind, ir.RankedTensorType) or str(kind.element_type) not in DTYPES:
+        return OpaqueInfo(name=name, type_name=str(kind))
     shape = [None if size < 0 else size for size in kind.shape]
     return TensorInfo(shape, DTYPES[str(kind.element_type)], name=name)
+
+
+def results_that_need(module: Ir, position: int) -> set[int]:
+    """The results that cannot be had without this input. A token only orders effects."""
+    functions = functions_of(module)
+    main, position = functions["main"], position + takes_platform_index(module)
+    kind = main.type.inputs[position]
+    if not can_stand_in_for(kind):
+        return set(range(len(main.type.results)))
+    return set() if is_token(kind) else _reached(main, {position}, functions, ())
+
+
+def _reached(
+    function: Ir, arguments: set[int], functions: Mapping[str, Ir], callers: tuple[str, ...]
+) -> set[int]:
+    """The places of the results that depend on these arguments."""
+    values = {function.arguments[at] for at in arguments}
+    for operation in function.entry_block.operations:
+        name = operation.callee.value if isinstance(operation, func.CallOp) else None
+        if name and name not in callers and not functions[name].is_external:
+            if passed := {at for at, value in enumerate(operation.operands) if value in values}:
+                inner = _reached(functions[name], passed, functions, (*callers, name))
+                values.update(operation.results[at] for at in inner)
+        elif any(value in values for each in operations_of(operation) for value in each.operands):
+            values.update(operation.results)
+    return {at for at, value in enumerate(_returned(function)) if value in values}
 
 
 def passed_through(module: Ir) -> list[bool]:

@@ -85,22 +85,45 @@ def functions_of(module: Ir) -> dict[str, Ir]:
     return {op.name.value: op for op in module.body if isinstance(op, func.FuncOp)}
 
 
-def operations_of(module: Ir) -> list[Ir]:
+def operations_of(parent: Ir) -> list[Ir]:
+    """A module or an operation, and all that is nested in it."""
     found = []
 
     def note(operation: Ir) -> Any:
         found.append(operation)
         return ir.WalkResult.ADVANCE
 
-    module.operation.walk(note)
+    parent.operation.walk(note)
     return found
 
 
-def specialise(module: Ir, shapes: Sequence[Shape], platform_index: int | None) -> bytes:
-    """Bytecode whose `main` takes exactly these shapes. It raises what the refinement does.
+def is_token(kind: Ir) -> bool:
+    return str(kind) == "!stablehlo.token"
 
-    The old `main` is called from a new one, which leaves behind what would make the executable
-    overwrite an input or use another layout than row-major.
+
+def can_stand_in_for(kind: Ir) -> bool:
+    """Whether `specialise` can make a value of this type, for an input that is left out."""
+    if not isinstance(kind, ir.RankedTensorType):
+        return is_token(kind)
+    return kind.has_static_shape and isinstance(kind.element_type, (ir.IntegerType, ir.FloatType))
+
+
+def _stand_in(kind: Ir) -> Ir:
+    if is_token(kind):
+        return stablehlo.create_token()
+    flags = ir.RankedTensorType.get(kind.shape, ir.IntegerType.get_signless(1))
+    zeros = ir.DenseElementsAttr.get_splat(flags, ir.BoolAttr.get(False))
+    return stablehlo.convert(kind, stablehlo.constant(zeros))
+
+
+def specialise(
+    module: Ir, shapes: Sequence[Shape | None], kept: Sequence[int], platform_index: int | None
+) -> bytes:
+    """Bytecode whose `main` takes exactly these shapes, and gives the results that are `kept`.
+
+    An input whose shape is None is left out. The old `main` is called from a new one, which leaves
+    behind what would make the executable overwrite an input or use another layout than row-major.
+    It raises what the refinement does.
     """
     inner = functions_of(module)["main"]
     inner.attributes["sym_name"] = ir.StringAttr.get(_INNER_MAIN)
@@ -113,19 +136,21 @@ def specialise(module: Ir, shapes: Sequence[Shape], platform_index: int | None) 
     fixed = [
         ir.RankedTensorType.get(shape, kind.element_type)
         for shape, kind in zip(shapes, declared, strict=True)
+        if shape is not None
     ]
     with ir.InsertionPoint(module.body):
-        main = func.FuncOp("main", (fixed, results), visibility="public")
+        main = func.FuncOp("main", (fixed, [results[at] for at in kept]), visibility="public")
     with ir.InsertionPoint(main.add_entry_block()):
-        operands = [
-            value if value.type == kind else stablehlo.convert(kind, value)
-            for value, kind in zip(main.arguments, declared, strict=True)
-        ]
+        operands, arguments = [], iter(main.arguments)
+        for shape, kind in zip(shapes, declared, strict=True):
+            value = _stand_in(kind) if shape is None else next(arguments)
+            operands.append(value if value.type == kind else stablehlo.convert(kind, value))
         if index_type is not None:
             index = ir.IntegerAttr.get(index_type.element_type, platform_index)
             operands.insert(
                 0, stablehlo.constant(ir.DenseElementsAttr.get_splat(index_type, index))
             )
-        func.ReturnOp(func.CallOp(results, _INNER_MAIN, operands).results)
+        made = func.CallOp(results, _INNER_MAIN, operands).results
+        func.ReturnOp([made[at] for at in kept])
     refined: bytes = refine_polymorphic_shapes(module_to_bytecode(module), enable_shardy=True)
     return refined

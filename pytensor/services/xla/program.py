@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,10 +15,9 @@ from jaxlib.mlir import ir
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ArgumentError, FormatError, ServiceError, ShapeError
 from pytensor.programs.files import WatchedFiles
-from pytensor.programs.service import ModelSource
-from pytensor.programs.shape import by_name
+from pytensor.programs.service import ModelSource, Program, Runner
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._calls import Call, Program, Request
+from pytensor.services._usable import UsablePorts
 from pytensor.services.xla import describing, runtime
 from pytensor.services.xla.module import (
     Ir,
@@ -28,15 +28,16 @@ from pytensor.services.xla.module import (
     specialise,
     unpack,
 )
-from pytensor.services.xla.runtime import Executable, Execution
+from pytensor.services.xla.runtime import Executable, ExecutableRunner
 from pytensor.tensors.info import Shape, fixed_shape
 
 MOST_EXECUTABLES = 1024
 _SHAPE_ASSERTION = "Input shapes do not match the polymorphic shapes specification"
 
 
-class Compiled(Program):
+class ModuleProgram(Program):
     alignment = 64  # the runtime silently copies anything else
+    no_timeout = no_cancel = "XLA cannot stop an executable"
 
     def __init__(self, source: ModelSource, options: Mapping[str, Any]) -> None:
         if source.path is not None and source.path.is_dir():
@@ -46,7 +47,9 @@ class Compiled(Program):
         self._format, self._code, platforms = unpack(self._read(), source.name)
         with blaming_the_file(source.name), parsed(self._code, source.name) as module:
             self.shape = describing.read_shape(module)
-            self._passed_through = describing.passed_through(module)
+            self._ports = UsablePorts(self.shape, partial(describing.results_that_need, module))
+            passed_through = describing.passed_through(module)
+            self._passed_through = [passed_through[at] for at in self._ports.output_places]
             self._platform_index = self._choose_platform(module, platforms, options)
             self._check_calls(module)
             attributes = module.operation.attributes
@@ -55,11 +58,10 @@ class Compiled(Program):
                 "device": "cpu",
                 "runtime_version": jax.__version__,
             }
-        self._inputs = list(by_name(self.shape.parameters))
         self._executables: OrderedDict[tuple[Shape, ...], Executable] = OrderedDict()
         self._compiling = ForkSafeLock()
-        shapes = [shape for p in self.shape.parameters if (shape := fixed_shape(p)) is not None]
-        if len(shapes) == len(self._inputs):
+        shapes = [shape for p in self._ports.inputs if (shape := fixed_shape(p)) is not None]
+        if len(shapes) == len(self._ports.inputs) and self._ports.outputs:
             self._executable_for(tuple(shapes))
             self._code = b""  # it is never compiled again
 
@@ -100,23 +102,24 @@ class Compiled(Program):
                 lapack._lapack.initialize()  # until then, its kernels are null pointers
 
     def _executable_for(self, shapes: tuple[Shape, ...]) -> Executable:
-        executable = self._executables.get(shapes)
-        if executable is not None:
-            return executable
-        with self._compiling:
-            if shapes not in self._executables:
-                self._executables[shapes] = self._compile(shapes)
-                if len(self._executables) > MOST_EXECUTABLES:
-                    self._executables.popitem(last=False)
-            return self._executables[shapes]
+        return self._executables.get(shapes) or self._compiling.call(self._add_executable, shapes)
+
+    def _add_executable(self, shapes: tuple[Shape, ...]) -> Executable:
+        if shapes not in self._executables:
+            self._executables[shapes] = self._compile(shapes)
+            if len(self._executables) > MOST_EXECUTABLES:
+                self._executables.popitem(last=False)
+        return self._executables[shapes]
 
     def _compile(self, shapes: tuple[Shape, ...]) -> Executable:
-        name = self._source.name
-        inputs = [replace(p, shape=s) for p, s in zip(self.shape.parameters, shapes, strict=True)]
+        name, ports = self._source.name, self._ports
+        inputs = [replace(p, shape=s) for p, s in zip(ports.inputs, shapes, strict=True)]
+        by_place = dict(zip(ports.input_places, shapes, strict=True))
+        every = [by_place.get(at) for at in range(len(self.shape.parameters))]
         try:
             with parsed(self._code, name) as module:
-                code = specialise(module, shapes, self._platform_index)
-            results = self.shape.results
+                code = specialise(module, every, ports.output_places, self._platform_index)
+            results = ports.outputs
             if None in map(fixed_shape, results):
                 with parsed(code, name) as module:
                     refined = zip(results, describing.read_shape(module).results, strict=True)
@@ -128,12 +131,18 @@ class Compiled(Program):
             raise kind(f"XLA cannot compile {name!r} for ({given}): {brief(error)}") from None
 
     def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
-        results = self._executable_for(tuple(inputs[name] for name in self._inputs)).results
+        shapes = tuple(inputs[str(port.name)] for port in self._ports.inputs)
+        results = self._executable_for(shapes).results
         return {str(port.name): fixed_shape(port) or () for port in results}
 
-    def prepare(self, request: Request) -> Call:
-        shapes = tuple([request.inputs[name].shape for name in self._inputs])
-        return Execution(self._executable_for(shapes), self._inputs, request, self._source.name)
+    def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
+        return ExecutableRunner(
+            self._executable_for,
+            self._ports,
+            outputs,
+            self._source.account,
+            copies_inside=any(self._passed_through),
+        )
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._format, self._read())

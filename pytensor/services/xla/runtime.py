@@ -1,22 +1,21 @@
-"""XLA's CPU client, and one prepared execution on it."""
+"""XLA's CPU client, and the runs of its executables."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
 from jaxlib import _jax, xla_client
 
-from pytensor._core import Handle, fast
-from pytensor.errors import Error, ServiceError, StateError
-from pytensor.programs.service import InnerCopy, Obstacle
-from pytensor.services._adopting import Adopter
-from pytensor.services._calls import Call, Request
-from pytensor.tensors.info import TensorInfo
-from pytensor.tensors.tensor import Tensor, tensor_of_handle
+from pytensor._core import Handle, Stop, fast
+from pytensor.errors import ServiceError, StateError
+from pytensor.memory.accounts import ModelAccount
+from pytensor.programs.service import InnerCopy, Inputs, Obstacle, Outputs, Results, Runner
+from pytensor.services._usable import UsablePorts
+from pytensor.tensors.info import Shape, TensorInfo
 
 _PASSED_THROUGH = Obstacle(
     "XLA copies a result that is only an input or a constant", "Remove it from the module."
@@ -82,49 +81,64 @@ def client() -> Client:
     return found
 
 
-@lru_cache(64)
-def _adopter(model: str) -> Adopter:
-    return Adopter(model, "xla", fast.RELEASE_HELD)
-
-
-class Execution(Call):
+class ExecutableRunner(Runner):
     def __init__(
-        self, executable: Executable, names: Sequence[str], request: Request, model: str
+        self,
+        executable_for: Callable[[tuple[Shape, ...]], Executable],
+        ports: UsablePorts,
+        outputs: Sequence[str],
+        account: ModelAccount,
+        *,
+        copies_inside: bool,
     ) -> None:
-        """`names` are the inputs', in the module's order."""
-        self._model, self._execute = model, executable.loaded.execute
-        self.copies, self._adopter = executable.copies, _adopter(model)
-        self._wanted = [
-            (place, port)
-            for place, port in enumerate(executable.results)
-            if port.name in request.outputs
-        ]
-        lend = _client().lend
-        self._inputs = [
-            lend(request.inputs[name]._view(), described)
-            for name, described in zip(names, executable.parameters, strict=True)
-        ]
+        self._executable_for, self._ports, self._account = executable_for, ports, account
+        self._places = ports.places_of(outputs)
+        self.unread, self.copies_inside = ports.unusable_inputs, copies_inside
 
-    def run(self) -> Mapping[str, Tensor]:
+    def run(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+        arrays: list[Any] = []
         try:
-            arrays = self._execute(self._inputs)
+            return self._execute(self._lend(inputs, arrays), arrays)
+        finally:
+            _let_go(arrays)
+
+    def set_up(self, inputs: Inputs, outputs: Outputs) -> Callable[[Stop], Results]:
+        arrays = _LentArrays()
+        executable = self._lend(inputs, arrays)
+        return lambda stop: self._execute(executable, arrays)
+
+    def inner_copies(
+        self, inputs: Inputs, outputs: Outputs, results: Results | None
+    ) -> Sequence[InnerCopy]:
+        return self._executable_for(tuple([x.shape for x in self._ports.fed(inputs)])).copies
+
+    def _lend(self, inputs: Inputs, arrays: list[Any]) -> Executable:
+        """Fill `arrays`, for the executable that is returned."""
+        inputs = self._ports.fed(inputs)
+        executable = self._executable_for(tuple([memory.shape for memory in inputs]))
+        arrays += map(_client().lend, inputs, executable.parameters)
+        return executable
+
+    def _execute(self, executable: Executable, inputs: list[Any]) -> Results:
+        try:
+            arrays = executable.loaded.execute(inputs)
             _jax.batched_block_until_ready(arrays)
         except jax.errors.JaxRuntimeError as error:
-            raise ServiceError(f"XLA failed to run {self._model!r}: {error}") from None
-        return {
-            str(port.name): tensor_of_handle(self._adopt(arrays[at], port))
-            for at, port in self._wanted
-        }
+            raise ServiceError(f"XLA failed to run {self._account.name!r}: {error}") from None
+        return [self._wrap(arrays[at], executable.results[at]) for at in self._places]
 
-    def _adopt(self, array: Any, port: TensorInfo) -> Handle:
-        data, shape, held = array.unsafe_buffer_pointer(), array.shape, fast.hold(array, None)
-        try:
-            return self._adopter.adopt(data, shape, port.dtype, held)
-        except Error:
-            fast.abandon(held)
-            raise
+    def _wrap(self, array: Any, port: TensorInfo) -> Handle:
+        described = array.unsafe_buffer_pointer(), array.shape, port.dtype
+        result = fast.wrap(*described, None, False, array, None, self._account.name, "xla")
+        self._account.charge(result)
+        return result
 
-    def close(self) -> None:
-        self._inputs.clear()
-        _jax.collect_garbage()  # jaxlib only queues the arrays that it has finished with
-        fast.drain()
+
+def _let_go(arrays: list[Any]) -> None:
+    arrays.clear()
+    _jax.collect_garbage()  # jaxlib only queues the arrays that it has finished with
+    fast.drain()
+
+
+class _LentArrays(list[Any]):
+    __del__ = _let_go

@@ -1,0 +1,91 @@
+"""model.run(dict) of a tiny model with three inputs in LiteRT and TensorFlow, to NumPy arrays."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+
+import pytensor as pt
+from benchmarks import Row, Work, aligned, compare
+
+Inputs = dict[str, np.ndarray]
+Call = Callable[[Inputs], np.ndarray]
+
+# NumPy aligns to 16 bytes, so three arrays in four are staged for these runtimes.
+_KINDS = {
+    "shapes that change": ((1, 2, 3), 16),
+    "one shape": ((1,), 16),
+    "one shape, aligned": ((1,), 0),
+}
+
+
+def _save(folder: str) -> None:
+    module = tf.Module()
+    specs = [tf.TensorSpec([None, 16], name=name) for name in "abc"]
+    module.serve = tf.function(lambda a, b, c: {"y": a * b + c}, specs, autograph=False)
+    tf.saved_model.save(module, folder, signatures=module.serve)
+
+
+def _ours(model: pt.Computation) -> Call:
+    return lambda inputs: model.run(inputs)["y"].numpy()
+
+
+def _litert(data: bytes, resizes: bool) -> list[Call]:
+    runner = Interpreter(model_content=data, num_threads=1).get_signature_runner()
+    places = {name: port["index"] for name, port in runner.get_input_details().items()}
+    result = runner.get_output_details()["y"]["index"]
+    interpreter = Interpreter(model_content=data, num_threads=1)
+    interpreter.allocate_tensors()
+
+    def by_steps(inputs: Inputs) -> np.ndarray:
+        if resizes:
+            for name, array in inputs.items():
+                interpreter.resize_tensor_input(places[name], array.shape)
+            interpreter.allocate_tensors()
+        for name, array in inputs.items():
+            interpreter.set_tensor(places[name], array)
+        interpreter.invoke()
+        answer: np.ndarray = interpreter.get_tensor(result)
+        return answer
+
+    return [by_steps, lambda inputs: runner(**inputs)["y"]]
+
+
+def _tensorflow(folder: str) -> list[Call]:
+    loaded = tf.saved_model.load(folder)
+    signature = loaded.signatures["serving_default"]
+    return [
+        lambda inputs: signature(**inputs)["y"].numpy(),
+        lambda inputs: loaded.serve(**inputs)["y"].numpy(),
+    ]
+
+
+def _in_turn(call: Call, batches: tuple[int, ...], skip: int) -> Work:
+    feeds = [{name: aligned((rows, 16), "float32", skip) for name in "abc"} for rows in batches]
+    for inputs in feeds:
+        for value, array in enumerate(inputs.values(), 2):
+            array[...] = value
+    turns = cycle(feeds)
+    return lambda: call(next(turns))
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        _save(folder)
+        data = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+        for kind, (batches, skip) in _KINDS.items():
+            for name, source, peer, forms in (
+                ("LiteRT", data, "Interpreter", _litert(data, len(batches) > 1)),
+                ("TensorFlow", folder, "signature call", _tensorflow(folder)),
+            ):
+                with pt.Computation.load(source, threads=1) as model:
+                    yield compare(
+                        f"{name}, {kind}",
+                        _in_turn(_ours(model), batches, skip),
+                        {peer: [_in_turn(form, batches, skip) for form in forms]},
+                        speedup=1,
+                        effort=0.5,
+                    )

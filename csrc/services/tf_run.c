@@ -1,0 +1,209 @@
+#include "services/tf_run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STRING_BYTES = 24 }; /* of a TF_TString */
+
+static tf_functions tf;
+
+void tf_set_functions(const tf_functions *functions) {
+  tf = *functions;
+}
+
+/* The tensors that go to TensorFlow, or those that come from it. */
+typedef struct tensor_list {
+  tf_edge *edges;
+  void **tensors;
+  int count;
+} tensor_list;
+
+static pt_status fail(native_run *run, pt_status status, const char *message) {
+  const size_t size_bytes = strlen(message) + 1;
+  run->failure = malloc(size_bytes);
+  if (run->failure) memcpy(run->failure, message, size_bytes);
+  return status;
+}
+
+/* A graph that keeps a tensor drops it later, on a thread of TensorFlow's. */
+static void return_loan(void *data, size_t size_bytes, void *root) {
+  (void)data;
+  (void)size_bytes;
+  pt_buffer_release(root);
+}
+
+static void *lend_numbers(unsigned type, const pt_tensor *tensor) {
+  const int64_t *shape = pt_tensor_shape(tensor);
+  const size_t size_bytes = (size_t)pt_tensor_size_bytes(tensor);
+  if (size_bytes == 0) return tf.TF_AllocateTensor(type, shape, pt_tensor_rank(tensor), 0);
+  pt_buffer_retain(pt_tensor_buffer(tensor));
+  return tf.TF_NewTensor(type, shape, pt_tensor_rank(tensor), pt_tensor_data(tensor), size_bytes,
+                         return_loan, pt_tensor_buffer(tensor));
+}
+
+static size_t count_elements(int64_t rank, const int64_t *shape) {
+  size_t count = 1;
+  for (int64_t axis = 0; axis < rank; axis++) count *= (size_t)shape[axis];
+  return count;
+}
+
+static void free_strings(void *strings, size_t size_bytes, void *context) {
+  (void)context;
+  for (size_t at = 0; at < size_bytes; at += STRING_BYTES)
+    tf.TF_StringDealloc((char *)strings + at);
+  free(strings);
+}
+
+/* Each string owns its bytes. A table or a variable would keep a view after the run. */
+static void *unpack_strings(unsigned type, const pt_tensor *packed) {
+  const int64_t *header = pt_tensor_data(packed);
+  const int64_t rank = header[0];
+  const int64_t *shape = header + 1;
+  const int64_t *sizes_bytes = shape + rank;
+  const size_t count = count_elements(rank, shape);
+  const size_t lines = (count * STRING_BYTES / PT_ALIGNMENT_BYTES) + 1;
+  char *strings = aligned_alloc(PT_ALIGNMENT_BYTES, lines * PT_ALIGNMENT_BYTES);
+  if (!strings) return NULL;
+  const char *bytes = (const char *)(sizes_bytes + count);
+  for (size_t i = 0; i < count; bytes += sizes_bytes[i++]) {
+    tf.TF_StringInit(strings + (i * STRING_BYTES));
+    tf.TF_StringCopy(strings + (i * STRING_BYTES), bytes, (size_t)sizes_bytes[i]);
+  }
+  return tf.TF_NewTensor(type, shape, (int)rank, strings, count * STRING_BYTES, free_strings, NULL);
+}
+
+static pt_status pack_strings(const pt_tensor_spec *spec, const char *strings,
+                              pt_tensor **out_packed) {
+  const size_t count = count_elements(spec->rank, spec->shape);
+  int64_t total_bytes = (int64_t)((1 + (size_t)spec->rank + count) * sizeof(int64_t));
+  for (size_t i = 0; i < count; i++)
+    total_bytes += (int64_t)tf.TF_StringGetSize(strings + (i * STRING_BYTES));
+  const pt_tensor_spec flat = {
+      .struct_size = sizeof flat, .dtype = PT_UINT8, .rank = 1, .shape = &total_bytes};
+  const pt_status status = pt_tensor_allocate(&flat, NULL, out_packed);
+  if (status != PT_OK) return status;
+
+  int64_t *header = pt_tensor_data(*out_packed);
+  *header++ = spec->rank;
+  for (int32_t axis = 0; axis < spec->rank; axis++) *header++ = spec->shape[axis];
+  char *bytes = (char *)(header + count);
+  for (size_t i = 0; i < count; bytes += header[i++]) {
+    header[i] = (int64_t)tf.TF_StringGetSize(strings + (i * STRING_BYTES));
+    memcpy(bytes, tf.TF_StringGetDataPointer(strings + (i * STRING_BYTES)), (size_t)header[i]);
+  }
+  return PT_OK;
+}
+
+static pt_status feed(const tf_call *call, native_run *run, tensor_list *fed) {
+  for (size_t i = 0; i < run->input_count; i++) {
+    const tf_port *port = &call->inputs[i];
+    if (!run->inputs[i]) continue;
+    void *tensor = port->dtype == PT_DTYPE_INVALID ? unpack_strings(port->type, run->inputs[i])
+                                                   : lend_numbers(port->type, run->inputs[i]);
+    if (!tensor) return fail(run, PT_ERROR_OUT_OF_MEMORY, "there is no memory for an input");
+    fed->edges[fed->count] = port->edge;
+    fed->tensors[fed->count++] = tensor;
+  }
+  return PT_OK;
+}
+
+/* TensorFlow refuses to fetch what it is fed, so such an output is the input itself. */
+static bool echo(const tf_call *call, native_run *run, size_t output) {
+  const tf_edge wanted = call->outputs[output].edge;
+  for (size_t i = 0; i < run->input_count; i++) {
+    const tf_port *port = &call->inputs[i];
+    if (run->inputs[i] && port->edge.operation == wanted.operation &&
+        port->edge.slot == wanted.slot) {
+      pt_tensor_retain(run->inputs[i]);
+      run->results[output] = run->inputs[i];
+      run->is_kept[output] = port->is_endangered && port->dtype != PT_DTYPE_INVALID;
+      return true;
+    }
+  }
+  return false;
+}
+
+/* The input, lent and safe from the graph, that has this address in it; or NULL. */
+static const pt_tensor *find_lent(const tf_call *call, const native_run *run, const void *data) {
+  for (size_t i = 0; i < run->input_count; i++) {
+    const pt_tensor *input = run->inputs[i];
+    if (input && !call->inputs[i].is_endangered &&
+        (uintptr_t)data - (uintptr_t)pt_tensor_data(input) < (uintptr_t)pt_tensor_size_bytes(input))
+      return input;
+  }
+  return NULL;
+}
+
+/* Clears `*tensor` if the result has taken it over. */
+static pt_status take(const tf_call *call, native_run *run, size_t output, void **tensor) {
+  int64_t shape[PT_MAX_RANK];
+  const pt_tensor_spec spec = {.struct_size = sizeof spec,
+                               .dtype = call->outputs[output].dtype,
+                               .rank = tf.TF_NumDims(*tensor),
+                               .shape = shape};
+  if (spec.rank > PT_MAX_RANK) return fail(run, PT_ERROR_SHAPE, "a result has too many axes");
+  for (int axis = 0; axis < spec.rank; axis++) shape[axis] = tf.TF_Dim(*tensor, axis);
+  pt_tensor **result = &run->results[output];
+  if (spec.dtype == PT_DTYPE_INVALID) return pack_strings(&spec, tf.TF_TensorData(*tensor), result);
+  if (count_elements(spec.rank, shape) == 0) return pt_tensor_allocate(&spec, NULL, result);
+
+  void *moved = tf.TF_TensorMaybeMove(*tensor); /* only if nothing else holds its memory */
+  if (moved) *tensor = moved;
+  char *data = tf.TF_TensorData(*tensor);
+  const pt_tensor *lent = moved ? NULL : find_lent(call, run, data);
+  if (lent) {
+    const int64_t offset_bytes =
+        pt_tensor_offset_bytes(lent) + (data - (const char *)pt_tensor_data(lent));
+    return pt_tensor_create(&spec, pt_tensor_buffer(lent), offset_bytes, NULL, false, result);
+  }
+  const pt_wrap_options options = {.struct_size = sizeof options,
+                                   .release = tf.TF_DeleteTensor,
+                                   .release_context = *tensor,
+                                   .name = call->name,
+                                   .allocator_name = "tensorflow",
+                                   .origin = run->origin};
+  const pt_status status = pt_tensor_wrap(&spec, data, NULL, false, &options, result);
+  if (status == PT_OK) *tensor = NULL;
+  if (status == PT_OK && moved) pt_account_charge(call->account, pt_tensor_buffer(*result));
+  run->is_kept[output] = !moved;
+  return status;
+}
+
+static pt_status fetch(const tf_call *call, native_run *run, const tensor_list *fed,
+                       tensor_list *fetched) {
+  for (size_t i = 0; i < run->output_count; i++) {
+    if (!echo(call, run, i)) fetched->edges[fetched->count++] = call->outputs[i].edge;
+  }
+  if (fetched->count == 0 && call->target_count == 0) return PT_OK;
+
+  void *outcome = tf.TF_NewStatus();
+  tf.TF_SessionRun(call->session, call->options, fed->edges, (void *)fed->tensors, fed->count,
+                   fetched->edges, (void *)fetched->tensors, fetched->count,
+                   (const void *)call->targets, call->target_count, NULL, outcome);
+  pt_status status =
+      tf.TF_GetCode(outcome) ? fail(run, PT_ERROR_STATE, tf.TF_Message(outcome)) : PT_OK;
+  tf.TF_DeleteStatus(outcome);
+  void **next = fetched->tensors;
+  for (size_t i = 0; status == PT_OK && i < run->output_count; i++) {
+    if (!run->results[i]) status = take(call, run, i, next++);
+  }
+  return status;
+}
+
+pt_status tf_run(void *context, native_run *run) {
+  const tf_call *call = context;
+  const size_t count = run->input_count + run->output_count;
+  tf_edge *edges = calloc(count + 1, sizeof *edges + sizeof(void *));
+  if (!edges) return fail(run, PT_ERROR_OUT_OF_MEMORY, "there is no memory for a run's ports");
+  void **tensors = (void **)(edges + count);
+  tensor_list fed = {edges, tensors, 0};
+  tensor_list fetched = {edges + run->input_count, tensors + run->input_count, 0};
+
+  pt_status status = feed(call, run, &fed);
+  if (status == PT_OK) status = fetch(call, run, &fed, &fetched);
+  for (size_t i = 0; i < count; i++) {
+    if (tensors[i]) tf.TF_DeleteTensor(tensors[i]);
+  }
+  free(edges);
+  return status;
+}

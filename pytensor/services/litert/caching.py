@@ -1,0 +1,115 @@
+"""A model's entry in a cache: its file as we edit it, and its weights as XNNPACK packs them.
+
+Both are mapped. The pages of the first that XNNPACK has packed are never read, and take no memory.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import mmap
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytensor.errors import FormatError, ServiceError
+from pytensor.memory.accounts import ModelAccount
+from pytensor.services._cache import load_through_cache
+from pytensor.services._tflite.model import Model
+from pytensor.services.litert.api import library
+from pytensor.services.litert.loading import Kernels, LoadedModel, shift_offsets
+
+_MODEL, _WEIGHTS, _DIGEST = "model.tflite", "weights", "digest"
+_END_BYTES = 1 << 20  # more than XNNPACK's header at one end, and its index at the other
+_SPARE_BYTES = 64  # after the model, for kernels that read past an end
+_CHILD = f"""
+import resource, sys
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+sys.path[:] = sys.argv[2:]
+from {__name__} import Path, pack_weights
+pack_weights(Path(sys.argv[1]))
+"""
+
+
+class Mapped(NamedTuple):
+    model: LoadedModel
+    kernels: Kernels
+    resources: ExitStack
+
+
+def map_through_cache(
+    folder: Path, model: Model, prefix: bytes, kernels: Kernels, account: ModelAccount
+) -> tuple[Mapped | None, str]:
+    """The model in its entry, or None, and the word for `metadata["cache"]`."""
+
+    def write(draft: Path) -> None:
+        with (draft / _MODEL).open("wb") as file:
+            file.writelines([prefix, model.data, bytes(_SPARE_BYTES)])
+        if model.file_offsets:
+            stored = np.memmap(draft / _MODEL, np.uint8, "r+", len(prefix))
+            shift_offsets(stored, model.file_offsets, len(prefix))
+            stored.flush()
+        (draft / _WEIGHTS).touch()
+        if kernels.xnnpack:
+            _pack_in_a_child(draft)
+        with (draft / _WEIGHTS).open("rb") as weights:
+            (draft / _DIGEST).write_bytes(_digest_of_ends(weights))
+
+    def load(entry: Path) -> Mapped:
+        with ExitStack() as stack:
+            stack.callback(account.mapped_files.clear)
+            for name in (_MODEL, _WEIGHTS):
+                account.map_weights(entry / name)
+            # It is read-only, so XNNPACK cannot build anew in a file that others have mapped.
+            weights = stack.enter_context((entry / _WEIGHTS).open("rb", buffering=0))
+            if _digest_of_ends(weights) != (entry / _DIGEST).read_bytes():
+                raise FormatError("the stored weights are damaged")
+            packed = weights.fileno() if weights.tell() else None
+            loaded = stack.enter_context(closing(LoadedModel(model, _map(entry / _MODEL))))
+            return Mapped(loaded, kernels._replace(weight_cache=packed), stack.pop_all())
+
+    identity = "litert", library().version, kernels.xnnpack
+    return load_through_cache(folder, [prefix, model.data], identity, write, load)
+
+
+def _digest_of_ends(weights: BinaryIO) -> bytes:
+    """XNNPACK aborts on a read-only file that it finds fault with. This leaves it at its end."""
+    size, digest = os.fstat(weights.fileno()).st_size, hashlib.sha256(weights.read(_END_BYTES))
+    weights.seek(max(weights.tell(), size - _END_BYTES))
+    digest.update(weights.read())
+    return digest.digest()
+
+
+def _map(path: Path) -> NDArray[np.uint8]:
+    """The few pages that loading writes become private, and the rest stay shared."""
+    with path.open("rb") as file:
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.uint8)[:-_SPARE_BYTES]
+
+
+def _pack_in_a_child(draft: Path) -> None:
+    """XNNPACK aborts its process if it cannot write, as on a full disk."""
+    if not sys.executable or getattr(sys, "frozen", False):
+        raise ServiceError("a frozen program has no interpreter to pack the weights in")
+    command = [sys.executable, "-I", "-c", _CHILD, str(draft), *map(str, sys.path)]
+    child = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if child.returncode:
+        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ServiceError(f"XNNPACK could not store the weights: {last_words}")
+
+
+def pack_weights(draft: Path) -> None:
+    edited = _map(draft / _MODEL)
+    with (
+        (draft / _MODEL).open("rb") as file,
+        mmap.mmap(file.fileno(), len(edited), access=mmap.ACCESS_READ) as data,
+        (draft / _WEIGHTS).open("r+b") as weights,
+        closing(LoadedModel(Model(_MODEL, data, ["tflite"]), edited)) as loaded,
+        ExitStack() as stack,
+    ):
+        loaded.compile(Kernels(1, xnnpack=True, weight_cache=weights.fileno()), stack)
