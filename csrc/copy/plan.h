@@ -12,7 +12,7 @@ enum {
   PT_TILE_BYTES = 16384,        /* a gathered tile: half of a small first-level cache */
   PT_ROW_BYTES = 4096,          /* a converted row that waits to be scattered or streamed */
   PT_COEFFICIENT_BYTES = 12288, /* for all the steps whose values vary along a row */
-  PT_TILE_MAX_OFFSETS = 256
+  PT_TILE_MAX_OFFSETS = 256     /* in a table of columns, or of rows */
 };
 
 typedef struct pt_axis {
@@ -58,9 +58,10 @@ typedef struct pt_plan {
   int run_rank;              /* the first axes, which make up one run or pixel */
   size_t run_count;          /* its elements */
   pt_shuffle shuffle;        /* for pixels; it has no lanes if the kernels cannot help */
-  pt_transpose_fn transpose; /* for a transpose */
-  size_t band;               /* the columns that it works down side by side */
-  bool collides;             /* see pt_transposition */
+  pt_transpose_fn transpose; /* for a transpose, as are the next two */
+  pt_transpose_fn transpose_strips;
+  pt_spacing spacing;
+  bool prefetches;  /* each tile is asked for while the one before it is copied */
   bool interleaves; /* the rows are channels, converted first and then shuffled into pixels */
   bool scatters;    /* the last axis of the columns has gaps in the destination */
   bool streams;     /* the result goes past the cache */
@@ -70,7 +71,9 @@ typedef struct pt_plan {
 /* The heap memory that each thread needs for its tile: 0 if its stack will do. */
 static inline size_t pt_plan_scratch_bytes(const pt_plan *plan) {
   const size_t size_bytes = plan->height * plan->pitch;
-  return plan->gather == PT_GATHER_TRANSPOSE && size_bytes > PT_TILE_BYTES ? size_bytes : 0;
+  return plan->gather == PT_GATHER_TRANSPOSE && !plan->in_place && size_bytes > PT_TILE_BYTES
+             ? size_bytes
+             : 0;
 }
 
 /* Fills in the plan's addresses and axes: as few as will do, the destination's innermost first.

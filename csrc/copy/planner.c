@@ -1,26 +1,27 @@
 #include "copy/planner.h"
 
 #include "copy/tile.h"
+#include "copy/walk.h"
 
 enum {
   KB = 1024,
   MB = 1024 * KB,
-  LONG_RUN_BYTES = 256,       /* a run that is worth a conversion of its own */
-  LONG_RUN_COUNT = 32,        /* likewise, and a row of pixels that is worth a shuffle */
-  MEMCPY_RUN_BYTES = 4 * KB,  /* a run that memcpy moves faster than a plain loop does */
-  MIN_SHUFFLED_COUNT = 512,   /* elements that repay working out a shuffle */
-  MIN_TRANSPOSED_COUNT = 256, /* in a tile */
-  FOLLOWED_COLUMNS = 48,      /* as many as the CPU prefetches side by side */
-  BAND_BYTES = 128,           /* of each row, that a transpose writes before it moves down */
-  SQUARE_BAND_BYTES = KB,     /* likewise, for one that leaves no cache line half done */
-  COLLIDING_BYTES = 2 * KB, /* rows a multiple of this apart compete for a few lines of the cache */
-  SHARE_BYTES = 256 * KB,   /* the most in one tile, so that threads can share the work */
-  THREAD_BYTES = 2 * MB,    /* reads and writes that repay waking one more thread */
-  LARGE_BYTES = 4 * MB,     /* a transpose whose source has left the cache by its end */
-  LARGE_TILE_BYTES = 128 * KB, /* twice this when streaming */
-  SCRATCH_BYTES = 256 * KB,    /* for the tiles of all the threads */
-  STREAM_BYTES = 32 * MB,      /* an output that would not stay in the cache anyway */
-  MIN_STREAMED_BYTES = 256,    /* in a row, whose first and last lines cannot be streamed */
+  LONG_RUN_BYTES = 256,         /* a run that is worth a conversion of its own */
+  MEMCPY_RUN_BYTES = 4 * KB,    /* a run that memcpy moves faster than a plain loop does */
+  MIN_SHUFFLED_COUNT = 512,     /* elements that repay working out a shuffle */
+  MIN_TRANSPOSED_COUNT = 256,   /* in a tile */
+  MIN_TRANSPOSED_ROW = 16,      /* elements, below which a row costs more to write than to gather */
+  MAX_SHORT_ROW = 255,          /* elements, up to which a transpose is quicker than a shuffle */
+  TRANSPOSED_WIDTH_BYTES = 512, /* of a tile that is tall as well */
+  MAX_STRIP_HEIGHT = 4096,      /* whose lines stay in the second cache until the next strip */
+  COLLIDING_BYTES = 2 * KB,     /* columns a multiple of this apart compete for the cache */
+  SHARE_BYTES = 256 * KB,       /* the most in one tile, so that threads can share the work */
+  THREAD_BYTES = 2 * MB,        /* reads and writes that repay waking one more thread */
+  FREE_TILE_BYTES = 128 * KB,   /* a tile that need not stay in the first cache */
+  PREFETCH_BYTES = 6 * MB,      /* reads and writes of which some come from main memory */
+  SCRATCH_BYTES = 256 * KB,     /* for the tiles of all the threads */
+  STREAM_BYTES = 32 * MB,       /* an output that would not stay in the cache anyway */
+  MIN_STREAMED_BYTES = 256,     /* in a row, whose first and last lines cannot be streamed */
   /* A transpose's scattered writes gain from streaming sooner. */
   TRANSPOSED_STREAM_BYTES = 12 * MB
 };
@@ -37,49 +38,65 @@ static void start_streaming(pt_planner *state) {
   state->max_width = pt_lesser(state->max_width, PT_ROW_BYTES / state->plan->chain.dst_size);
 }
 
-static pt_transpose_fn square_transpose(const pt_plan *plan) {
-  return plan->kernels->square_transpose[pt_transpose_index(plan->chain.src_size)];
-}
-
-/* A tile in the second cache is read a few columns at a time, and written in long rows. */
-static void enlarge_for_heap(pt_planner *state) {
-  pt_plan *plan = state->plan;
-  const size_t size = plan->chain.src_size;
-  pt_shape_block(
-      state, pt_lesser(PT_TILE_MAX_OFFSETS * size, KB),
-      pt_lesser((size_t)LARGE_TILE_BYTES << plan->streams, SCRATCH_BYTES / plan->thread_count));
-  plan->pitch = (state->columns.count * size) % 256 ? 0 : PT_LINE_BYTES;
-  plan->band = (size_t)(square_transpose(plan) ? PT_LINE_BYTES : 2 * PT_LANE_BYTES) / size;
-  plan->collides = false;
-}
-
 /* A narrow tile reads from few places at once. A wide one has fewer rows to convert or to find. */
-static size_t transposed_width_bytes(const pt_planner *state) {
-  const pt_plan *plan = state->plan;
+static size_t transposed_width_bytes(const pt_plan *plan) {
   const size_t size = plan->chain.src_size;
   for (const pt_axis *axis = plan->axes; axis < plan->axes + plan->rank; axis++) {
     if (pt_magnitude(axis->src_stride) == size && axis->size * size < PT_LINE_BYTES)
       return SIZE_MAX;
   }
-  if (plan->in_place && square_transpose(plan) && !should_stream(state, TRANSPOSED_STREAM_BYTES))
-    return SQUARE_BAND_BYTES;
-  if (plan->in_place && state->size_bytes <= LARGE_BYTES)
-    return plan->axes[0].size * size > (size_t)2 * BAND_BYTES ? BAND_BYTES : 2 * BAND_BYTES;
-  return size == 8 ? 8 * BAND_BYTES : 4 * BAND_BYTES;
+  return size == 8 ? 2 * TRANSPOSED_WIDTH_BYTES : TRANSPOSED_WIDTH_BYTES;
+}
+
+static bool is_worth_transposing(const pt_planner *state) {
+  const pt_plan *plan = state->plan;
+  const size_t width = state->columns.count;
+  if (!pt_can_transpose(width, state->rows.count, plan->chain.src_size) ||
+      width * state->rows.count < MIN_TRANSPOSED_COUNT)
+    return false;
+  const pt_axis *rows = &plan->axes[state->rows.members[0]];
+  const bool rows_join = rows->dst_stride == (ptrdiff_t)(width * plan->chain.dst_size);
+  return state->rows.rank == 1 || width * (rows_join ? rows->tile_size : 1) >= MIN_TRANSPOSED_ROW;
+}
+
+static void choose_transpose_kernels(const pt_planner *state) {
+  pt_plan *plan = state->plan;
+  const size_t index = pt_transpose_index(plan->chain.src_size);
+  const pt_transpose_fn wide = plan->kernels->wide_strips[index];
+  plan->transpose = plan->kernels->moves->transpose[index];
+  plan->transpose_strips = wide ? wide : plan->kernels->moves->transpose_strips[index];
+  plan->spacing = state->columns.rank == 1 ? PT_SPACING_EVEN : PT_SPACING_UNEVEN;
+  if (plan->axes[0].src_stride % COLLIDING_BYTES == 0) plan->spacing = PT_SPACING_COLLIDING;
+}
+
+/* A tile that is tall as well as wide scatters its writes, which a larger one makes up for. */
+static void enlarge_tall_tile(pt_planner *state) {
+  pt_plan *plan = state->plan;
+  const size_t size = plan->chain.src_size;
+  if (state->may_allocate && state->columns.count * plan->chain.dst_size <= PT_ROW_BYTES &&
+      should_stream(state, TRANSPOSED_STREAM_BYTES))
+    start_streaming(state);
+  if (plan->streams && state->may_allocate) {
+    /* It waits in the second cache, and is streamed out in long rows. */
+    pt_shape_block(state, KB, SCRATCH_BYTES / plan->thread_count);
+    plan->pitch = (state->columns.count * size) % 256 ? 0 : PT_LINE_BYTES;
+  } else if (plan->in_place) {
+    /* A long strip reads a few long runs, which the CPU prefetches. */
+    pt_shape_block(state, SIZE_MAX, SHARE_BYTES);
+    pt_axis *rows = pt_last_axis(state, &state->rows);
+    const size_t most = plan->thread_count > 1 ? MAX_STRIP_HEIGHT / 4 : MAX_STRIP_HEIGHT;
+    state->rows.count = rows->tile_size = pt_lesser(rows->size, most);
+  }
 }
 
 static bool try_transpose(pt_planner *state) {
   pt_plan *plan = state->plan;
   const size_t size = plan->chain.src_size;
-  if (plan->run_count > 1 || size > 8) return false;
-  plan->transpose = square_transpose(plan);
-  if (!plan->transpose) plan->transpose = plan->kernels->moves->transpose[pt_transpose_index(size)];
-  if (!plan->transpose) return false;
+  if (plan->run_count > 1 || size > 8 || !plan->kernels->moves->transpose[0]) return false;
   const pt_planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
-  pt_shape_block(state, transposed_width_bytes(state), PT_TILE_BYTES);
-  if (!pt_can_transpose(state->columns.count, state->rows.count, size) ||
-      state->columns.count * state->rows.count < MIN_TRANSPOSED_COUNT) {
+  pt_shape_block(state, transposed_width_bytes(plan), PT_TILE_BYTES);
+  if (!is_worth_transposing(state)) {
     *state = before;
     for (pt_axis *axis = plan->axes; axis < plan->axes + plan->rank; axis++) {
       axis->tile_size = 1;
@@ -88,23 +105,8 @@ static bool try_transpose(pt_planner *state) {
     return false;
   }
   if (state->rows.rank > 1) plan->in_place = false;
-  plan->band = (size_t)(square_transpose(plan) ? SQUARE_BAND_BYTES : BAND_BYTES) / size;
-  plan->collides =
-      pt_last_axis(state, &state->columns)->src_stride % COLLIDING_BYTES == 0 ||
-      (plan->in_place && pt_last_axis(state, &state->rows)->dst_stride % COLLIDING_BYTES == 0);
-  /* Only a tile that is tall as well as wide scatters its writes. */
-  if (state->rows.count * size <= PT_LINE_BYTES) {
-    plan->band = PT_TILE_MAX_OFFSETS;
-    return true;
-  }
-  if (!state->may_allocate) return true;
-  if (state->columns.count * plan->chain.dst_size <= PT_ROW_BYTES &&
-      should_stream(state, TRANSPOSED_STREAM_BYTES))
-    start_streaming(state);
-  const size_t column_count = state->columns.inner * pt_last_axis(state, &state->columns)->size;
-  if (plan->streams ||
-      (!plan->in_place && state->size_bytes >= LARGE_BYTES && column_count > FOLLOWED_COLUMNS))
-    enlarge_for_heap(state);
+  if (state->rows.count * size > PT_LINE_BYTES) enlarge_tall_tile(state);
+  choose_transpose_kernels(state);
   return true;
 }
 
@@ -143,7 +145,7 @@ static bool try_pixels(pt_planner *state) {
   const size_t channel_count = pixel_axis ? axes[0].size : 1;
   if (!plan->kernels->moves->shuffle || plan->run_count > PT_MAX_CHANNELS ||
       state->size_bytes < MIN_SHUFFLED_COUNT * size || pixel_axis >= state->column_limit ||
-      axes[pixel_axis].size < LONG_RUN_COUNT ||
+      axes[pixel_axis].size < PT_LONG_RUN_COUNT ||
       !pt_shuffle_make(size, channel_count, axes[0].src_stride, axes[pixel_axis].src_stride,
                        &plan->shuffle))
     return false;
@@ -160,7 +162,7 @@ static void gather_by_table(pt_planner *state) {
   plan->gather = PT_GATHER_RUNS;
   /* Runs of whole lines that go straight to the destination need not wait in the first cache. */
   const bool is_free = plan->in_place && run_bytes >= PT_LINE_BYTES;
-  pt_shape_block(state, SIZE_MAX, is_free ? LARGE_TILE_BYTES : PT_TILE_BYTES);
+  pt_shape_block(state, SIZE_MAX, is_free ? FREE_TILE_BYTES : PT_TILE_BYTES);
 }
 
 static void choose_gather(pt_planner *state) {
@@ -175,22 +177,26 @@ static void choose_gather(pt_planner *state) {
     count *= axes[rank++].size;
   plan->run_rank = rank;
   plan->run_count = count;
+  /* Long runs gain less from it. */
+  plan->prefetches =
+      state->moved_bytes >= (count * size < LONG_RUN_BYTES ? PREFETCH_BYTES : 2 * PREFETCH_BYTES);
 
   const size_t share_bytes = plan->thread_count > 1 ? SHARE_BYTES : SIZE_MAX;
   const bool is_long = plan->in_place && plan->kernels->moves->gather_runs
                            ? count * size >= MEMCPY_RUN_BYTES
-                           : count * size >= LONG_RUN_BYTES || count >= LONG_RUN_COUNT;
+                           : count * size >= LONG_RUN_BYTES ||
+                                 (count >= PT_LONG_RUN_COUNT && count * size >= PT_LINE_BYTES);
   if (is_long || rank == state->column_limit) {
     plan->gather = PT_GATHER_NONE;
-    pt_shape_rows(state, rank, share_bytes, SHARE_BYTES);
-  } else if (axes[rank].src_stride == 0 && axes[rank].size >= LONG_RUN_COUNT &&
+    pt_shape_rows(state, rank, share_bytes, plan->prefetches ? PT_TILE_BYTES : SHARE_BYTES);
+  } else if (axes[rank].src_stride == 0 && axes[rank].size >= PT_LONG_RUN_COUNT &&
              2 * count <= state->max_width) {
     plan->gather = PT_GATHER_REPEAT;
     pt_shape_rows(state, rank + 1, plan->in_place ? share_bytes : PT_TILE_BYTES, PT_TILE_BYTES);
   } else if (!try_interleave(state)) {
     /* A shuffle makes one row at a time, which suits long rows of small elements. */
     const bool transposes_first =
-        axes[0].size > PT_MAX_CHANNELS && (size == 8 || axes[0].size < PT_TILE_MAX_OFFSETS);
+        axes[0].size > PT_MAX_CHANNELS && (size == 8 || axes[0].size <= MAX_SHORT_ROW);
     if (transposes_first ? !try_transpose(state) && !try_pixels(state)
                          : !try_pixels(state) && !try_transpose(state))
       gather_by_table(state);
@@ -224,26 +230,6 @@ static void limit_columns(pt_planner *state) {
     state->max_width = pt_lesser(state->max_width, PT_COEFFICIENT_BYTES / coefficient_bytes);
 }
 
-/* Tiles follow the source: the CPU waits for reads, and not for writes. */
-static void order_walk(pt_plan *plan) {
-  size_t moves[PT_MAX_RANK];
-  plan->tile_count = 1;
-  plan->walk_rank = 0;
-  for (int axis = 0; axis < plan->rank; axis++) {
-    const pt_axis *along = &plan->axes[axis];
-    if (along->tile_size == along->size) continue;
-    plan->tile_count *= (along->size - 1) / along->tile_size + 1;
-    const size_t move = pt_magnitude(along->src_stride) * along->tile_size - 1;
-    int at = plan->walk_rank++;
-    for (; at > 0 && moves[at - 1] > move; at--) {
-      moves[at] = moves[at - 1];
-      plan->walk[at] = plan->walk[at - 1];
-    }
-    moves[at] = move;
-    plan->walk[at] = axis;
-  }
-}
-
 static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_plan *plan) {
   /* Which write wins depends on their order, so such a copy is always made the same way. */
   const bool writes_collide = pt_plan_order_axes(job, plan);
@@ -252,18 +238,19 @@ static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_
 
   uint64_t element_count = 1;
   for (int axis = 0; axis < plan->rank; axis++) element_count *= plan->axes[axis].size;
-  const uint64_t useful_threads =
-      element_count * (plan->chain.src_size + plan->chain.dst_size) / THREAD_BYTES;
+  const uint64_t moved_bytes = element_count * (plan->chain.src_size + plan->chain.dst_size);
+  const uint64_t useful_threads = moved_bytes / THREAD_BYTES;
   plan->thread_count = useful_threads < 2 || writes_collide
                            ? 1
                            : pt_lesser((size_t)useful_threads, (size_t)pt_copy_thread_count());
   plan->image_kernel = NULL;
   plan->gather = PT_GATHER_NONE;
-  plan->streams = plan->interleaves = false;
+  plan->streams = plan->interleaves = plan->prefetches = false;
   plan->height = plan->pitch = 0;
   if (!pt_plan_as_image(plan, SHARE_BYTES)) {
     pt_planner state = {.plan = plan,
                         .size_bytes = (size_t)element_count * plan->chain.src_size,
+                        .moved_bytes = moved_bytes,
                         .may_allocate = may_allocate,
                         .may_stream = may_stream,
                         .columns.count = 1,
@@ -271,8 +258,10 @@ static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_
     limit_columns(&state);
     choose_gather(&state);
     pt_arrange_axes(&state);
+    /* A tile that outgrows the first cache has runs that the CPU follows by itself. */
+    if (plan->width * plan->height * plan->chain.src_size > PT_TILE_BYTES) plan->prefetches = false;
   }
-  order_walk(plan);
+  pt_walk_plan(plan);
 }
 
 void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) {

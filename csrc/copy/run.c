@@ -3,18 +3,18 @@
 #include <string.h>
 
 #include "copy/planner.h"
+#include "copy/prefetch.h"
 #include "copy/steps.h"
 #include "copy/threads.h"
+#include "copy/transpose.h"
 #include "memory/heap.h"
 
 /* One thread's place in the copy, and its scratch space. */
 typedef struct worker {
   const pt_plan *plan;
-  size_t starts[PT_MAX_RANK];
-  char *dst;
-  const char *src;
-  size_t width;
-  size_t height;
+  pt_place at;
+  pt_prefetcher next_src;
+  pt_prefetcher next_dst;
   char *tile;
   ptrdiff_t src_columns[PT_TILE_MAX_OFFSETS];
   ptrdiff_t src_rows[PT_TILE_MAX_OFFSETS];
@@ -41,10 +41,13 @@ static void list_offsets(const pt_axis *axes, int rank, bool in_src, ptrdiff_t *
 
 static void prepare(worker *self, const pt_plan *plan) {
   self->plan = plan;
+  self->next_src.run = self->next_dst.run = NULL;
   if (plan->image_kernel) return;
   const pt_axis *rows = plan->axes + plan->column_rank;
-  list_offsets(rows, plan->row_rank, true, self->src_rows);
-  list_offsets(rows, plan->row_rank, false, self->dst_rows);
+  /* A transpose's rows are dense in the source, and evenly spaced where it writes them. */
+  if (plan->gather != PT_GATHER_TRANSPOSE) list_offsets(rows, plan->row_rank, true, self->src_rows);
+  if (plan->gather != PT_GATHER_TRANSPOSE || !plan->in_place)
+    list_offsets(rows, plan->row_rank, false, self->dst_rows);
   if (plan->gather == PT_GATHER_TRANSPOSE || plan->gather == PT_GATHER_RUNS)
     list_offsets(plan->axes + plan->run_rank, plan->column_rank - plan->run_rank, true,
                  self->src_columns);
@@ -53,8 +56,9 @@ static void prepare(worker *self, const pt_plan *plan) {
   pt_steps_prepare(&self->steps, plan);
 }
 
-static size_t extent_of(const worker *self, int axis) {
-  return pt_axis_extent(&self->plan->axes[axis], self->starts[axis]);
+static inline void prefetch(worker *self, size_t row_count) {
+  pt_prefetch_rows(&self->next_src, row_count);
+  pt_prefetch_rows(&self->next_dst, row_count);
 }
 
 static void shuffle_pixels(const pt_plan *plan, char *dst, const char *src, size_t pixel_count) {
@@ -77,29 +81,23 @@ static void shuffle_pixels(const pt_plan *plan, char *dst, const char *src, size
   }
 }
 
-static void transpose(const worker *self, char *dst, ptrdiff_t pitch) {
-  const pt_plan *plan = self->plan;
-  const size_t size = plan->chain.src_size;
-  pt_transposition part = {pitch, self->src_columns, 0, self->height, plan->collides};
-  for (size_t left = 0; left < self->width; left += part.width) {
-    part.src_columns = self->src_columns + left;
-    part.width = self->width - left < 2 * plan->band ? self->width - left : plan->band;
-    plan->transpose(dst + left * size, self->src, &part);
-  }
-}
-
 /* Rows go to `base`, `pitch` apart. With no pitch they go to their places in the destination. */
-static void gather(const worker *self, char *base, ptrdiff_t pitch) {
+static void gather(worker *self, char *base, ptrdiff_t pitch) {
   const pt_plan *plan = self->plan;
   const size_t size = plan->chain.src_size;
-  if (plan->gather == PT_GATHER_TRANSPOSE && pt_can_transpose(self->width, self->height, size)) {
-    transpose(self, base, pitch ? pitch : plan->axes[plan->column_rank].dst_stride);
+  if (plan->gather == PT_GATHER_TRANSPOSE) {
+    if (plan->in_place) prefetch(self, self->at.height);
+    pt_transpose_tile(plan, base, self->at.src,
+                      (pt_transposition){pitch ? pitch : plan->axes[plan->column_rank].dst_stride,
+                                         self->src_columns, self->at.width, self->at.height,
+                                         plan->spacing});
     return;
   }
-  const size_t count = self->width / plan->run_count;
-  for (size_t y = 0; y < self->height; y++) {
+  const size_t count = self->at.width / plan->run_count;
+  for (size_t y = 0; y < self->at.height; y++) {
+    if (plan->in_place) prefetch(self, 1);
     char *dst = base + (pitch ? (ptrdiff_t)y * pitch : self->dst_rows[y]);
-    const char *src = self->src + self->src_rows[y];
+    const char *src = self->at.src + self->src_rows[y];
     if (plan->gather == PT_GATHER_PIXELS) {
       shuffle_pixels(plan, dst, src, count);
     } else if (plan->gather == PT_GATHER_REPEAT) {
@@ -136,40 +134,43 @@ static void write_row(worker *self, char *dst, const char *src, size_t count) {
 
 static void interleave_tile(worker *self) {
   const pt_plan *plan = self->plan;
-  for (size_t y = 0; y < self->height; y++) {
-    pt_steps_load(&self->steps, self->starts, y);
+  for (size_t y = 0; y < self->at.height; y++) {
+    pt_steps_load(&self->steps, self->at.starts, y);
     pt_chain_run(&plan->chain, self->tile + (ptrdiff_t)y * plan->shuffle.channel_stride,
-                 self->src + self->src_rows[y], self->width, self->steps.coefficients);
+                 self->at.src + self->src_rows[y], self->at.width, self->steps.coefficients);
   }
-  shuffle_pixels(plan, self->dst, self->tile, self->width);
+  shuffle_pixels(plan, self->at.dst, self->tile, self->at.width);
 }
 
 /* The rows that follow one another on both sides, and so can be converted as one. */
 static size_t joined_rows(const worker *self, const ptrdiff_t *src_rows) {
   const pt_plan *plan = self->plan;
-  if (self->height == 1 || !self->steps.uniform || plan->scatters || plan->streams ||
-      src_rows[1] != (ptrdiff_t)(self->width * plan->chain.src_size) ||
-      self->dst_rows[1] != (ptrdiff_t)(self->width * plan->chain.dst_size))
+  if (self->at.height == 1 || !self->steps.uniform || plan->scatters || plan->streams ||
+      src_rows[1] != (ptrdiff_t)(self->at.width * plan->chain.src_size) ||
+      self->dst_rows[1] != (ptrdiff_t)(self->at.width * plan->chain.dst_size))
     return 1;
-  return extent_of(self, plan->column_rank);
+  return pt_place_extent(plan, &self->at, plan->column_rank);
 }
 
 static void write_rows(worker *self, const char *src, const ptrdiff_t *src_rows) {
   const pt_plan *plan = self->plan;
   const size_t joined = joined_rows(self, src_rows);
-  const size_t count = joined * self->width;
-  const size_t height = self->height;
-  char *const dst = self->dst;
-  pt_steps_load(&self->steps, self->starts, 0);
+  const size_t count = joined * self->at.width;
+  const size_t height = self->at.height;
+  char *const dst = self->at.dst;
+  pt_steps_load(&self->steps, self->at.starts, 0);
   if (plan->chain.stage_count == 1 && self->steps.uniform && !plan->scatters && !plan->streams) {
     const pt_convert_fn kernel = pt_stage_kernel(&plan->chain, plan->chain.stages, count);
     const pt_coefficients *coefficients = &self->steps.coefficients[plan->chain.stages->step];
-    for (size_t y = 0; y < height; y += joined)
+    for (size_t y = 0; y < height; y += joined) {
+      prefetch(self, joined);
       kernel(dst + self->dst_rows[y], src + src_rows[y], count, coefficients);
+    }
     return;
   }
   for (size_t y = 0; y < height; y += joined) {
-    if (y && !self->steps.uniform) pt_steps_load(&self->steps, self->starts, y);
+    prefetch(self, joined);
+    if (y && !self->steps.uniform) pt_steps_load(&self->steps, self->at.starts, y);
     write_row(self, dst + self->dst_rows[y], src + src_rows[y], count);
   }
 }
@@ -178,57 +179,35 @@ static void copy_tile(worker *self) {
   const pt_plan *plan = self->plan;
   if (plan->image_kernel) {
     pt_image image = plan->image;
-    image.width = self->width;
-    image.height = self->height / image.channel_count;
-    plan->image_kernel(self->dst, self->src, &image);
+    image.width = self->at.width;
+    image.height = self->at.height / image.channel_count;
+    plan->image_kernel(self->at.dst, self->at.src, &image);
   } else if (plan->interleaves) {
     interleave_tile(self);
   } else if (plan->gather == PT_GATHER_NONE) {
-    write_rows(self, self->src, self->src_rows);
+    write_rows(self, self->at.src, self->src_rows);
   } else if (plan->in_place) {
-    gather(self, self->dst, 0);
+    gather(self, self->at.dst, 0);
   } else {
     gather(self, self->tile, (ptrdiff_t)plan->pitch);
     write_rows(self, self->tile, self->tile_rows);
   }
 }
 
-static void move_along(worker *self, int axis, size_t start) {
-  const pt_axis *along = &self->plan->axes[axis];
-  const ptrdiff_t distance = (ptrdiff_t)(start - self->starts[axis]);
-  self->dst += distance * along->dst_stride;
-  self->src += distance * along->src_stride;
-  self->starts[axis] = start;
-}
-
-static size_t extent_up_to(const worker *self, int first, int end) {
-  size_t count = 1;
-  for (int axis = first; axis < end; axis++) count *= extent_of(self, axis);
-  return count;
-}
-
 static void copy_tiles(worker *self, size_t first, size_t count) {
   const pt_plan *plan = self->plan;
-  self->dst = plan->dst;
-  self->src = plan->src;
-  memset(self->starts, 0, sizeof self->starts);
-  for (int i = 0; first && i < plan->walk_rank; i++) {
-    const pt_axis *along = &plan->axes[plan->walk[i]];
-    const size_t tiles = (along->size - 1) / along->tile_size + 1;
-    move_along(self, plan->walk[i], first % tiles * along->tile_size);
-    first /= tiles;
-  }
-  while (count--) {
-    self->width = extent_up_to(self, 0, plan->column_rank);
-    self->height = extent_up_to(self, plan->column_rank, plan->column_rank + plan->row_rank);
-    copy_tile(self);
-    for (int i = 0; i < plan->walk_rank; i++) {
-      const int axis = plan->walk[i];
-      const size_t next = self->starts[axis] + plan->axes[axis].tile_size;
-      move_along(self, axis, next < plan->axes[axis].size ? next : 0);
-      if (self->starts[axis]) break;
+  pt_walk_start(plan, first, &self->at);
+  pt_place next = self->at;
+  for (; count > 1; count--) {
+    pt_walk_on(plan, &next);
+    if (plan->prefetches) {
+      pt_prefetch_start(&self->next_src, plan, &next, true, self->at.height);
+      if (!plan->streams) pt_prefetch_start(&self->next_dst, plan, &next, false, self->at.height);
     }
+    copy_tile(self);
+    self->at = next;
   }
+  copy_tile(self);
 }
 
 typedef struct shared_copy {

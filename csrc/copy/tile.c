@@ -67,6 +67,18 @@ void pt_shape_rows(pt_planner *state, int column_rank, size_t width_bytes, size_
   if (fits > 1) grow(state, &state->rows, pt_lesser(fits, PT_TILE_MAX_OFFSETS));
 }
 
+/* Short rows are lengthened by an axis that is next in the source as well as in the destination. */
+static void take_shared_axes(pt_planner *state, size_t max_count) {
+  pt_axis_group *columns = &state->columns;
+  for (int axis; (axis = next_column(state)) >= 0 && axis == next_row(state);) {
+    const size_t count = columns->count * state->plan->axes[axis].size;
+    if (count > max_count || columns->count >= PT_LONG_RUN_COUNT * state->plan->run_count) return;
+    const int rank = columns->rank;
+    grow(state, columns, count);
+    if (columns->rank == rank) return;
+  }
+}
+
 /* Each side first gets enough to fill a vector, since an axis may be of use to either. */
 void pt_shape_block(pt_planner *state, size_t width_bytes, size_t tile_bytes) {
   const size_t run_count = state->plan->run_count;
@@ -77,6 +89,7 @@ void pt_shape_block(pt_planner *state, size_t width_bytes, size_t tile_bytes) {
   pt_axis_group *columns = &state->columns;
   pt_axis_group *rows = &state->rows;
   grow(state, columns, pt_lesser(PT_LINE_BYTES / run_bytes + 2, max_runs) * run_count);
+  take_shared_axes(state, pt_lesser(max_runs, area / 4) * run_count);
   grow(state, rows, pt_lesser(least_rows, area / (columns->count / run_count)));
   grow(state, columns,
        pt_lesser(pt_lesser(width_bytes / run_bytes, area / rows->count), max_runs) * run_count);

@@ -4,6 +4,8 @@
 
 #include "copy/plan.h"
 
+enum { PT_LONG_RUN_COUNT = 32 }; /* elements that are worth a call of their own */
+
 typedef struct pt_axis_group {
   int rank;
   int members[PT_MAX_RANK];
@@ -13,10 +15,11 @@ typedef struct pt_axis_group {
 
 typedef struct pt_planner {
   pt_plan *plan;
-  int dense_rank;    /* the first axes, which are dense in the destination */
-  int column_limit;  /* the first axes, from which columns are taken */
-  unsigned taken;    /* a bit for each axis that is in a group */
-  size_t size_bytes; /* of the source */
+  int dense_rank;       /* the first axes, which are dense in the destination */
+  int column_limit;     /* the first axes, from which columns are taken */
+  unsigned taken;       /* a bit for each axis that is in a group */
+  size_t size_bytes;    /* of the source */
+  uint64_t moved_bytes; /* read and written */
   bool may_allocate;
   bool may_stream;
   size_t max_width; /* what the scratch space allows */

@@ -4,7 +4,7 @@
 #include "copy_fixtures.h"
 #include "copy_kernel_sets.h"
 
-enum { MAX_COUNT = 280, MAX_SIDE = 33, ROOM_BYTES = 65536 };
+enum { MAX_COUNT = 280, MAX_SIDE = 128, ROOM_BYTES = 65536 };
 
 static fenced sources;
 static fenced results;
@@ -125,27 +125,30 @@ static void vector_conversions_give_the_scalar_bits(void) {
   }
 }
 
-static void check_transpose(pt_transpose_fn kernel, size_t size, size_t width, size_t height) {
+static void check_transpose(pt_transpose_fn kernel, size_t size, size_t width, size_t height,
+                            pt_spacing spacing) {
   const size_t size_bytes = width * height * size;
   const bool at_end = random_below(2);
   char *src = fenced_place(sources, size_bytes, at_end);
   char *dst = fenced_place(results, size_bytes, at_end);
   fill_randomly(src, size_bytes, PT_UINT8);
   ptrdiff_t columns[MAX_SIDE];
-  for (size_t x = 0; x < width; x++) columns[x] = (ptrdiff_t)(x * height * size);
-  kernel(dst, src, &(pt_transposition){(ptrdiff_t)(width * size), columns, width, height, false});
+  for (size_t x = 0; x < width; x++)
+    columns[x] = (ptrdiff_t)((spacing == PT_SPACING_EVEN ? x : x ^ 1) * height * size);
+  kernel(dst, src, &(pt_transposition){(ptrdiff_t)(width * size), columns, width, height, spacing});
   for (size_t i = 0; i < width * height; i++)
     CHECK(memcmp(dst + i * size, src + columns[i % width] + i / width * size, size) == 0);
 }
 
-static void square_transposes_take_tiles_of_any_shape(void) {
+static void strips_of_any_height_and_spacing_are_transposed(void) {
   for (int index = 1; kernel_set(index); index++) {
-    for (size_t size = 4; size <= 8; size *= 2) {
-      const pt_transpose_fn kernel = kernel_set(index)->square_transpose[pt_transpose_index(size)];
-      const size_t most = (size_t)2 * PT_LINE_BYTES / size + 1;
-      for (size_t width = 2; kernel && width <= most; width++) {
-        for (size_t height = 2; height <= most; height++)
-          check_transpose(kernel, size, width, height);
+    for (size_t size = 1; size <= 8; size *= 2) {
+      const size_t strip = PT_LINE_BYTES / size;
+      pt_transpose_fn kernel = kernel_set(index)->wide_strips[pt_transpose_index(size)];
+      if (!kernel) kernel = kernel_set(index)->moves->transpose_strips[pt_transpose_index(size)];
+      for (size_t height = strip / 2; height <= 2 * strip + 1; height += 1 + height / 32 * 4) {
+        for (int spacing = 0; spacing <= PT_SPACING_COLLIDING; spacing++)
+          check_transpose(kernel, size, strip << random_below(2), height, (pt_spacing)spacing);
       }
     }
   }
@@ -214,7 +217,7 @@ int main(void) {
   offset_room = fenced_map(ROOM_BYTES);
   list_kernel_sets();
   RUN(vector_conversions_give_the_scalar_bits);
-  RUN(square_transposes_take_tiles_of_any_shape);
+  RUN(strips_of_any_height_and_spacing_are_transposed);
   RUN(splits_give_the_scalar_bits_for_every_value);
   RUN(streaming_copies_any_bytes_at_any_alignment);
   return 0;

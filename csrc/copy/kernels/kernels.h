@@ -31,13 +31,19 @@ typedef struct pt_coefficients {
 typedef void (*pt_convert_fn)(char *dst, const char *src, size_t count,
                               const pt_coefficients *coefficients);
 
+typedef enum pt_spacing {
+  PT_SPACING_UNEVEN,
+  PT_SPACING_EVEN,     /* so a kernel need not look each column up */
+  PT_SPACING_COLLIDING /* the columns evict each other from the cache, so each line is read once */
+} pt_spacing;
+
 /* Element (x, y) goes from `src + src_columns[x] + y * size` to `dst + y * pitch + x * size`. */
 typedef struct pt_transposition {
   ptrdiff_t pitch;
   const ptrdiff_t *src_columns;
   size_t width; /* each of the two is at least two elements, and PT_MIN_TRANSPOSED_BYTES */
   size_t height;
-  bool collides; /* rows or columns compete for the cache, so each line is visited only once */
+  pt_spacing spacing;
 } pt_transposition;
 
 typedef void (*pt_transpose_fn)(char *dst, const char *src, const pt_transposition *tile);
@@ -80,6 +86,9 @@ typedef struct pt_conversions {
 
 typedef struct pt_moves {
   pt_transpose_fn transpose[4];
+  /* These work down strips that are a cache line wide, so each line of the result is written at
+   * once. The tile is a whole number of strips, and its columns are half a line long or more. */
+  pt_transpose_fn transpose_strips[4];
   void (*shuffle)(char *dst, const char *src, size_t period_count, const pt_shuffle *shuffle);
   /* As pt_gather_runs, for runs that are longer than two lanes. */
   void (*gather_runs)(char *dst, const char *src, const ptrdiff_t *src_offsets, size_t count,
@@ -117,7 +126,7 @@ typedef struct pt_kernels {
   size_t min_count; /* the fewest elements that those accept */
   const pt_moves *moves;
   const pt_image_kernels *images;
-  pt_transpose_fn square_transpose[4]; /* these move whole cache lines, and replace the moves' */
+  pt_transpose_fn wide_strips[4]; /* these replace the moves' `transpose_strips` */
 } pt_kernels;
 
 extern const pt_conversions pt_scalar_conversions;

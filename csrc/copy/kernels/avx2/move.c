@@ -63,5 +63,10 @@ static VECTOR_TARGET void fence(void) {
 }
 
 const pt_moves pt_avx2_moves = {
-    {transpose_1, transpose_2, transpose_4, transpose_8}, shuffle, gather_runs, stream, fence};
+    {transpose_1, transpose_2, transpose_4, transpose_8},
+    {transpose_strips_1, transpose_strips_2, transpose_strips_4, transpose_strips_8},
+    shuffle,
+    gather_runs,
+    stream,
+    fence};
 #endif

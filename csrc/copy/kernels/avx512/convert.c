@@ -159,5 +159,6 @@ VECTOR_INLINE bool all_set(longs mask) {
 #include "copy/kernels/vector/image.h"
 
 const pt_kernels pt_avx512_kernels = {
-    "avx512", &conversions, LANES, &pt_avx2_moves, &images, {NULL, NULL, transpose_4, transpose_8}};
+    "avx512",       &conversions, LANES,
+    &pt_avx2_moves, &images,      {NULL, NULL, transpose_strips_4, transpose_strips_8}};
 #endif

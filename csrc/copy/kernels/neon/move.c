@@ -46,6 +46,8 @@ VECTOR_INLINE lanes pick_bytes(lanes x, lanes picks) {
 
 /* There is no streaming kernel: Arm's cores notice long writes and bypass the cache unasked. */
 const pt_moves pt_neon_moves = {.transpose = {transpose_1, transpose_2, transpose_4, transpose_8},
+                                .transpose_strips = {transpose_strips_1, transpose_strips_2,
+                                                     transpose_strips_4, transpose_strips_8},
                                 .shuffle = shuffle,
                                 .gather_runs = gather_runs};
 #endif

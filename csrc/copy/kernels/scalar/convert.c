@@ -72,6 +72,8 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
   X(FLOAT64, type, rounded)
 /* Common pairs, which the vector kernels convert in one pass though a hub would do. */
 #define BYTE_SHORT_CUTS(X, type, low, high)                                                        \
+  X(type, INT64, x)                                                                                \
+  X(type, FLOAT64, x)                                                                              \
   X(INT64, type, clamp(x, low, high))                                                              \
   X(FLOAT64, type, round_signed(x, low, high))                                                     \
   X(BFLOAT16, type, round_signed(widen_bfloat16(x), low, high))
@@ -85,6 +87,11 @@ static inline uint64_t step_from(int64_t zero_point, float steps, int64_t low, u
   X(INT32, BFLOAT16, narrow_bfloat16(signed_to_odd(x)))                                            \
   X(INT64, FLOAT16, narrow_small((float)x, float16_format))                                        \
   X(BFLOAT16, INT32, round_signed(widen_bfloat16(x), INT32_MIN, INT32_MAX))                        \
+  X(BFLOAT16, INT64, round_signed(widen_bfloat16(x), INT64_MIN, INT64_MAX))                        \
+  X(BFLOAT16, FLOAT64, widen_bfloat16(x))                                                          \
+  X(FLOAT16, INT32, round_signed(widen_small(x, float16_format), INT32_MIN, INT32_MAX))            \
+  X(FLOAT16, INT64, round_signed(widen_small(x, float16_format), INT64_MIN, INT64_MAX))            \
+  X(FLOAT16, FLOAT64, widen_small(x, float16_format))                                              \
   X(FLOAT64, FLOAT16, narrow_small(double_to_odd(x), float16_format))                              \
   X(FLOAT64, BFLOAT16, narrow_bfloat16(double_to_odd(x)))
 #define CASTS(X)                                                                                   \

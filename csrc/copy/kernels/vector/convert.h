@@ -28,7 +28,7 @@
       STORE_FOUR(dst, result, __VA_ARGS__);                                                        \
     }                                                                                              \
   }                                                                                                \
-  TAIL(result, __VA_ARGS__)
+  TAIL(all_set((longs)((longs)(doubt) == 0)) ? (guess) : (result), __VA_ARGS__)
 
 #define KERNEL(name)                                                                               \
   static VECTOR_TARGET void name(char *restrict dst, const char *restrict src, size_t count,       \
@@ -37,6 +37,7 @@
 /* The source from element `i`. LANES elements of 64 bits fill two vectors. */
 #define INTS load_ints(src + i * 4)
 #define FLOATS load_floats(src + i * 4)
+#define FLOAT16S load_FLOAT16(src + i * 2)
 #define BFLOATS load_BFLOAT16(src + i * 2)
 #define LONGS(half) load_longs(src + i * 8 + (size_t)(half) * VECTOR_BYTES)
 #define DOUBLES(half) load_doubles(src + i * 8 + (size_t)(half) * VECTOR_BYTES)
@@ -54,6 +55,8 @@
 #define BYTE_CASTS(X, type, round)                                                                 \
   NARROW_INTEGER_CASTS(X, type, 1, round)                                                          \
   X(type, BFLOAT16, (ints)((uints)to_floats(load_##type(src + i)) >> 16), TO_UINT16)               \
+  X(type, INT64, load_##type(src + i), TO_WIDER(ints, longs))                                      \
+  X(type, FLOAT64, load_##type(src + i), TO_WIDER(ints, doubles))                                  \
   X(INT64, type, LONGS_AS_INTS, TO_##type)                                                         \
   X(BFLOAT16, type, round(BFLOATS), TO_##type)
 #define CASTS(X)                                                                                   \
@@ -71,12 +74,17 @@
   X(INT64, INT32, LONGS_AS_INTS, TO_INTS)                                                          \
   X(INT64, FLOAT16, to_floats(LONGS_AS_INTS), TO_FLOAT16)                                          \
   X(INT64, FLOAT64, longs_to_doubles(LONGS(0)), TO_DOUBLES)                                        \
-  X(FLOAT16, FLOAT32, load_FLOAT16(src + i * 2), TO_FLOATS)                                        \
+  X(FLOAT16, INT32, round_to_ints(FLOAT16S), TO_INTS)                                              \
+  X(FLOAT16, INT64, FLOAT16S, TO_WIDER(floats, longs))                                             \
+  X(FLOAT16, FLOAT32, FLOAT16S, TO_FLOATS)                                                         \
+  X(FLOAT16, FLOAT64, FLOAT16S, TO_WIDER(floats, doubles))                                         \
+  X(BFLOAT16, INT64, BFLOATS, TO_WIDER(floats, longs))                                             \
+  X(BFLOAT16, FLOAT64, BFLOATS, TO_WIDER(floats, doubles))                                         \
   X(BFLOAT16, INT32, round_to_ints(BFLOATS), TO_INTS)                                              \
   X(BFLOAT16, FLOAT32, BFLOATS, TO_FLOATS)                                                         \
   X(FLOAT32, BOOL, -(FLOATS != 0), TO_UINT8)                                                       \
   X(FLOAT32, INT32, round_to_ints(FLOATS), TO_INTS)                                                \
-  X(FLOAT32, INT64, round_to_longs(widen_floats(load_half_floats(src + i * 4))), TO_LONGS)         \
+  X(FLOAT32, INT64, FLOATS, TO_WIDER(floats, longs))                                               \
   X(FLOAT32, FLOAT16, FLOATS, TO_FLOAT16)                                                          \
   X(FLOAT32, FLOAT64, widen_floats(load_half_floats(src + i * 4)), TO_DOUBLES)                     \
   X(FLOAT64, INT64, round_to_longs(DOUBLES(0)), TO_LONGS)                                          \

@@ -114,6 +114,30 @@ VECTOR_INLINE longs round_to_longs(doubles x) {
   return result;
 }
 
+/* These store each half of a vector as a whole one, of elements twice the size. */
+#define DEFINE_WIDENING_STORE(from, to, widen)                                                     \
+  VECTOR_INLINE void store_##from##_as_##to(char *dst, from x) {                                   \
+    const union {                                                                                  \
+      from whole;                                                                                  \
+      half_##from halves[2];                                                                       \
+    } parts = {x};                                                                                 \
+    UNROLLED(i, 2) store_##to(dst + i * VECTOR_BYTES, widen(parts.halves[i]));                     \
+  }
+DEFINE_WIDENING_STORE(ints, longs, widen_ints)
+DEFINE_WIDENING_STORE(ints, doubles, ints_to_doubles)
+DEFINE_WIDENING_STORE(floats, doubles, widen_floats)
+
+VECTOR_INLINE void store_floats_as_longs(char *dst, floats x) {
+  const ints fits = (floats)((ints)x & INT32_MAX) < 0x1p31F;
+  if (__builtin_expect(all_set((longs)((longs)fits == -1)), true)) {
+    store_ints_as_longs(dst, round_small(x));
+    return;
+  }
+  const floats given = x;
+  pt_scalar_conversions.cast[PT_FLOAT32][PT_INT64](dst, (const char *)&given, LANES,
+                                                   &(pt_coefficients){0});
+}
+
 /* Where results go: the elements in a vector, the size of one, and how four vectors are stored. */
 #define TO_INT8 LANES, 1, store_INT8, ALL_AT_ONCE
 #define TO_UINT8 LANES, 1, store_UINT8, ALL_AT_ONCE
@@ -124,6 +148,7 @@ VECTOR_INLINE longs round_to_longs(doubles x) {
 #define TO_FLOATS LANES, 4, store_floats, ONE_BY_ONE
 #define TO_LONGS LANES / 2, 8, store_longs, ONE_BY_ONE
 #define TO_DOUBLES LANES / 2, 8, store_doubles, ONE_BY_ONE
+#define TO_WIDER(from, to) LANES, 8, store_##from##_as_##to, ONE_BY_ONE
 
 /* `result` is an expression for the `n`th vector from element `first`, which starts at element `i`.
  */
