@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pytensor.comparing import axes
 from pytensor.comparing.axes import Order
+from pytensor.comparing.matching import match_inputs, match_outputs
 from pytensor.comparing.values import (
     Array,
     Value,
     is_text,
-    require_usable_inputs,
     store_for,
     usable_ports,
 )
-from pytensor.errors import ArgumentError, DTypeError, ShapeError
+from pytensor.errors import DTypeError, ShapeError
 from pytensor.programs.shape import ProgramShape, by_name, unknown_name
 from pytensor.tensors.info import Dimension, TensorInfo
 
@@ -48,7 +48,7 @@ class OutputPair:
 
 
 class Pairing:
-    """Which port goes with which. Ports pair by name, and those that are left by order."""
+    """Which port goes with which, and how their axes correspond."""
 
     def __init__(
         self,
@@ -57,9 +57,10 @@ class Pairing:
         outputs: Mapping[str, str | None] | None = None,
     ) -> None:
         """`outputs` names the reference's to compare, each with the other's or None."""
-        self.inputs = {str(a.name): _pair_input(a, b) for a, b in _match_inputs(reference, other)}
+        self.inputs = {str(a.name): _pair_input(a, b) for a, b in match_inputs(reference, other)}
         ours, theirs = usable_ports(reference.results), usable_ports(other.results)
-        self.outputs = _match_outputs(ours, theirs, outputs or {})
+        matched = match_outputs(ours, theirs, outputs or {})
+        self.outputs = {name: OutputPair(*ports) for name, ports in matched.items()}
         if not ours:
             raise DTypeError("the reference has no output of numbers or strings to compare")
         # The reference's outputs that were to be compared, and have no counterpart.
@@ -125,55 +126,6 @@ class Pairing:
             pictures = (axes.likely_layout(pair.common) for pair in self.inputs.values())
             layout = next((each for each in pictures if each and len(each) == rank), None)
         return layout.index("C") if layout and "C" in layout else rank - 1
-
-
-def _match(
-    ours: Sequence[TensorInfo], theirs: Sequence[TensorInfo], spare: Iterable[TensorInfo] = ()
-) -> list[tuple[TensorInfo, TensorInfo]]:
-    """In the order of `ours`. Those that are `spare` pair only by name."""
-    named, skipped = by_name(theirs), {id(port) for port in spare}
-    left = (port for port in theirs if port.name not in by_name(ours) and id(port) not in skipped)
-    pairs = [
-        (port, named.get(str(port.name)) or (None if id(port) in skipped else next(left, None)))
-        for port in ours
-    ]
-    return [(port, partner) for port, partner in pairs if partner is not None]
-
-
-def _match_inputs(
-    reference: ProgramShape, other: ProgramShape
-) -> list[tuple[TensorInfo, TensorInfo]]:
-    shapes = reference, other
-    for shape in shapes:
-        require_usable_inputs(shape)
-    spare = [port for shape in shapes for port in shape.parameters if port.name in shape.optional]
-    pairs = _match(reference.parameters, other.parameters, spare)
-    for side, shape in enumerate(shapes):
-        paired = {pair[side].name for pair in pairs}
-        if by_name(shape.parameters).keys() - paired - shape.optional:
-            ours, theirs = (", ".join(map(repr, by_name(s.parameters))) or "none" for s in shapes)
-            raise ArgumentError(
-                f"the models' inputs do not pair: the reference has {ours}, and the other {theirs}"
-            )
-    return pairs
-
-
-def _match_outputs(
-    ours: Sequence[TensorInfo], theirs: Sequence[TensorInfo], chosen: Mapping[str, str | None]
-) -> dict[str, OutputPair]:
-    reference, other = by_name(ours), by_name(theirs)
-    for name, partner in chosen.items():
-        if name not in reference:
-            raise unknown_name("output", name, reference)
-        if partner is not None and partner not in other:
-            raise unknown_name("output", partner, other)
-    pairs = {name: OutputPair(reference[name], other[to]) for name, to in chosen.items() if to}
-    rest = _match(
-        [port for port in ours if port.name not in pairs],
-        [port for port in theirs if port.name not in chosen.values()],
-    )
-    pairs |= {str(a.name): OutputPair(a, b) for a, b in rest}
-    return {name: pairs[name] for name in chosen or reference if name in pairs}
 
 
 def _pair_input(ours: TensorInfo, theirs: TensorInfo) -> InputPair:

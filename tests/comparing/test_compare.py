@@ -110,6 +110,24 @@ def test_ports_pair_by_name_and_else_by_order():
         pt.compare(ours, echo("float[2]"))
 
 
+@pytest.mark.parametrize(
+    ("results", "partners"),
+    [
+        ("float[1,1] p, float[1,3] q, float[1,3] r", "qrp"),
+        ("float[1,3] output_1, float[1,1] output_2, float[1,3] output_0", "012"),
+    ],
+)
+def test_outputs_that_a_converter_shuffled_still_pair(results, partners):
+    def three(results, a, b, c):
+        body = f"{a} = Neg(x) {b} = Abs(x) {c} = ReduceMax(x)"
+        return onnx_models.model(f"(float[1,3] x) => ({results}) {{ {body} }}")
+
+    names = [f"output_{each}" if each.isdigit() else each for each in partners]
+    ours = three("float[1,3] a, float[1,3] b, float[1,1] c", *"abc")
+    found = pt.compare(ours, three(results, *names), atol=0)
+    assert found and [output.other for output in found.outputs.values()] == names
+
+
 @pytest.mark.parametrize("size", [(8, 10), (7, 7)], ids=["oblong", "a map that is 5x5x5"])
 def test_a_float_nchw_model_compares_with_its_int8_nhwc_conversion_either_way(size):
     models = conversions.reference(*size), conversions.converted(*size)

@@ -56,9 +56,9 @@ def read_strings(name: str, path: str) -> Array:
 
 def _read_lines(path: str) -> Array:
     try:
-        text = Path(path).read_text("utf-8-sig")
+        text = Path(path).read_text("utf-8-sig").rstrip()
     except UnicodeDecodeError as error:
         raise pt.FormatError(f"{path!r} is not text in UTF-8: {error}") from None
     if not text:
         raise pt.FormatError(f"{path!r} is empty")
-    return np.array(text.removesuffix("\n").split("\n"), object)
+    return np.array([line.rstrip() for line in text.split("\n")], object)
