@@ -159,10 +159,12 @@ PICTURES = [
 )
 def test_a_recipe_prepares_pictures_of_differing_sizes_with_no_copy(port, layout, size):
     model = identity(port, layouts=layout and {"x": layout})
-    recipes = pickle.loads(pickle.dumps({"x": Recipe(size=size, scale=0.5)}))
+    recipes = pickle.loads(
+        pickle.dumps({"x": Recipe(size=size, filter="pillow-nearest", scale=0.5)})
+    )
     predictor = Predictor(model, copy=False, recipes=recipes)
     resized = [
-        Image.fromarray(each).convert("RGB").resize((8, 6), Image.Resampling.BILINEAR)
+        Image.fromarray(each).convert("RGB").resize((8, 6), Image.Resampling.NEAREST)
         for each in PICTURES
     ]
     expected = np.stack(resized) / 2
