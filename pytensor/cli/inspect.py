@@ -93,7 +93,9 @@ def _describe_model(spec: ModelSpec) -> tuple[Json, pt.Error | None]:
     try:
         with spec.load() as model:
             loaded = _describe_loaded(model)
-    except (pt.FormatError, pt.ServiceError, pt.DTypeError, pt.ShapeError) as error:
+    except (pt.ArgumentError, pt.UnknownNameError):  # the command line is at fault
+        raise
+    except pt.Error as error:
         failure = error
     try:
         facts = read_facts(spec.service_name, spec.path, spec.options)
