@@ -3,7 +3,7 @@
 from pytensor._core import fast, lib
 from pytensor._core.calls import tensor_of
 from pytensor.tensors.creation import checked_address
-from pytensor.tensors.roots import enable_sharing
+from pytensor.tensors.roots import announce_if_shared
 from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 
 __all__ = ["adopt", "export"]
@@ -21,5 +21,5 @@ def export(tensor: TensorBase) -> int:
 def adopt(address: int) -> Tensor:
     """Take over a reference on a `pt_tensor`."""
     handle = fast.adopt(checked_address(address))
-    enable_sharing(handle)
+    announce_if_shared(handle)
     return tensor_of_handle(handle)

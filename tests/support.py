@@ -87,3 +87,14 @@ def need_onnxruntime_header():
     prefix = Path(os.environ.get("ONNXRUNTIME_PREFIX", ROOT / "build/onnxruntime"))
     found = next(prefix.glob("include/**/onnxruntime_c_api.h"), None)
     return found or lacking("onnxruntime_c_api.h (docs/platforms.md says where it goes)")
+
+
+def count_calls(work):
+    """How many functions `work()` calls, in Python or C: a measure that no clock disturbs."""
+    events = []
+    sys.setprofile(lambda _, event, __: events.append(event))
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return events.count("call") + events.count("c_call")

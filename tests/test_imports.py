@@ -71,6 +71,31 @@ def circle_in(graph):
     return []
 
 
+def python_imports():
+    """For each module, those of ours that it imports, even inside a function or for its types."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "pytensor").rglob("*.py*")
+        if path.suffix in (".py", ".pyi")
+    }
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[module].update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[module].update(name if name in paths else node.module for name in inner)
+    return {module: used & paths.keys() - {module} for module, used in graph.items()}
+
+
+def test_python_modules_form_no_circle():
+    graph = python_imports()
+    # It is the list of public names, which the commands use as any program would.
+    del graph["pytensor"]
+    assert circle_in(graph) == []
+
+
 def test_c_folders_include_one_way():
     upwards = [
         f"{path} includes {header}"

@@ -4,8 +4,10 @@ CFFI drops the GIL in every call, so a pointer from here is good only while the 
 Handle that it came from.
 """
 
+from collections.abc import Callable
 from functools import partial
-from operator import is_
+from itertools import starmap
+from operator import call, is_
 from typing import Any, TypeAlias
 
 from pytensor._core import Handle, ffi
@@ -28,6 +30,16 @@ def root_of(handle: Handle) -> CData:
 
 def address_of(pointer: CData) -> int:
     return int(ffi.cast(_ADDRESS, pointer))
+
+
+def in_one_step(*steps: Callable[[], object]) -> list[Any]:
+    """Call each in turn. If all are written in C, no exception can arrive between them."""
+    return list(map(call, steps))
+
+
+def create_owned(release: CData, create: CData, *arguments: object) -> CData:
+    """What a C function returns, with its destructor attached before any exception can arrive."""
+    return next(map(ffi.gc, starmap(create, [arguments]), [release]))
 
 
 def c_text(text: str | None, what: str = "text") -> CData:

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
-from pytensor._core import fast
+from pytensor._core import _fast as fast
 
 _T = TypeVar("_T")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytensor._core import Handle
 from pytensor.programs.graph_tensor import INITIAL, NOW, Cell, Port, read_cells, set_cells
@@ -15,6 +15,13 @@ from pytensor.programs.shape import unknown_name
 from pytensor.tensors.iotensor import Pointee
 
 _MOST_PLANS = 256
+
+
+class Carrying(NamedTuple):
+    carried: Carried
+    plans: Plans
+    inputs: dict[str, Port]
+    outputs: frozenset[str]
 
 
 class Ports:
@@ -42,7 +49,7 @@ class Ports:
         if keeps_results:
             self.cells = tuple(port.cell for port in self.input_list + outputs)
         # A list, so that `carry` can replace it in the same step as the initial state.
-        self.carrying: list[tuple[Carried, Plans]] = [(Carried(), loaded.plans_for(Carried()))]
+        self.carrying = [self._carrying(Carried())]
         self.copies: Mapping[str, Copy] = {}
         # A run that can be repeated. Forgetting it swaps the list for a new one, so a run that
         # another thread is still setting up from the old state lands where nobody looks.
@@ -51,7 +58,7 @@ class Ports:
 
     @property
     def carried(self) -> Carried:
-        return self.carrying[0][0]
+        return self.carrying[0].carried
 
     def carry(self, carried: Carried) -> None:
         """Start carrying these, with what each input holds now as its initial state."""
@@ -60,14 +67,19 @@ class Ports:
         set_cells(
             [self.carrying, *cells],
             [0, *[INITIAL] * len(cells)],
-            [(carried, self.loaded.plans_for(carried)), *read_cells(cells, NOW)],
+            [self._carrying(carried), *read_cells(cells, NOW)],
         )
 
+    def _carrying(self, carried: Carried) -> Carrying:
+        inputs = {name: self.inputs[name] for _, name in carried.pairs}
+        outputs = frozenset(name for name, _ in carried.pairs)
+        return Carrying(carried, self.loaded.plans_for(carried), inputs, outputs)
+
     def carried_inputs(self) -> list[Port]:
-        return [self.inputs[name] for _, name in self.carried.pairs]
+        return [*self.carrying[0].inputs.values()]
 
     def make_plan(self, program: Program, wish: Wish) -> Plan:
-        carried, plans = self.carrying[0]
+        carried, plans, _, _ = self.carrying[0]
         if len(plans) >= _MOST_PLANS:
             plans.clear()
         plan = plans[wish] = Plan(program, self.loaded.shape, wish, carried)
@@ -84,7 +96,7 @@ class Ports:
         return port
 
     def is_carried(self, output: str) -> bool:
-        return any(name == output for name, _ in self.carried.pairs)
+        return output in self.carrying[0].outputs
 
     def forget_last_run(self) -> None:
         self.last_run = [None]
@@ -98,6 +110,6 @@ class Ports:
 
     def let_go(self) -> None:
         self.forget_last_run()
-        self.carrying = [(Carried(), {})]
+        self.carrying = [Carrying(Carried(), {}, {}, frozenset())]
         self.input_list, self.inputs, self.outputs, self.cells = [], {}, {}, None
         self.input_tensors, self.output_tensors = {}, {}

@@ -97,7 +97,8 @@ class State(Mapping[str, Tensor]):
         )
 
     def __contains__(self, name: object) -> bool:
-        return any(name == carried for carried in self)
+        self._ports.loaded.require()
+        return name in self._ports.carrying[0].inputs
 
     def __iter__(self) -> Iterator[str]:
         self._ports.loaded.require()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import replace
 from enum import Enum, auto
 from operator import index
@@ -19,6 +20,8 @@ from pytensor.tensors.quantization import Quantization, quantization_of
 
 # Two threads that link two IOTensors to each other must not both find no cycle.
 _linking = ForkSafeLock()
+# Replaced whenever the middle of a chain changes, which voids every `_stand_in`.
+_era = [object()]
 
 
 class Kind(Enum):
@@ -43,13 +46,14 @@ class Pointee(NamedTuple):
 class IOTensor(LazyTensor):
     """Forwards to whatever it points to, and checks that against the `info` it was made with."""
 
-    __slots__ = ("_dynamic", "_info", "_label")
+    __slots__ = ("_dynamic", "_info", "_label", "_stand_in")
     _link: Pointee | None
 
     def __init__(self, info: TensorInfo) -> None:
         if not isinstance(info, TensorInfo):
             raise TypeError(f"expected a TensorInfo, got {type(info).__name__}")
-        self._link = None
+        self._link, self._is_source = None, False
+        self._stand_in: tuple[object, weakref.ref[IOTensor]] | None = None
         self._info = info
         self._dynamic = False
         self._label = f"IOTensor {info.name!r}" if info.name else "this IOTensor"
@@ -210,14 +214,46 @@ class IOTensor(LazyTensor):
 
     def _point(self, link: Pointee | None) -> None:
         previous = self._link  # held, so that its deleters run outside the lock
-        if link is not None and isinstance(link.source, LazyTensor):
-            with _linking:
-                if any(node is self for node, _ in link.source._chain()):
-                    raise StateError(f"{self._label} cannot point at something that points at it")
+        try:
+            if link is not None and isinstance(link.source, LazyTensor):
+                _linking.call(self._link_to_lazy, link, link.source)
+            else:
                 self._link = link
-        else:
-            self._link = link
+        finally:
+            if self._is_source:
+                _era[0] = object()
         del previous
+
+    def _link_to_lazy(self, link: Pointee, source: LazyTensor) -> None:
+        # Only what is pointed at can be in a circle, so a growing chain's head is not walked.
+        if source is self or (self._is_source and any(n is self for n, _ in source._chain())):
+            raise StateError(f"{self._label} cannot point at something that points at it")
+        source._is_source = True
+        self._link = link
+
+    def _known_info(self) -> TensorInfo:
+        return LazyTensor._known_info(self._find_stand_in())
+
+    def _find_stand_in(self) -> IOTensor:
+        """The furthest IOTensor down the chain that looks just as this one does.
+
+        Each link remembers it, so building a long chain does not walk it again and again.
+        """
+        era, passed, found = _era[0], [], self
+        while type(found) is IOTensor:
+            known, link = found._stand_in, found._link
+            if known and known[0] is era and (remembered := known[1]()) is not None:
+                found = remembered
+                break
+            if not (link and isinstance(link.source, IOTensor) and link.new_shape is None):
+                break
+            passed.append(found)
+            found = link.source
+        for node in reversed(passed):
+            if views.has_defaults(node._info) and _defaults(node._info) != _defaults(found._info):
+                found = node
+            node._stand_in = era, weakref.ref(found)
+        return found
 
     def release(self) -> None:
         self._point(None)
@@ -258,6 +294,10 @@ class IOTensor(LazyTensor):
             layout=upstream.layout or (info.layout if fits else None),
             quantization=upstream.quantization or info.quantization,
         )
+
+
+def _defaults(info: TensorInfo) -> tuple[object, ...]:
+    return info.layout, info.quantization, info.constant
 
 
 def upstream_of(link: Pointee) -> Handle:

@@ -23,8 +23,9 @@ class Link(Protocol):
 class LazyTensor(TensorBase):
     """The base of SubTensor and IOTensor. Chains are walked in loops, so any length works."""
 
-    __slots__ = ("_link",)
+    __slots__ = ("_is_source", "_link")
     _link: Any
+    _is_source: bool  # whether another has ever pointed at this one
 
     def _derive(self, upstream: Handle, link: Any) -> Handle:
         """This tensor's view, given that of its source."""

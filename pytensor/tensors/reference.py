@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn, Self
 
-from pytensor._core import fast, ffi, lib
-from pytensor._core.calls import CData, root_of
+from pytensor._core import Handle, fast, ffi, lib
+from pytensor._core.calls import CData, in_one_step, root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import StateError
 from pytensor.tensors.creation import checked_address
 from pytensor.tensors.tensor import TensorBase, root_address
 
+# The references that have not been given up, dropped ones too: each one's allocation id, by serial.
+_outstanding: dict[int, int] = {}
+_serials = itertools.count()
 # Makes "look at the buffer" and "give it up" exclude each other, since C runs without the GIL.
 _lock = ForkSafeLock()
-_counts: Counter[int] = Counter()
 
 
 def _buffer(address: int) -> CData:
@@ -25,8 +30,7 @@ def _buffer(address: int) -> CData:
 
 def reference_counts() -> dict[int, int]:
     """How many TensorReferences hold each root, dropped ones too, by allocation id."""
-    with _lock:
-        return dict(_counts)
+    return Counter(_outstanding.copy().values())
 
 
 class TensorReference:
@@ -36,44 +40,59 @@ class TensorReference:
     `unref()`, it warns, and the buffer stays in `memory.live()`.
     """
 
-    __slots__ = ("__weakref__", "_address", "_allocation_id")
+    __slots__ = ("__weakref__", "_address", "_allocation_id", "_serial")
+
+    _address: int | None
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        self = super().__new__(cls)
+        self._address = None
+        return self
 
     def __init__(self, tensor: TensorBase) -> None:
-        self._address: int | None = None
         if not isinstance(tensor, TensorBase):
             raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
         handle = tensor._root_handle()
-        lib.pt_buffer_retain(root_of(handle))
-        self._take(handle.root)
+        try:
+            self._take(handle.root, partial(lib.pt_buffer_retain, root_of(handle)))
+        except BaseException:
+            self.__exit__()
+            raise
 
-    def _take(self, address: int) -> None:
+    def _take(self, address: int, *first: Callable[[], object]) -> None:
         root = describe(_buffer(address))
-        with _lock:
-            self._address, self._allocation_id = address, root.allocation_id if root else 0
-            _counts[self._allocation_id] += 1
+        self._allocation_id, self._serial = root.allocation_id if root else 0, next(_serials)
+        in_one_step(
+            *first,
+            partial(setattr, self, "_address", address),
+            partial(_outstanding.__setitem__, self._serial, self._allocation_id),
+        )
+
+    def _give_up(self, *, release: bool) -> int:
+        address = self._root()
+        steps: list[Callable[[], object]] = [
+            partial(setattr, self, "_address", None),
+            partial(_outstanding.pop, self._serial, 0),
+        ]
+        if release:
+            steps.append(partial(lib.pt_buffer_release, _buffer(address)))
+        in_one_step(*steps)
+        return address
 
     @classmethod
     def adopt(cls, address: int) -> Self:
         """Take over a reference on a pt_buffer, such as one that `detach` gave."""
         self = cls.__new__(cls)
-        self._address = None
         self._take(checked_address(address))
         return self
 
     def detach(self) -> int:
         """Hand the reference to C, as the address of a pt_buffer (0 with no buffer)."""
-        with _lock:
-            address = self._root()
-            if self._address is not None:
-                self._address = None
-                _counts[self._allocation_id] -= 1
-                if not _counts[self._allocation_id]:
-                    del _counts[self._allocation_id]
-        return address
+        return _lock.call(partial(self._give_up, release=False))
 
     def unref(self) -> None:
         """Give the reference up."""
-        lib.pt_buffer_release(_buffer(self.detach()))
+        _lock.call(partial(self._give_up, release=True))
         fast.drain()
 
     def _root(self) -> int:
@@ -85,8 +104,7 @@ class TensorReference:
     def describe(self) -> AllocationDescription | None:
         """The root's description, or None with no buffer."""
         fast.drain()
-        with _lock:
-            return describe(_buffer(self._root()))
+        return _lock.call(lambda: describe(_buffer(self._root())))
 
     @property
     def total_bytes(self) -> int:
@@ -106,7 +124,7 @@ class TensorReference:
             self.unref()
 
     def __del__(self) -> None:
-        if self._address:
+        if getattr(self, "_address", None):  # it may not have been made in full
             message = f"{self!r} was dropped without unref(), so its buffer stays alive"
             warnings.warn(message, ResourceWarning, stacklevel=2)
 
@@ -114,8 +132,7 @@ class TensorReference:
         raise TypeError("a TensorReference cannot be copied or pickled: make another from a tensor")
 
     def __repr__(self) -> str:
-        with _lock:
-            root = describe(_buffer(self._address or 0))
+        root = _lock.call(lambda: describe(_buffer(self._address or 0)))
         if root is None:
             return "<TensorReference to nothing>"
         name = f" {root.name!r}" if root.name else ""
@@ -132,27 +149,36 @@ class ReferenceSet:
         self._references: dict[int, TensorReference] = {}
 
     def add(self, tensor: TensorBase) -> None:
-        reference = TensorReference(tensor)
-        root = reference._root()
-        with _lock:
-            is_new = root and self._references.setdefault(root, reference) is reference
-        if not is_new:
-            reference.unref()
+        if not isinstance(tensor, TensorBase):
+            raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
+        _lock.call(self._add_root_of, tensor._root_handle())
+
+    def _add_root_of(self, handle: Handle) -> None:
+        """The set has the reference before that holds anything, so an exception cannot lose it."""
+        if handle.root:
+            empty = TensorReference.__new__(TensorReference)
+            reference = self._references.setdefault(handle.root, empty)
+            if reference._address is None:
+                reference._take(handle.root, partial(lib.pt_buffer_retain, root_of(handle)))
+
+    def _held(self) -> list[TensorReference]:
+        return [each for each in [*self._references.values()] if each._address]
 
     def __len__(self) -> int:
-        return len(self._references)
+        return len(self._held())
 
     @property
     def total_bytes(self) -> int:
-        with _lock:
-            return sum(reference.total_bytes for reference in list(self._references.values()))
+        return _lock.call(lambda: sum(each.total_bytes for each in self._held()))
 
     def unref(self) -> None:
         """Give every reference up. The set is then empty, and can be used again."""
-        with _lock:
-            references, self._references = self._references, {}
-        for reference in references.values():
-            reference.unref()
+        _lock.call(self._unref_all)
+
+    def _unref_all(self) -> None:
+        for root, reference in [*self._references.items()]:
+            reference.__exit__()
+            self._references.pop(root, None)
 
     def __enter__(self) -> Self:
         return self

@@ -9,7 +9,6 @@ from pytensor._core import Handle, dtypes, fast, ffi, lib, origins, pending
 from pytensor._core.allocators import AllocatorLike, find_allocator
 from pytensor._core.calls import CData, root_of, struct
 from pytensor._core.devices import HOST, Device, target_name
-from pytensor._core.locks import no_fork
 from pytensor.errors import OutOfMemoryError, ShapeError, TargetError
 from pytensor.tensors import backends
 from pytensor.tensors.info import Shape, ShapeLike, axis_order, per_axis
@@ -17,6 +16,9 @@ from pytensor.tensors.quantization import Quantization, c_quantization
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
+
+# Each is called when a root in shared memory has been made.
+shared_root_listeners: list[Callable[[], None]] = []
 
 
 def c_spec(
@@ -77,15 +79,14 @@ def allocate(
     if zeroed and device != HOST:
         backends.zero(handle)
     if allocator == "shared":
-        enable_sharing(handle)
+        announce_if_shared(handle)
     return handle
 
 
-def enable_sharing(handle: Handle) -> None:
-    """From the first shared root on, multiprocessing sends such roots by handle."""
+def announce_if_shared(handle: Handle) -> None:
     if lib.pt_shared_descriptor(root_of(handle)) >= 0:
-        with no_fork:
-            from pytensor.tensors import sharing  # noqa: F401
+        for listener in shared_root_listeners:
+            listener()
 
 
 def _c_padding(padding: Sequence[Sequence[int]], rank: int) -> CData:

@@ -1,33 +1,43 @@
 """Shared tensors cross multiprocessing by handle.
 
-Importing this imports multiprocessing and tells its pickler how, so that waits for the first
-shared tensor. Plain pickle is not affected.
+Its pickler is told how at the first shared tensor, since importing multiprocessing is slow. Plain
+pickle is not affected.
 """
 
 from __future__ import annotations
 
-from multiprocessing.reduction import ForkingPickler
+from functools import cache
+from importlib import import_module
 from pickle import DEFAULT_PROTOCOL
 from threading import current_thread
 from typing import Any
 
-from pytensor._core import check, fast, ffi, handover, lib, origins
+from pytensor._core import check, fast, ffi, lib, origins
 from pytensor._core.calls import root_of, struct
 from pytensor._core.descriptions import describe
+from pytensor._core.locks import no_fork
 from pytensor.errors import StateError
-from pytensor.tensors import pickling
+from pytensor.tensors import packing
 from pytensor.tensors.creation import empty
 from pytensor.tensors.info import Shape
-from pytensor.tensors.roots import c_spec
-from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
+from pytensor.tensors.roots import c_spec, shared_root_listeners
+from pytensor.tensors.tensor import (
+    Tensor,
+    TensorBase,
+    restore,
+    subclass_listeners,
+    tensor_of_handle,
+)
 
 
 def send(tensor: TensorBase) -> tuple[Any, ...]:
+    from pytensor._core import handover
+
     handle = tensor._view()
     root = describe(root_of(handle))
     if root is None or handover.descriptor_of(handle) < 0:
-        return pickling.reduce(handle, DEFAULT_PROTOCOL)
-    view = handle.offset, handle.strides, handle.readonly, *pickling.labels_of(handle)
+        return restore, packing.pack(handle, DEFAULT_PROTOCOL)
+    view = handle.offset, handle.strides, handle.readonly, *packing.labels_of(handle)
     return receive, (tuple(handover.offer(handle)), root.name, *view)
 
 
@@ -40,9 +50,12 @@ def receive(
     shape: Shape,
     dtype: str,
     layout: str | None,
-    quantization: pickling.Fields | None,
+    quantization: packing.Fields | None,
 ) -> Tensor:
-    spec = c_spec(shape, dtype, layout, pickling.quantization_from(quantization))
+    enable()
+    from pytensor._core import handover
+
+    spec = c_spec(shape, dtype, layout, packing.quantization_from(quantization))
     options = struct("pt_shared_options", name=name, origin=origins.here())
     root = ffi.new("pt_buffer **")
     try:
@@ -61,11 +74,22 @@ def receive(
         lib.pt_buffer_release(root[0])
 
 
-def register(kind: type[TensorBase]) -> None:
+@cache
+def enable() -> None:
+    """From now on, multiprocessing sends shared roots by handle."""
+    with no_fork:
+        import_module("pytensor._core.handover")
+        subclass_listeners.append(_register)
+        _register(TensorBase)
+
+
+def _register(kind: type[TensorBase]) -> None:
     """The pickler looks up exact types, so each subclass needs its own entry."""
+    from multiprocessing.reduction import ForkingPickler
+
     ForkingPickler.register(kind, send)
     for subclass in kind.__subclasses__():
-        register(subclass)
+        _register(subclass)
 
 
-register(TensorBase)
+shared_root_listeners.append(enable)

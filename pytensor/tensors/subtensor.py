@@ -38,7 +38,7 @@ class SubTensor(LazyTensor):
         coords: ShapeLike | None = None,
         target: str | None = None,
     ) -> None:
-        self._link = None
+        self._link, self._is_source = None, False
         if parent is None and shape is None and coords is None:
             return
         if parent is None or shape is None or coords is None:
@@ -65,6 +65,7 @@ class SubTensor(LazyTensor):
         if isinstance(source, Handle):
             self._derive(source, link)
         else:
+            source._is_source = True
             _check_fits(known_shape(source), link)
             if device is not None and all(link for _, link in source._chain()):
                 _check_device(source._root_handle(), device)

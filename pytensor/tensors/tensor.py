@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from pytensor._core import Handle, dtypes, fast, ffi, lib
 from pytensor._core.calls import root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.devices import Device, parse_target, target_name
-from pytensor._core.locks import no_fork
 from pytensor.errors import StateError
-from pytensor.tensors import copying, dlpack, printing, views
+from pytensor.tensors import copying, dlpack, packing, printing, views
 from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, axis_order, offset_at
 from pytensor.tensors.quantization import Quantization, quantization_of
 from pytensor.tensors.values import Values
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
+
+# Each is told of every later subclass of TensorBase.
+subclass_listeners: list[Callable[[type[TensorBase]], None]] = []
 
 
 class TensorBase(Values):
@@ -32,10 +33,8 @@ class TensorBase(Values):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "pytensor.tensors.sharing" in sys.modules:
-            from pytensor.tensors.sharing import register
-
-            register(cls)
+        for listener in subclass_listeners:
+            listener(cls)
 
     def _root_handle(self) -> Handle:
         """A handle on the root that exists already, so that asking does not add a reference."""
@@ -230,10 +229,7 @@ class TensorBase(Values):
         return self._view().device
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        with no_fork:
-            from pytensor.tensors import pickling
-
-        return pickling.reduce(self._view(), int(protocol))
+        return restore, packing.pack(self._view(), int(protocol))
 
     def __repr__(self) -> str:
         return printing.show(type(self).__name__, self._view)
@@ -276,6 +272,15 @@ def tensor_of_handle(handle: Handle) -> Tensor:
     tensor = _new(Tensor)
     tensor._handle = handle
     return tensor
+
+
+def restore(*packed: Any) -> Tensor:
+    return tensor_of_handle(packing.unpack(*packed))
+
+
+restore.__module__ = (
+    "pytensor.tensors.pickling"  # the name that every release's pickles have for it
+)
 
 
 def handle_of(tensor: TensorBase) -> Handle:

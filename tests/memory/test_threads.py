@@ -227,7 +227,7 @@ def test_the_child_of_a_fork_works_whatever_other_threads_were_doing():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_fork_waits_for_what_another_thread_is_importing_at_first_use():
     run("""
-        import pickle, signal
+        import signal
         importing = threading.Event()
 
         def pause(event, arguments):
@@ -235,11 +235,10 @@ def test_a_fork_waits_for_what_another_thread_is_importing_at_first_use():
                 importing.set()
                 time.sleep(0.2)
 
-        slow = "ml_dtypes/__init__.py", "tensors/pickling.py", "tensors/sharing.py"
+        slow = "ml_dtypes/__init__.py", "_core/handover.py"
         sys.addaudithook(pause)
         for first_use in (
             lambda: pt.empty(1, "bfloat16").dtype,
-            lambda: pickle.dumps(pt.zeros(1)),
             lambda: pt.empty(1, allocator="shared"),
         ):
             importing.clear()

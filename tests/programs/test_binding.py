@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import pytensor as pt
 from tests import onnx_models
+from tests.support import count_calls
 
 X = np.arange(6, dtype="f4").reshape(2, 3)
 
@@ -245,3 +246,61 @@ def test_a_result_can_be_let_go_before_the_next_run(io):
         for _ in range(2):
             assert_array_equal(io.run()["y"], -X)
             io["y"] = None
+
+
+@pytest.mark.parametrize(
+    ("kind", "fitting", "others"),
+    [
+        ("int64", [16000, -(2**63)], [2**63, 10**400, 1.0, True]),
+        ("uint8", [255], [256, -1]),
+        ("float", [0.5, 3, np.inf], [1e39, 2**24 + 1, 1j]),
+        ("bfloat16", [0.5, 256], [257]),
+        ("bool", [True], [1]),
+    ],
+)
+def test_a_python_number_is_taken_if_it_fits(kind, fitting, others):
+    io = load(f"({kind} x) => (double y) {{ y = Cast <to = 11> (x) }}").bind(copy=False)
+    for number in fitting:
+        io["x"] = number
+        assert io.run()["y"].item() == io.run({"x": number})["y"].item() == number
+    for number in others:
+        with pytest.raises(pt.DTypeError, match=r"input 'x'.* does not fit"):
+            io["x"] = number
+
+
+def test_inputs_that_disagree_on_a_named_dimension_are_named_when_the_runtime_fails():
+    model = load("(float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }")
+    words = "^the dimension 'n' is 3 in input 'a', but 2 in input 'b'. ONNX Runtime failed"
+    with pytest.raises(pt.ServiceError, match=words):
+        model.run({"a": X[0], "b": X[0, :2]})
+
+
+def test_control_characters_in_a_models_names_are_escaped():
+    proto = onnx_models.proto("(float[n] x) => (float[n] y) { y = Neg(x) }")
+    proto.graph.input[0].name = proto.graph.node[0].input[0] = "x\x1b[2J\r"
+    proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "n\x1b"
+    model = pt.Computation.load(proto.SerializeToString())
+    io = model.bind()
+    shown = repr(model), repr(io), str(model.program_shape), repr(io["x\x1b[2J\r"])
+    assert all(text.isprintable() and r"x\x1b[2J\r" in text for text in shown)
+
+
+def test_the_work_for_many_ports_is_linear_and_messages_stay_short():
+    def calls_for(count):
+        ins, outs = (", ".join(f"float[3] {side}{n}" for n in range(count)) for side in "xy")
+        nodes = " ".join(f"y{n} = Neg(x{n})" for n in range(count))
+        model = load(f"({ins}) => ({outs}) {{ {nodes} }}")
+
+        def work():
+            io = model.bind()
+            for n in range(count):
+                io.allocate(f"x{n}")
+                io[f"y{n}"] = io[f"x{n // 2}"].tensor() if n % 2 else X[0].copy()
+            io.run()
+
+        with pytest.raises(pt.UnknownNameError) as refusal:
+            model.run({"z": X})
+        assert max(len(str(refusal.value)), len(repr(model))) < 1000
+        return count_calls(work)
+
+    assert calls_for(400) < 4.2 * calls_for(100)

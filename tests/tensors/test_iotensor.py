@@ -1,7 +1,10 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import pytensor as pt
+from tests.support import count_calls
 
 
 def port(shape, dtype="float32", **labels):
@@ -158,3 +161,22 @@ def test_a_constant_is_read_only_along_the_chain():
     assert outer.is_constant and outer.readonly
     with pytest.raises(pt.ReadOnlyError):
         outer.fill(1)
+
+
+@pytest.mark.parametrize("layout", [None, "HW"])
+def test_a_chain_is_built_in_linear_time_and_still_checked(layout):
+    def build(length):
+        chain = [pt.IOTensor(pt.TensorInfo((None, 3), layout=layout)) for _ in range(length)]
+        chain[0].set_tensor(np.zeros((2, 3), "f4"))
+        return chain, count_calls(lambda: [b.set_tensor(a) for a, b in pairwise(chain)])
+
+    (_, short), (chain, long) = build(100), build(400)
+    assert long < 4.2 * short
+    five_rows = pt.IOTensor(pt.TensorInfo((5, 3)))
+    with pytest.raises(pt.ShapeError):
+        five_rows.set_tensor(chain[-1])
+    chain[200].set_tensor(np.ones((5, 3), "f4"))
+    five_rows.set_tensor(chain[-1])
+    assert five_rows.tolist() == [[1] * 3] * 5
+    with pytest.raises(pt.StateError, match="points at it"):
+        chain[300].set_tensor(five_rows)

@@ -4,14 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytensor.programs.service import ModelSource, Program, Service
-
-MANIFEST = "metadata/MANIFEST"  # what makes a folder an nnpackage
-
-
-def _recognises(source: ModelSource) -> bool:
-    if source.path is None:
-        return (source.data or b"")[4:8] == b"CIR0"
-    return source.suffix == ".circle" or (source.path / MANIFEST).is_file()
+from pytensor.services.onert.recognising import recognises
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
@@ -23,4 +16,4 @@ def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) 
     return OnertProgram(source, threads, options)
 
 
-SERVICE = Service("onert", _recognises, _load, options=("resize",))
+SERVICE = Service("onert", recognises, _load, options=("resize",))

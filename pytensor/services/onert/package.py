@@ -22,7 +22,7 @@ from pytensor.services._tflite import schema
 from pytensor.services._tflite.editing import Edit
 from pytensor.services._tflite.model import Model, Value
 from pytensor.services._usable import UsablePorts
-from pytensor.services.onert import MANIFEST
+from pytensor.services.onert.recognising import MANIFEST
 from pytensor.tensors.info import Shape
 
 

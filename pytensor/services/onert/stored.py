@@ -11,7 +11,7 @@ from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services._tflite.model import FORMATS, Graph
-from pytensor.services.onert import MANIFEST
+from pytensor.services.onert.recognising import MANIFEST
 
 _WIRING = ("pkg-inputs", "pkg-outputs", "model-connect")
 

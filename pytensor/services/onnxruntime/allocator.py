@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from pytensor._core import ffi, lib, origins
-from pytensor._core.calls import CData, c_text, py_text
+from pytensor._core.calls import CData, c_text, create_owned, in_one_step, py_text
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import OutOfMemoryError
 from pytensor.memory.accounts import ModelAccount
@@ -19,7 +21,9 @@ _slot = ForkSafeLock()
 class Allocator:
     def __init__(self, api: Api, account: ModelAccount) -> None:
         self._api, self._account = api, account
-        made = lib.ort_allocator_create(
+        made = create_owned(
+            lib.ort_allocator_release,
+            lib.ort_allocator_create,
             c_text(account.name),
             account.weights,
             ffi.cast("ort_allocator *", api.allocator),
@@ -30,7 +34,7 @@ class Allocator:
         self.pointer = made
 
     def create_session(self, model: Path | bytes, options: CData) -> CData:
-        """An OrtSession that allocates here, for the caller to release."""
+        """An OrtSession that allocates here. Dropping it frees it, as `ffi.release` does."""
         api = self._api
         load = ffi.new("ort_load *")
         load.from_path = ffi.cast("ort_load_path_fn", api.CreateSession)
@@ -41,23 +45,25 @@ class Allocator:
             load.model = _path = ffi.new("char[]", os.fsencode(model))
         else:
             load.model, load.size_bytes = ffi.from_buffer(model), len(model)
+        steps = (
+            partial(api.RegisterAllocator, api.env, self.pointer),
+            partial(lib.ort_allocator_load, self.pointer, load),
+            partial(api.UnregisterAllocator, api.env, api.host_memory),
+            partial(next, map(ffi.gc, map(attrgetter("session"), [load]), [api.ReleaseSession])),
+        )
+        *statuses, session = _slot.call(in_one_step, *steps)
         try:
-            with _slot:
-                try:
-                    api.check(api.RegisterAllocator(api.env, self.pointer))
-                    api.check(lib.ort_allocator_load(self.pointer, load))
-                finally:
-                    api.ReleaseStatus(api.UnregisterAllocator(api.env, api.host_memory))
-                    if load.holder.is_stopped:
-                        raise OutOfMemoryError(py_text(load.holder.why)) from None
-        except BaseException:
-            api.ReleaseSession(load.session)
-            raise
-        return load.session
+            for status in statuses:
+                api.check(status)
+        finally:
+            if load.holder.is_stopped:
+                ffi.release(session)
+                raise OutOfMemoryError(py_text(load.holder.why)) from None
+        return session
 
     def finish_loading(self, *, is_single_threaded: bool) -> None:
         """What is allocated from now on is a run's, and counts against the model's limit."""
         lib.ort_allocator_finish_loading(self.pointer, self._account.runs, is_single_threaded)
 
     def close(self) -> None:
-        lib.ort_allocator_release(self.pointer)
+        ffi.release(self.pointer)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from pytensor._core import ffi
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount, give_back_freed_memory
@@ -51,7 +52,7 @@ def create_cached_session(
     def write(draft: Path) -> None:
         saving = settings._replace(config={**settings.config, **_SAVING}, save_as=draft / _GRAPH)
         try:
-            api.ReleaseSession(create(stored.contents[0], saving))
+            ffi.release(create(stored.contents[0], saving))
             _align_weights(draft)
         finally:
             give_back_freed_memory()

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from pytensor._core import ffi
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError, ServiceError
 from pytensor.programs.service import ModelSource
@@ -51,7 +52,7 @@ class LoadedSession:
                     source.cache, self.stored, settings, source.account, self._create
                 )
             self.pointer = session or self._create(self.stored.contents[0], settings)
-            stack.callback(api.ReleaseSession, self.pointer)
+            stack.callback(ffi.release, self.pointer)
             only_our_thread = list(self.providers) == [devices.CPU] and not settings.custom_ops
             self.allocator.finish_loading(is_single_threaded=threads == 1 and only_our_thread)
             self._unzipped, self._resources = None, stack.pop_all()

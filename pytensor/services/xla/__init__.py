@@ -6,14 +6,7 @@ from typing import Any
 
 from pytensor.programs.service import ModelSource, Program, Service
 from pytensor.services._wheels import missing
-
-BYTECODE_MAGIC = b"ML\xefR"
-
-
-def _recognises(source: ModelSource) -> bool:
-    if source.data is None:
-        return source.suffix in (".mlir", ".mlirbc")
-    return BYTECODE_MAGIC in source.data or b"func.func" in source.data
+from pytensor.services.xla.recognising import recognises
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
@@ -24,4 +17,4 @@ def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) 
     return ModuleProgram(source, options)
 
 
-SERVICE = Service("xla", _recognises, _load, options=("platform_index",), has_threads=False)
+SERVICE = Service("xla", recognises, _load, options=("platform_index",), has_threads=False)

@@ -14,7 +14,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
 from pytensor.errors import Error, FormatError
-from pytensor.services.xla import BYTECODE_MAGIC
+from pytensor.services.xla.recognising import BYTECODE_MAGIC
 from pytensor.services.xla.trial import try_reading
 from pytensor.tensors.info import Shape
 

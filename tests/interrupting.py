@@ -1,0 +1,76 @@
+"""Raising an exception between any two bytecodes of pytensor's own code, as Ctrl-C may."""
+
+import random
+import sys
+from pathlib import Path
+
+import pytensor as pt
+
+PACKAGE = str(Path(pt.__file__).parent)
+# Python itself discards an exception in these, or runs them at no fixed point.
+UNREACHABLE = {"__del__", "<module>"}
+
+
+class Interrupt(BaseException):
+    pass
+
+
+def trace(call, at=None):
+    """Call it, with Interrupt before that many bytecodes have run. Returns those that ran."""
+    points = []
+
+    def step(frame, event, _):
+        if event == "opcode":
+            if len(points) == at:
+                raise Interrupt
+            points.append((frame.f_code, frame.f_lasti))
+        return step
+
+    def enter(frame, *_):
+        code = frame.f_code
+        if code.co_filename.startswith(PACKAGE) and code.co_name not in UNREACHABLE:
+            frame.f_trace_opcodes, frame.f_trace_lines = True, False
+            return step
+        return None
+
+    def traced():
+        """A generator has its own record of the exception in hand, which may be left stale."""
+        before = sys.gettrace()
+        sys.settrace(enter)
+        try:
+            call()
+        except Interrupt:
+            pass
+        finally:
+            sys.settrace(before)
+        yield
+
+    list(traced())
+    return points
+
+
+def at_every_point(call, check, prepare=lambda: None, most=None):
+    """Interrupt `call` at each bytecode that it reaches, and `check` after each time.
+
+    A bytecode that it runs several times gets its first turn, its last, or one between, by a seed.
+    `most` limits the points, likewise.
+    """
+    for _ in range(2):  # the first call fills caches
+        prepare()
+        points = trace(call)
+        check()
+    assert points, "the call ran none of pytensor's Python code"
+    turns, seeded = {}, random.Random(0)
+    for turn, point in enumerate(points):
+        turns.setdefault(point, []).append(turn)
+    chosen = [seeded.choice(each) for each in turns.values()]
+    for turn in seeded.sample(chosen, min(len(chosen), most or len(chosen))):
+        prepare()
+        trace(call, turn)
+        try:
+            check()
+        except BaseException as error:
+            code, offset = points[turn]
+            line = next(line for start, end, line in code.co_lines() if start <= offset < end)
+            error.add_note(f"after an interrupt in {code.co_qualname}, {code.co_filename}:{line}")
+            raise
