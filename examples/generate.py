@@ -1,113 +1,110 @@
-"""Continue a text with DistilGPT-2, carrying its growing key-value cache with no copy.
+"""Generate text with SmolLM2: a key-value cache that is updated in place, a rewind, and beams.
 
-    pip install ".[onnx]" huggingface_hub tokenizers torch transformers onnxscript
-    python examples/generate.py [PROMPT]
+    pip install ".[onnx]" huggingface_hub tokenizers
+    python examples/generate.py [QUESTION ...]
 
-The first run downloads distilbert/distilgpt2 (350 MB) and exports it to ONNX, in Hugging Face's
-cache. Only that needs torch, transformers and onnxscript.
+The first run downloads HuggingFaceTB/SmolLM2-135M-Instruct (270 MB) and writes it as ONNX, in
+Hugging Face's cache.
 """
 
-import logging
-import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import numpy as np
-from huggingface_hub import cached_assets_path, hf_hub_download
+from numpy.typing import ArrayLike, NDArray
 from tokenizers import Tokenizer
 
+sys.path.append(str(Path(__file__).parent.parent))  # For examples.models.
+
 import pytensor as pt
+from examples.models import download
+from examples.models.smollm2 import (
+    CACHE,
+    END_OF_TURN,
+    HEAD_WIDTH,
+    HEADS,
+    REPOSITORY,
+    export_smollm2,
+)
 
-REPOSITORY = "distilbert/distilgpt2"
-LAYERS, HEADS, HEAD_WIDTH, MOST_TOKENS, END_OF_TEXT = 6, 12, 64, 1024, 50256
-CACHE = [f"{kind}_{layer}" for layer in range(LAYERS) for kind in ("key", "value")]
-
-PROMPT = "The first computers were built"
+STORY = "Ada keeps bees on a roof in Lisbon. In June she sold twelve jars of honey to a baker."
+QUESTIONS = ["Where does Ada keep her bees?", "Who bought the honey?"]
+MOST_TOKENS = 24
 
 
-def generate(model: pt.Computation, prompt: Sequence[int]) -> Iterator[int]:
-    """The likeliest next token, again and again, until the text ends or the model is full."""
+def predict(io: pt.Binding, tokens: ArrayLike, start: int) -> NDArray[np.float32]:
+    """The logits of what follows each row of tokens, which follows `start` tokens in the cache."""
+    ids = np.array(tokens, np.int64)
+    mask = np.ones((len(ids), start + ids.shape[1]), np.int64)
+    return io.run({"input_ids": ids, "attention_mask": mask}, ["logits"])["logits"].numpy()
+
+
+class Context:
+    """A text that the model has read once, and that can be continued any number of times."""
+
+    def __init__(self, model: pt.Computation, text: Sequence[int], capacity: int) -> None:
+        self.io = model.bind(copy=False)  # A hidden copy is now an error.
+        for past in CACHE.values():
+            self.io.allocate(past, (1, HEADS, capacity, HEAD_WIDTH))
+        # The model adds to this memory. Otherwise it would copy the whole cache for each token.
+        self.io.carry(CACHE, in_place=True)
+        predict(self.io, [text], 0)
+        self.length = len(text)
+
+    def generate(self, tokens: Sequence[int]) -> Iterator[int]:
+        """The likeliest token after the text and `tokens`, again and again, until the turn ends."""
+        start = self.length  # This is the rewind: what an earlier call added gets overwritten.
+        while (token := int(predict(self.io, [tokens], start).argmax())) != END_OF_TURN:
+            yield token
+            start, tokens = start + len(tokens), [token]
+
+
+def beam_search(model: pt.Computation, prompt: Sequence[int], width: int, limit: int) -> list[int]:
+    """The best reply of at most `limit` tokens that `width` beams find, by likelihood per token."""
     io = model.bind(copy=False)
-    for name in CACHE:
-        io[f"past_{name}"] = pt.empty((1, HEADS, 0, HEAD_WIDTH))  # The cache starts empty.
-    # After each run, these inputs point at that run's outputs. No byte moves, and the cache of
-    # the run before goes back to the pool.
-    io.carry({f"present_{name}": f"past_{name}" for name in CACHE})
+    for past in CACHE.values():
+        io[past] = pt.empty((1, HEADS, 0, HEAD_WIDTH))
+    io.carry(CACHE)  # This cache grows: after each run, the inputs point at that run's outputs.
 
-    io["input_ids"] = np.array([prompt], np.int64)
-    for _ in range(len(prompt), MOST_TOKENS):
-        token = int(io.run(outputs=["logits"])["logits"].numpy().argmax())
-        if token == END_OF_TEXT:
-            return
-        yield token
-        io["input_ids"] = np.array([[token]], np.int64)  # The binding keeps a temporary alive.
+    beams, scores = np.empty((1, 0), np.int64), np.zeros(1)
+    logits = predict(io, [prompt], 0)
+    finished: list[tuple[float, list[int]]] = []
+    for length in range(1, limit + 1):
+        totals = scores[:, None] + logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        best = np.argsort(-totals, axis=None)[: 2 * width]  # At most half of these end the turn.
+        parents, tokens = np.unravel_index(best, totals.shape)
+        beams, scores = np.column_stack([beams[parents], tokens]), totals[parents, tokens]
+        ends = (tokens == END_OF_TURN) | (length == limit)
+        finished += [(scores[n] / length, beams[n].tolist()) for n in range(width) if ends[n]]
+        if len(finished) >= width:
+            break
+        kept = np.flatnonzero(~ends)[:width]
+        beams, scores = beams[kept], scores[kept]
+        io.state.select(parents[kept])  # Each beam gets its parent's cache. Some share one.
+        logits = predict(io, beams[:, -1:], len(prompt) + length - 1)
+    return max(finished)[1]
 
 
-def main(prompt: str) -> None:
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    start = tokenizer.encode(prompt).ids
-    with pt.memory.leak_check(), pt.Computation.load(export_distilgpt2()) as model:
-        tokens = list(islice(generate(model, start), 24))
+def main(questions: Sequence[str]) -> None:
+    tokenizer = Tokenizer.from_file(str(download(REPOSITORY, "tokenizer.json")))
+    story = tokenizer.encode(f"<|im_start|>user\n{STORY}\n").ids
+    turns = [tokenizer.encode(f"{q}<|im_end|>\n<|im_start|>assistant\n").ids for q in questions]
 
-    print(tokenizer.decode(start + tokens))
+    with pt.memory.leak_check(), pt.Computation.load(export_smollm2()) as model:
+        context = Context(model, story, len(story) + max(map(len, turns)) + MOST_TOKENS)
+        print(STORY)
+        for question, turn in zip(questions, turns, strict=True):
+            reply = list(islice(context.generate(turn), MOST_TOKENS))
+            print(f"{question}\n  greedy:  {tokenizer.decode(reply)}")
+        print(f"  4 beams: {tokenizer.decode(beam_search(model, story + turn, 4, MOST_TOKENS))}")
+
     account = pt.memory.stats()
     print(
-        f"{len(tokens)} tokens, {account.bytes_copied} bytes of hidden copies, "
-        f"{account.bytes_in_use} bytes still in use"
-    )
-
-
-# The rest fetches the model, and has nothing of pytensor in it.
-
-
-def export_distilgpt2() -> Path:
-    """The ONNX file, made once: (input_ids, past_*) -> (logits of the last token, present_*)."""
-    path = Path(cached_assets_path("pytensor", "examples", "v1"), "distilgpt2.onnx")
-    if not path.exists():
-        with TemporaryDirectory(dir=path.parent) as scratch, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The exporter talks of its own internals.
-            _export(Path(scratch, path.name))
-            Path(scratch, path.name).replace(path)
-    return path
-
-
-def _export(path: Path) -> None:
-    import torch
-    from transformers import DynamicCache, GPT2LMHeadModel
-
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-
-    class Step(torch.nn.Module):  # type: ignore[misc]
-        def __init__(self) -> None:
-            super().__init__()
-            self.gpt2 = GPT2LMHeadModel.from_pretrained(REPOSITORY, attn_implementation="eager")
-
-        def forward(self, input_ids: Any, past: list[Any]) -> list[Any]:
-            cache = DynamicCache(zip(past[::2], past[1::2], strict=True))
-            logits = self.gpt2(input_ids, past_key_values=cache, logits_to_keep=1).logits
-            return [logits, *(part for each in cache.layers for part in (each.keys, each.values))]
-
-    torch.onnx.export(
-        Step().eval(),
-        (
-            torch.zeros(1, 2, dtype=torch.int64),
-            [torch.zeros(1, HEADS, 3, HEAD_WIDTH) for _ in CACHE],
-        ),
-        path,
-        input_names=["input_ids", *(f"past_{name}" for name in CACHE)],
-        output_names=["logits", *(f"present_{name}" for name in CACHE)],
-        dynamic_shapes=({1: "new"}, [{2: "past"} for _ in CACHE]),
-        external_data=False,
-        verbose=False,
+        f"{account.bytes_copied} bytes of hidden copies, {account.bytes_in_use} bytes still in use"
     )
 
 
 if __name__ == "__main__":
-    main(" ".join(sys.argv[1:]) or PROMPT)
+    main(sys.argv[1:] or QUESTIONS)

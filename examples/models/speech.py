@@ -39,6 +39,8 @@ def read_chunks(path: Path) -> Iterator[np.ndarray]:
 
     resampler = av.AudioResampler("flt", "mono", RATE, frame_size=CHUNK)
     with av.open(path) as file:
+        if not file.streams.audio:
+            raise ValueError(f"{path} has no sound")
         for frame in chain(file.decode(audio=0), [None]):  # None asks for what is left.
             for chunk in resampler.resample(frame):
                 if chunk.samples == CHUNK:

@@ -1,81 +1,92 @@
 from itertools import islice
 
-import numpy as np
 import pytest
 
 import pytensor as pt
-from tests.support import need, need_installed, run_python
+from tests.support import need, need_installed
 
 pytestmark = pytest.mark.download
-STEPS = 24
+STEPS = 12
 
 
 @pytest.fixture(scope="module")
 def example():
-    for package in ("onnxruntime", "onnxscript", "torch", "transformers"):
+    for package in ("huggingface_hub", "onnx", "onnxruntime", "torch", "transformers"):
         need_installed(package)
     return need("examples.generate")
 
 
 @pytest.fixture(scope="module")
-def tokenizer(example):
-    return example.Tokenizer.from_pretrained(example.REPOSITORY)
+def encode(example):
+    tokenizer = example.Tokenizer.from_pretrained(example.REPOSITORY)
+    return lambda text: tokenizer.encode(text).ids
+
+
+@pytest.fixture(scope="module")
+def story(example, encode):
+    return encode(f"<|im_start|>user\n{example.STORY}\n")
+
+
+@pytest.fixture(scope="module")
+def turn(encode):
+    return lambda question: encode(f"{question}<|im_end|>\n<|im_start|>assistant\n")
 
 
 @pytest.fixture(scope="module")
 def model(example):
-    with pt.Computation.load(example.export_distilgpt2()) as model:
+    with pt.Computation.load(example.export_smollm2(), threads=1) as model:
         yield model
 
 
 @pytest.fixture(scope="module")
-def plain_loop(example):
-    session = need("onnxruntime").InferenceSession(example.export_distilgpt2())
-    names = [port.name for port in session.get_inputs()]
+def transformers_reply(example):
+    torch, llama = need("torch"), need("transformers").LlamaForCausalLM
+    reference = llama.from_pretrained(example.REPOSITORY, dtype=torch.float32)
 
-    def loop(prompt):
-        tokens, ids, cache = [], prompt, [np.empty((1, 12, 0, 64), np.float32)] * 12
-        for _ in range(STEPS):
-            feed = dict(zip(names, [np.array([ids]), *cache], strict=True))
-            logits, *cache = session.run(None, feed)
-            ids = [int(logits.argmax())]
-            tokens += ids
-        return tokens
+    def reply(prompt, **settings):
+        ids = torch.tensor([prompt])
+        settings |= {"attention_mask": torch.ones_like(ids), "do_sample": False}
+        return reference.generate(ids, max_new_tokens=STEPS, **settings)[0, len(prompt) :].tolist()
 
-    return loop
+    return reply
 
 
-@pytest.mark.parametrize("text", ["The first computers were built", "Hello"])
-def test_it_agrees_with_a_plain_loop_with_no_copy_or_leak(
-    example, tokenizer, model, plain_loop, text
+def test_replies_after_a_rewind_are_those_of_transformers_with_no_copy_or_leak(
+    example, model, story, turn, transformers_reply
 ):
-    prompt = tokenizer.encode(text).ids
+    turns = [turn(question) for question in example.QUESTIONS]
     with pt.memory.leak_check(), pt.memory.no_copies():
-        tokens = list(islice(example.generate(model, prompt), STEPS))
-    assert tokens == plain_loop(prompt)
+        context = example.Context(model, story, 100)
+        replies = [list(islice(context.generate(tokens), STEPS)) for tokens in turns]
+        del context
+    for tokens, reply in zip(turns, replies, strict=True):
+        expected = transformers_reply(story + tokens)
+        assert reply == [token for token in expected if token != example.END_OF_TURN]
 
 
-def test_the_export_agrees_with_pytorch_run_without_a_cache(example, tokenizer, plain_loop):
-    torch = need("torch")
-    reference = need("transformers").GPT2LMHeadModel.from_pretrained(example.REPOSITORY)
-    prompt = tokenizer.encode(example.PROMPT).ids
-    tokens = plain_loop(prompt)
-    with torch.no_grad():
-        logits = reference(torch.tensor([prompt + tokens]), use_cache=False).logits
-    assert logits[0, len(prompt) - 1 : -1].argmax(-1).tolist() == tokens
+def test_the_cache_stays_where_it_is_and_refuses_a_text_past_its_capacity(example, model, story):
+    context = example.Context(model, story[:2], 6)
+    cache = context.io.state["past_key_0"].numpy()
+    assert not cache[:, :, 2:].any()
+    next(context.generate(story[2:6]))
+    assert cache.any(axis=-1).all()
+    with pytest.raises(pt.CapacityError):
+        example.predict(context.io, [story[6:7]], 6)
 
 
-def test_only_the_newest_cache_is_held(example, tokenizer, model):
-    prompt = tokenizer.encode(example.PROMPT).ids
-    before = pt.memory.stats().bytes_in_use
-    tokens = example.generate(model, prompt)
-    assert len(list(islice(tokens, STEPS))) == STEPS
-    cache_bytes, logits_bytes = 12 * 768 * 4 * (len(prompt) + STEPS - 1), 50257 * 4
-    assert pt.memory.stats().bytes_in_use - before == cache_bytes + logits_bytes
+@pytest.mark.parametrize("question", ["Where does Ada keep her bees?", "What is 2 + 2?"])
+def test_beams_are_those_of_transformers(
+    example, model, turn, encode, transformers_reply, question
+):
+    prompt = encode("<|im_start|>user\n") + turn(question)
+    with pt.memory.leak_check():
+        reply = example.beam_search(model, prompt, 4, STEPS)
+    assert reply == transformers_reply(prompt, num_beams=4, early_stopping=True)
 
 
-def test_the_script_prints_the_plain_loop_s_text(example, tokenizer, plain_loop):
-    printed = run_python(f"import runpy; runpy.run_path({example.__file__!r}, run_name='__main__')")
-    prompt = tokenizer.encode(example.PROMPT).ids
-    assert tokenizer.decode(prompt + plain_loop(prompt)) in printed
-    assert "0 bytes of hidden copies, 0 bytes still in use" in printed
+def test_the_script_answers_from_the_story(example, monkeypatch, capsys):
+    monkeypatch.setattr(example, "MOST_TOKENS", STEPS)
+    example.main(example.QUESTIONS[:1])
+    greedy, beams = capsys.readouterr().out.splitlines()[2:4]
+    assert "on a roof" in greedy
+    assert "on a roof" in beams
