@@ -33,7 +33,7 @@ def _ours(model: pt.Computation) -> Call:
     return lambda inputs: model.run(inputs)["y"].numpy()
 
 
-def _litert(data: bytes, resizes: bool) -> list[Call]:
+def _litert(data: bytes, resizes: bool) -> dict[str, list[Call]]:
     runner = Interpreter(model_content=data, num_threads=1).get_signature_runner()
     places = {name: port["index"] for name, port in runner.get_input_details().items()}
     result = runner.get_output_details()["y"]["index"]
@@ -51,16 +51,20 @@ def _litert(data: bytes, resizes: bool) -> list[Call]:
         answer: np.ndarray = interpreter.get_tensor(result)
         return answer
 
-    return [by_steps, lambda inputs: runner(**inputs)["y"]]
+    return {
+        "set_tensor, invoke": [by_steps],
+        "signature call": [lambda given: runner(**given)["y"]],
+    }
 
 
-def _tensorflow(folder: str) -> list[Call]:
+def _tensorflow(folder: str) -> dict[str, list[Call]]:
     loaded = tf.saved_model.load(folder)
     signature = loaded.signatures["serving_default"]
-    return [
+    calls: list[Call] = [
         lambda inputs: signature(**inputs)["y"].numpy(),
         lambda inputs: loaded.serve(**inputs)["y"].numpy(),
     ]
+    return {"signature call": calls}
 
 
 def _in_turn(call: Call, batches: tuple[int, ...], skip: int) -> Work:
@@ -77,15 +81,18 @@ def rows(quick: bool) -> Iterator[Row]:
         _save(folder)
         data = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
         for kind, (batches, skip) in _KINDS.items():
-            for name, source, peer, forms in (
-                ("LiteRT", data, "Interpreter", _litert(data, len(batches) > 1)),
-                ("TensorFlow", folder, "signature call", _tensorflow(folder)),
+            for name, source, peers in (
+                ("LiteRT", data, _litert(data, len(batches) > 1)),
+                ("TensorFlow", folder, _tensorflow(folder)),
             ):
                 with pt.Computation.load(source, threads=1) as model:
                     yield compare(
                         f"{name}, {kind}",
                         _in_turn(_ours(model), batches, skip),
-                        {peer: [_in_turn(form, batches, skip) for form in forms]},
+                        {
+                            peer: [_in_turn(form, batches, skip) for form in forms]
+                            for peer, forms in peers.items()
+                        },
                         speedup=1,
                         effort=0.5,
                     )

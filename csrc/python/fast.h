@@ -107,10 +107,11 @@ PyObject *find_overlaps(PyObject *written, PyObject *read);
 bool append_place(PyObject *list, Py_ssize_t place);
 bool overlaps_init(PyObject *module);
 
-/* The parts of a run: gate.c, stop.c, shortcut.c and native_run.c. */
+/* The parts of a run: gate.c, stop.c, shortcut.c, realigning.c and native_run.c. */
 bool gate_init(PyObject *module);
 bool stop_init(PyObject *module);
 bool shortcut_init(PyObject *module);
+bool realigning_init(PyObject *module);
 bool native_run_init(PyObject *module);
 
 #endif

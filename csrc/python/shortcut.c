@@ -93,10 +93,10 @@ static PyObject *share(const shortcut *self, const input_rule *rule, PyObject *g
   return memory;
 }
 
-/* Makes `*list` if it is NULL, and adds the place unless that is NOWHERE. */
+/* Makes `*list` if it is NULL, and adds an input's place, or NOWHERE for anything else. */
 static bool note_unusual(PyObject **list, Py_ssize_t place) {
   if (!*list) *list = PyList_New(0);
-  return *list && (place == NOWHERE || append_place(*list, place));
+  return *list && append_place(*list, place);
 }
 
 static PyObject *gather_inputs(const shortcut *self, PyObject *given, PyObject *cells,

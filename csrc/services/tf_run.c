@@ -169,6 +169,17 @@ static pt_status take(const tf_call *call, native_run *run, size_t output, void 
   return status;
 }
 
+/* Results that show the same staged input must not be left to share its memory. */
+static void mark_twins(const tf_call *call, native_run *run) {
+  for (size_t i = 1; i < run->output_count; i++) {
+    const pt_tensor *result = run->results[i];
+    if (call->outputs[i].dtype == PT_DTYPE_INVALID || !find_lent(call, run, pt_tensor_data(result)))
+      continue;
+    for (size_t j = 0; j < i && !run->is_kept[i]; j++)
+      run->is_kept[i] = pt_tensor_may_overlap(result, run->results[j]);
+  }
+}
+
 static pt_status fetch(const tf_call *call, native_run *run, const tensor_list *fed,
                        tensor_list *fetched) {
   for (size_t i = 0; i < run->output_count; i++) {
@@ -201,6 +212,7 @@ pt_status tf_run(void *context, native_run *run) {
 
   pt_status status = feed(call, run, &fed);
   if (status == PT_OK) status = fetch(call, run, &fed, &fetched);
+  if (status == PT_OK) mark_twins(call, run);
   for (size_t i = 0; i < count; i++) {
     if (tensors[i]) tf.TF_DeleteTensor(tensors[i]);
   }

@@ -210,7 +210,8 @@ class Shortcut:
     def gather(self, given: object, cells: object, /) -> tuple[tuple[Any, ...], list[int] | None]:
         """Each input's memory, and None if all is plain; else the inputs that are not.
 
-        An input that does not fit its port is None.
+        An input that does not fit its port is None. The place -1 is for an unknown name, or an
+        output with memory given.
         """
     def finish(
         self, made: Sequence[Any], inputs: object, outputs: object, cells: object, stop: Stop, /
@@ -227,6 +228,12 @@ class NativeRun:
     def __call__(
         self, inputs: tuple[Any, ...], outputs: tuple[Handle | None, ...], stop: Stop, /
     ) -> tuple[Any, ...]: ...
+
+def realign(
+    rules: tuple[tuple[object, ...], ...], inputs: tuple[Any, ...], places: list[int], /
+) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+    """The inputs with those at `places` staged, and the copies; None unless all that is wrong with
+    them is their alignment. See csrc/python/realigning.c."""
 
 def can_be_overread(memory: Handle, overread_bytes: int, /) -> bool:
     """Whether that many bytes past the end of dense memory are mapped."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 from pytensor._core import fast
-from pytensor.programs import values
-from pytensor.programs.service import Program
+from pytensor.programs import staging, values
+from pytensor.programs.service import Copy, Program
 from pytensor.programs.shape import OpaqueInfo, ProgramShape, unknown_name
 from pytensor.tensors import views
 from pytensor.tensors.info import TensorInfo
@@ -17,6 +17,7 @@ from pytensor.tensors.tensor import Tensor
 Wish: TypeAlias = tuple[tuple[str, ...] | None, tuple[str, ...]] | None
 
 _OPEN = _NOWHERE = -1
+_describe_copy = lru_cache(256)(Copy)  # finding one is quicker than making it
 
 
 class Carried(NamedTuple):
@@ -35,7 +36,9 @@ class Output(NamedTuple):
 class Plan:
     """It holds no address and no shape of any run, so every binding and thread can share it."""
 
-    def __init__(self, program: Program, shape: ProgramShape, wish: Wish, carried: Carried) -> None:
+    def __init__(
+        self, program: Program, model: str, shape: ProgramShape, wish: Wish, carried: Carried
+    ) -> None:
         names, ops = wish or (None, ())
         places = {str(port.name): place for place, port in enumerate(shape.results)}
         if names is None:
@@ -70,6 +73,8 @@ class Plan:
             program.overread_bytes,
         )
         self.gather, self.finish = shortcut.gather, shortcut.finish
+        rules = tuple(_realigning_rule(program, model, port) for port in shape.parameters)
+        self.realign = partial(fast.realign, rules)
 
     def _input_rule(self, program: Program, port: TensorInfo) -> tuple[object, ...]:
         """The fields of an input_rule in csrc/python/shortcut.c."""
@@ -79,11 +84,18 @@ class Plan:
             None if port.dtype.hasobject else port.dtype,
             None if dims is None else [size if isinstance(size, int) else _OPEN for size in dims],
             port.layout,
-            max(program.alignment, port.dtype.alignment),
+            staging.alignment_for(program, port.dtype),
             port.quantization is not None,
             port.name in self.may_be_absent,
             port.name not in self.runner.input_obstacles,
         )
+
+
+def _realigning_rule(program: Program, model: str, port: TensorInfo) -> tuple[object, ...]:
+    """The items of a rule in csrc/python/realigning.c."""
+    name, alignment = str(port.name), staging.alignment_for(program, port.dtype)
+    reason = staging.misaligned(alignment).reason
+    return name, staging.staged_name(model, name), alignment, reason, _describe_copy
 
 
 def _output_rule(output: Output, port: TensorInfo, cell: int) -> tuple[object, ...]:

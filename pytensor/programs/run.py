@@ -4,7 +4,8 @@
 
 1. Find the Plan for the outputs that are wanted. That depends on the model alone.
 2. Gather the inputs' memory. If all of it is plain (dense, aligned and of the right type, with no
-   output given memory), the runtime runs on it at once, and the ports take the results.
+   output given memory), the runtime runs on it at once, and the ports take the results. Small
+   inputs that are only misaligned are first copied, if copies are allowed.
 3. Whatever is not plain goes to a `Run`, which has every rule: it refuses what does not fit, makes
    and counts the copies that cannot be avoided, and delivers the results.
 
@@ -50,17 +51,25 @@ def run(
     elif type(given) is not dict:
         given = _as_dict(given, ports)
 
-    inputs, unusual = plan.gather(given, ports.cells)
-    if unusual is None and plan.has_shortcut and (given is not None or ports.carrying[0][0].pairs):
+    lent, unusual = plan.gather(given, ports.cells)
+    inputs, staged = lent, _NO_COPIES
+    may_realign = unusual and plan.has_shortcut and ports.copy is not False
+    if may_realign and not copies.forbidden.holders and (realigned := plan.realign(lent, unusual)):
+        (inputs, staged), unusual = realigned, None
+    # With nothing new, a run is set up once to be repeated.
+    is_new = given is not None or staged or ports.carrying[0][0].pairs
+    if unusual is None and plan.has_shortcut and is_new:
         try:
             made = plan.run(inputs, plan.no_memory, stop)
         except Exception as error:
             _explain(error, stop, ports.loaded.shape, inputs)
             raise
-        results = plan.finish(made, inputs, plan.no_memory, ports.cells, stop)
+        results = plan.finish(made, lent, plan.no_memory, ports.cells, stop)
         if results is None:
-            return Run(stop.program, ports, plan, None, inputs, None).deliver(made, stop, ports)
-        ports.copies = _NO_COPIES
+            return Run(stop.program, ports, plan, None, lent, None, staged).deliver(
+                made, stop, ports
+            )
+        ports.copies = staged
         return results
 
     this = Run(stop.program, ports, plan, given, inputs, unusual)
@@ -98,10 +107,11 @@ class Run:
         given: dict[str, object] | None,
         gathered: Inputs,
         unusual: list[int] | None,
+        copied: Mapping[str, Copy] = _NO_COPIES,
     ) -> None:
-        """`unusual` has the places of the inputs that are not plain, or is None if all is."""
+        """`unusual` is as `plan.gather` gives it. `copied` has been staged already."""
         self.plan, self._name, self._copy = plan, ports.loaded.name, ports.copy
-        self._copies: dict[str, Copy] = {}
+        self._copies = dict(copied)
         self._call: Callable[[Stop], Results] | None = None
         self._destinations: dict[int, Destination] = {}
         self._inputs = self._lent = gathered
@@ -118,6 +128,8 @@ class Run:
                 unknown = next(name for name in given if name not in ports.inputs)
                 raise unknown_name("input", unknown, ports.inputs)
             for place in unusual:
+                if place < 0:
+                    continue
                 port = ports.input_list[place]
                 inputs[place], obstacle = self._read(program, port, given, inputs[place])
                 if obstacle is not None:
@@ -244,7 +256,7 @@ class Run:
         if obstacle is staging.TEXT:
             self._count(port.name, values.text_bytes(port.label, memory), obstacle)
             return memory
-        copy = staging.dense_copy(memory, f"{self._name}: staged {port.name}")
+        copy = staging.dense_copy(memory, staging.staged_name(self._name, port.name))
         self._count(port.name, copy.nbytes, obstacle)
         return copy
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from pytensor._core import Handle, fast
 from pytensor._core.devices import target_name
+from pytensor._core.dtypes import DType
 from pytensor.programs.service import Obstacle, Program
 from pytensor.tensors import copying, views
 from pytensor.tensors.info import TensorInfo
@@ -45,12 +46,16 @@ def obstacle_for(program: Program, given: Handle, ordered: Handle) -> Obstacle |
         )
     if not ordered.is_contiguous:
         return OTHER_LAYOUT if given.is_contiguous else STRIDED
-    alignment = max(program.alignment, ordered.dtype.alignment)
-    return _misaligned(alignment) if ordered.address % alignment else None
+    alignment = alignment_for(program, ordered.dtype)
+    return misaligned(alignment) if ordered.address % alignment else None
+
+
+def alignment_for(program: Program, dtype: DType) -> int:
+    return max(program.alignment, dtype.alignment)
 
 
 @cache
-def _misaligned(alignment: int) -> Obstacle:
+def misaligned(alignment: int) -> Obstacle:
     return Obstacle(f"the memory is not aligned to {alignment} bytes", _ALLOCATE)
 
 
@@ -63,6 +68,11 @@ def input_obstacle(program: Program, given: Handle, ordered: Handle) -> Obstacle
 
 def overlaps_any(memory: Handle, others: Iterable[object]) -> bool:
     return any(type(other) is Handle and memory.overlaps(other) for other in others)
+
+
+def staged_name(model: str, port: str) -> str:
+    """In the ledger."""
+    return f"{model}: staged {port}"
 
 
 def dense_copy(memory: Handle, name: str) -> Handle:

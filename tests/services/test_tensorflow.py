@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
-from tests.support import ROOT, eventually, lacking, need, need_tool, run_python
+from tests.support import ROOT, aligned, eventually, lacking, need, need_tool, run_python
 
 X = np.array([1, -2, 3, -4], "f4")
 KEPT = (16, "the graph may keep the input's memory")
@@ -536,6 +536,17 @@ def test_results_that_share_memory_with_anything_are_copied(tf):
             if name in expected:
                 assert_array_equal(result, expected[name])
             result.fill(99)
+
+
+def test_two_results_that_show_one_staged_input_do_not_share_memory(tf):
+    with building(tf) as (graph, x):
+        tf.identity(x, name="same"), tf.reshape(x, [2, 2], name="square")
+    values = aligned((4,), offset=16)
+    values[:] = X
+    first, *others = load(graph, outputs=["x", "same", "square"]).run({"x:0": values}).values()
+    first.fill(0)
+    assert [each.numpy().ravel().tolist() for each in others] == [X.tolist()] * 2
+    assert_array_equal(values, X)
 
 
 def test_a_snapshot_has_the_values_of_its_moment_and_the_assets(tf, saved, tmp_path):
