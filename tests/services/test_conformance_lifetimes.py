@@ -225,3 +225,11 @@ def test_memory_stays_as_flat_as_the_runtimes_over_200_loads(kit):
     with pt.memory.leak_check():
         grown = growth(ours) - 2 * MB
     assert grown < 0 or grown < growth(lambda: kit.models.run_directly(kit.path("affine"), [X]))
+
+
+def test_results_count_in_the_models_memory_until_they_go(kit):
+    model, x, _ = kit.load("affine")
+    results = model.run({x: pt.zeros((1024, 4))})
+    assert model.memory_stats().bytes_in_use >= 16384
+    del results
+    assert model.memory_stats().bytes_in_use == 0

@@ -79,6 +79,15 @@ def test_memory_is_staged_if_less_aligned_than_the_table_says(kit, relu, offset)
     needed = 4 if alignment == "element" else int(alignment)
     expected = (32, f"the memory is not aligned to {needed} bytes") if offset % needed else None
     assert io.copies.get(x) == expected
+    before = pt.memory.stats().bytes_copied
+    values[...] = 6
+    assert_array_equal(io.run()[y], values)
+    assert pt.memory.stats().bytes_copied - before == (32 if expected else 0)
+    if expected:
+        with pt.memory.no_copies(), pytest.raises(pt.CopyRequiredError, match="not aligned"):
+            io.run()
+        with pytest.raises(pt.UnknownNameError):
+            io.run({"typo": values})
 
 
 def test_a_forbidden_copy_is_refused_with_the_way_out(kit):
