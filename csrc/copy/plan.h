@@ -56,22 +56,23 @@ typedef struct pt_plan {
 
   pt_gather gather;
   int run_rank;              /* the first axes, which make up one run or pixel */
-  size_t run_count;          /* its elements */
+  size_t run_length;         /* its elements */
   pt_shuffle shuffle;        /* for pixels; it has no lanes if the kernels cannot help */
   pt_transpose_fn transpose; /* for a transpose, as are the next two */
   pt_transpose_fn transpose_strips;
   pt_spacing spacing;
-  bool prefetches;  /* each tile is asked for while the one before it is copied */
-  bool interleaves; /* the rows are channels, converted first and then shuffled into pixels */
-  bool scatters;    /* the last axis of the columns has gaps in the destination */
-  bool streams;     /* the result goes past the cache */
-  bool in_place;    /* tiles are gathered straight into the destination */
+  bool prefetches;       /* each tile is asked for while the one before it is copied */
+  bool interleaves;      /* the rows are channels, converted first and then shuffled into pixels */
+  bool scatters;         /* the last axis of the columns has gaps in the destination */
+  bool streams;          /* the result goes past the cache */
+  bool gathers_into_dst; /* tiles are gathered straight into the destination */
 } pt_plan;
 
 /* The heap memory that each thread needs for its tile: 0 if its stack will do. */
 static inline size_t pt_plan_scratch_bytes(const pt_plan *plan) {
   const size_t size_bytes = plan->height * plan->pitch;
-  return plan->gather == PT_GATHER_TRANSPOSE && !plan->in_place && size_bytes > PT_TILE_BYTES
+  return plan->gather == PT_GATHER_TRANSPOSE && !plan->gathers_into_dst &&
+                 size_bytes > PT_TILE_BYTES
              ? size_bytes
              : 0;
 }

@@ -34,7 +34,7 @@ static bool should_stream(const pt_planner *state, size_t least_bytes) {
 
 static void start_streaming(pt_planner *state) {
   state->plan->streams = true;
-  state->plan->in_place = false;
+  state->plan->gathers_into_dst = false;
   state->max_width = pt_lesser(state->max_width, PT_ROW_BYTES / state->plan->chain.dst_size);
 }
 
@@ -80,7 +80,7 @@ static void enlarge_tall_tile(pt_planner *state) {
     /* It waits in the second cache, and is streamed out in long rows. */
     pt_shape_block(state, KB, SCRATCH_BYTES / plan->thread_count);
     plan->pitch = (state->columns.count * size) % 256 ? 0 : PT_LINE_BYTES;
-  } else if (plan->in_place) {
+  } else if (plan->gathers_into_dst) {
     /* A long strip reads a few long runs, which the CPU prefetches. */
     pt_shape_block(state, SIZE_MAX, SHARE_BYTES);
     pt_axis *rows = pt_last_axis(state, &state->rows);
@@ -92,7 +92,7 @@ static void enlarge_tall_tile(pt_planner *state) {
 static bool try_transpose(pt_planner *state) {
   pt_plan *plan = state->plan;
   const size_t size = plan->chain.src_size;
-  if (plan->run_count > 1 || size > 8 || !plan->kernels->moves->transpose[0]) return false;
+  if (plan->run_length > 1 || size > 8 || !plan->kernels->moves->transpose[0]) return false;
   const pt_planner before = *state;
   plan->gather = PT_GATHER_TRANSPOSE;
   pt_shape_block(state, transposed_width_bytes(plan), PT_TILE_BYTES);
@@ -104,7 +104,7 @@ static bool try_transpose(pt_planner *state) {
     }
     return false;
   }
-  if (state->rows.rank > 1) plan->in_place = false;
+  if (state->rows.rank > 1) plan->gathers_into_dst = false;
   if (state->rows.count * size > PT_LINE_BYTES) enlarge_tall_tile(state);
   choose_transpose_kernels(state);
   return true;
@@ -143,7 +143,7 @@ static bool try_pixels(pt_planner *state) {
   const size_t size = plan->chain.src_size;
   const int pixel_axis = axes[0].size <= PT_MAX_CHANNELS;
   const size_t channel_count = pixel_axis ? axes[0].size : 1;
-  if (!plan->kernels->moves->shuffle || plan->run_count > PT_MAX_CHANNELS ||
+  if (!plan->kernels->moves->shuffle || plan->run_length > PT_MAX_CHANNELS ||
       state->size_bytes < MIN_SHUFFLED_COUNT * size || pixel_axis >= state->column_limit ||
       axes[pixel_axis].size < PT_LONG_RUN_COUNT ||
       !pt_shuffle_make(size, channel_count, axes[0].src_stride, axes[pixel_axis].src_stride,
@@ -151,17 +151,17 @@ static bool try_pixels(pt_planner *state) {
     return false;
   plan->gather = PT_GATHER_PIXELS;
   plan->run_rank = pixel_axis;
-  plan->run_count = channel_count;
+  plan->run_length = channel_count;
   pt_shape_rows(state, pixel_axis + 1, PT_TILE_BYTES / 4, PT_TILE_BYTES);
   return true;
 }
 
 static void gather_by_table(pt_planner *state) {
   pt_plan *plan = state->plan;
-  const size_t run_bytes = plan->run_count * plan->chain.src_size;
+  const size_t run_bytes = plan->run_length * plan->chain.src_size;
   plan->gather = PT_GATHER_RUNS;
   /* Runs of whole lines that go straight to the destination need not wait in the first cache. */
-  const bool is_free = plan->in_place && run_bytes >= PT_LINE_BYTES;
+  const bool is_free = plan->gathers_into_dst && run_bytes >= PT_LINE_BYTES;
   pt_shape_block(state, SIZE_MAX, is_free ? FREE_TILE_BYTES : PT_TILE_BYTES);
 }
 
@@ -176,13 +176,13 @@ static void choose_gather(pt_planner *state) {
          !(axes[rank].steps && count * size >= LONG_RUN_BYTES))
     count *= axes[rank++].size;
   plan->run_rank = rank;
-  plan->run_count = count;
+  plan->run_length = count;
   /* Long runs gain less from it. */
   plan->prefetches =
       state->moved_bytes >= (count * size < LONG_RUN_BYTES ? PREFETCH_BYTES : 2 * PREFETCH_BYTES);
 
   const size_t share_bytes = plan->thread_count > 1 ? SHARE_BYTES : SIZE_MAX;
-  const bool is_long = plan->in_place && plan->kernels->moves->gather_runs
+  const bool is_long = plan->gathers_into_dst && plan->kernels->moves->gather_runs
                            ? count * size >= MEMCPY_RUN_BYTES
                            : count * size >= LONG_RUN_BYTES ||
                                  (count >= PT_LONG_RUN_COUNT && count * size >= PT_LINE_BYTES);
@@ -192,7 +192,8 @@ static void choose_gather(pt_planner *state) {
   } else if (axes[rank].src_stride == 0 && axes[rank].size >= PT_LONG_RUN_COUNT &&
              2 * count <= state->max_width) {
     plan->gather = PT_GATHER_REPEAT;
-    pt_shape_rows(state, rank + 1, plan->in_place ? share_bytes : PT_TILE_BYTES, PT_TILE_BYTES);
+    pt_shape_rows(state, rank + 1, plan->gathers_into_dst ? share_bytes : PT_TILE_BYTES,
+                  PT_TILE_BYTES);
   } else if (!try_interleave(state)) {
     /* A shuffle makes one row at a time, which suits long rows of small elements. */
     const bool transposes_first =
@@ -214,7 +215,7 @@ static void limit_columns(pt_planner *state) {
   const bool may_scatter = rank < plan->rank && count < 16;
   state->dense_rank = rank;
   state->column_limit = rank + may_scatter;
-  plan->in_place = !plan->chain.stage_count && !may_scatter;
+  plan->gathers_into_dst = !plan->chain.stage_count && !may_scatter;
 
   state->max_width = SIZE_MAX;
   if (may_scatter) state->max_width = PT_ROW_BYTES / plan->chain.dst_size;
@@ -230,7 +231,7 @@ static void limit_columns(pt_planner *state) {
     state->max_width = pt_lesser(state->max_width, PT_COEFFICIENT_BYTES / coefficient_bytes);
 }
 
-static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_plan *plan) {
+static void make_plan(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_plan *plan) {
   /* Which write wins depends on their order, so such a copy is always made the same way. */
   const bool writes_collide = pt_plan_order_axes(job, plan);
   plan->kernels = writes_collide ? &pt_scalar_kernels : pt_kernels_active();
@@ -247,7 +248,7 @@ static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_
   plan->gather = PT_GATHER_NONE;
   plan->streams = plan->interleaves = plan->prefetches = false;
   plan->height = plan->pitch = 0;
-  if (!pt_plan_as_image(plan, SHARE_BYTES)) {
+  if (!pt_plan_as_image(plan, plan->thread_count > 1 ? SHARE_BYTES : SIZE_MAX)) {
     pt_planner state = {.plan = plan,
                         .size_bytes = (size_t)element_count * plan->chain.src_size,
                         .moved_bytes = moved_bytes,
@@ -265,8 +266,8 @@ static void make(const pt_copy_job *job, bool may_allocate, bool may_stream, pt_
 }
 
 void pt_plan_make(const pt_copy_job *job, bool may_allocate, pt_plan *out_plan) {
-  make(job, may_allocate, true, out_plan);
+  make_plan(job, may_allocate, true, out_plan);
   if (out_plan->streams &&
       (out_plan->scatters || out_plan->width * out_plan->chain.dst_size < MIN_STREAMED_BYTES))
-    make(job, may_allocate, false, out_plan);
+    make_plan(job, may_allocate, false, out_plan);
 }

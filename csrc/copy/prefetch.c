@@ -1,11 +1,5 @@
 #include "copy/prefetch.h"
 
-#ifdef __GNUC__
-#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
-#else
-#define PREFETCH(address) ((void)(address))
-#endif
-
 enum { FOLLOWED_RUN_BYTES = 2048 }; /* the CPU does as well with longer runs */
 
 static void insert_by_stride(pt_prefetcher *self, size_t size, ptrdiff_t stride) {
@@ -62,9 +56,9 @@ void pt_prefetch_due(pt_prefetcher *self) {
   size_t done = self->done_bytes;
   while (run) {
     const size_t end = pt_lesser(run_bytes, done + line_count * PT_LINE_BYTES);
-    for (; done < end; done += PT_LINE_BYTES, line_count--) PREFETCH(run + done);
+    for (; done < end; done += PT_LINE_BYTES, line_count--) PT_PREFETCH(run + done);
     if (done < run_bytes) break;
-    PREFETCH(run + run_bytes - 1);
+    PT_PREFETCH(run + run_bytes - 1);
     run = next_run(self, run);
     done = 0;
   }

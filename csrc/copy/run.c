@@ -46,12 +46,12 @@ static void prepare(worker *self, const pt_plan *plan) {
   const pt_axis *rows = plan->axes + plan->column_rank;
   /* A transpose's rows are dense in the source, and evenly spaced where it writes them. */
   if (plan->gather != PT_GATHER_TRANSPOSE) list_offsets(rows, plan->row_rank, true, self->src_rows);
-  if (plan->gather != PT_GATHER_TRANSPOSE || !plan->in_place)
+  if (plan->gather != PT_GATHER_TRANSPOSE || !plan->gathers_into_dst)
     list_offsets(rows, plan->row_rank, false, self->dst_rows);
   if (plan->gather == PT_GATHER_TRANSPOSE || plan->gather == PT_GATHER_RUNS)
     list_offsets(plan->axes + plan->run_rank, plan->column_rank - plan->run_rank, true,
                  self->src_columns);
-  for (size_t y = 0; y < plan->height && !plan->in_place; y++)
+  for (size_t y = 0; y < plan->height && !plan->gathers_into_dst; y++)
     self->tile_rows[y] = (ptrdiff_t)(y * plan->pitch);
   pt_steps_prepare(&self->steps, plan);
 }
@@ -86,27 +86,28 @@ static void gather(worker *self, char *base, ptrdiff_t pitch) {
   const pt_plan *plan = self->plan;
   const size_t size = plan->chain.src_size;
   if (plan->gather == PT_GATHER_TRANSPOSE) {
-    if (plan->in_place) prefetch(self, self->at.height);
+    if (plan->gathers_into_dst) prefetch(self, self->at.height);
     pt_transpose_tile(plan, base, self->at.src,
                       (pt_transposition){pitch ? pitch : plan->axes[plan->column_rank].dst_stride,
                                          self->src_columns, self->at.width, self->at.height,
                                          plan->spacing});
     return;
   }
-  const size_t count = self->at.width / plan->run_count;
+  const size_t count = self->at.width / plan->run_length;
   for (size_t y = 0; y < self->at.height; y++) {
-    if (plan->in_place) prefetch(self, 1);
+    if (plan->gathers_into_dst) prefetch(self, 1);
     char *dst = base + (pitch ? (ptrdiff_t)y * pitch : self->dst_rows[y]);
     const char *src = self->at.src + self->src_rows[y];
     if (plan->gather == PT_GATHER_PIXELS) {
       shuffle_pixels(plan, dst, src, count);
     } else if (plan->gather == PT_GATHER_REPEAT) {
-      pt_repeat_run(dst, src, count, plan->run_count * size);
+      pt_repeat_run(dst, src, count, plan->run_length * size);
     } else if (plan->kernels->moves->gather_runs &&
-               plan->run_count * size > (size_t)2 * PT_LANE_BYTES) {
-      plan->kernels->moves->gather_runs(dst, src, self->src_columns, count, plan->run_count * size);
+               plan->run_length * size > (size_t)2 * PT_LANE_BYTES) {
+      plan->kernels->moves->gather_runs(dst, src, self->src_columns, count,
+                                        plan->run_length * size);
     } else {
-      pt_gather_runs(dst, src, self->src_columns, count, plan->run_count * size);
+      pt_gather_runs(dst, src, self->src_columns, count, plan->run_length * size);
     }
   }
 }
@@ -122,9 +123,9 @@ static void write_row(worker *self, char *dst, const char *src, size_t count) {
   }
   if (plan->scatters) {
     const pt_axis *across = &plan->axes[plan->column_rank - 1];
-    const size_t run_count = plan->width / across->tile_size;
-    pt_stride_runs(dst, across->dst_stride, src, (ptrdiff_t)(run_count * size), count / run_count,
-                   run_count * size);
+    const size_t run_length = plan->width / across->tile_size;
+    pt_stride_runs(dst, across->dst_stride, src, (ptrdiff_t)(run_length * size), count / run_length,
+                   run_length * size);
   } else if (plan->streams) {
     plan->kernels->moves->stream(dst, src, count * size);
   } else {
@@ -186,7 +187,7 @@ static void copy_tile(worker *self) {
     interleave_tile(self);
   } else if (plan->gather == PT_GATHER_NONE) {
     write_rows(self, self->at.src, self->src_rows);
-  } else if (plan->in_place) {
+  } else if (plan->gathers_into_dst) {
     gather(self, self->at.dst, 0);
   } else {
     gather(self, self->tile, (ptrdiff_t)plan->pitch);
@@ -199,7 +200,7 @@ static void copy_tiles(worker *self, size_t first, size_t count) {
   pt_walk_start(plan, first, &self->at);
   pt_place next = self->at;
   for (; count > 1; count--) {
-    pt_walk_on(plan, &next);
+    pt_walk_advance(plan, &next);
     if (plan->prefetches) {
       pt_prefetch_start(&self->next_src, plan, &next, true, self->at.height);
       if (!plan->streams) pt_prefetch_start(&self->next_dst, plan, &next, false, self->at.height);

@@ -17,7 +17,7 @@ static int next_column(const pt_planner *state) {
 static int next_row(const pt_planner *state) {
   const pt_plan *plan = state->plan;
   /* A transpose writes evenly spaced rows, so a second axis would cost it a pass through a tile. */
-  if (plan->gather == PT_GATHER_TRANSPOSE && plan->in_place &&
+  if (plan->gather == PT_GATHER_TRANSPOSE && plan->gathers_into_dst &&
       state->rows.count * plan->chain.src_size >= PT_LINE_BYTES)
     return -1;
   int best = -1;
@@ -72,7 +72,7 @@ static void take_shared_axes(pt_planner *state, size_t max_count) {
   pt_axis_group *columns = &state->columns;
   for (int axis; (axis = next_column(state)) >= 0 && axis == next_row(state);) {
     const size_t count = columns->count * state->plan->axes[axis].size;
-    if (count > max_count || columns->count >= PT_LONG_RUN_COUNT * state->plan->run_count) return;
+    if (count > max_count || columns->count >= PT_LONG_RUN_COUNT * state->plan->run_length) return;
     const int rank = columns->rank;
     grow(state, columns, count);
     if (columns->rank == rank) return;
@@ -81,20 +81,20 @@ static void take_shared_axes(pt_planner *state, size_t max_count) {
 
 /* Each side first gets enough to fill a vector, since an axis may be of use to either. */
 void pt_shape_block(pt_planner *state, size_t width_bytes, size_t tile_bytes) {
-  const size_t run_count = state->plan->run_count;
-  const size_t run_bytes = run_count * state->plan->chain.src_size;
+  const size_t run_length = state->plan->run_length;
+  const size_t run_bytes = run_length * state->plan->chain.src_size;
   const size_t area = tile_bytes / run_bytes;
-  const size_t max_runs = pt_lesser(PT_TILE_MAX_OFFSETS, state->max_width / run_count);
+  const size_t max_runs = pt_lesser(PT_TILE_MAX_OFFSETS, state->max_width / run_length);
   const size_t least_rows = run_bytes < 8 ? (2 * PT_LANE_BYTES - 1) / run_bytes : 3;
   pt_axis_group *columns = &state->columns;
   pt_axis_group *rows = &state->rows;
-  grow(state, columns, pt_lesser(PT_LINE_BYTES / run_bytes + 2, max_runs) * run_count);
-  take_shared_axes(state, pt_lesser(max_runs, area / 4) * run_count);
-  grow(state, rows, pt_lesser(least_rows, area / (columns->count / run_count)));
+  grow(state, columns, pt_lesser(PT_LINE_BYTES / run_bytes + 2, max_runs) * run_length);
+  take_shared_axes(state, pt_lesser(max_runs, area / 4) * run_length);
+  grow(state, rows, pt_lesser(least_rows, area / (columns->count / run_length)));
   grow(state, columns,
-       pt_lesser(pt_lesser(width_bytes / run_bytes, area / rows->count), max_runs) * run_count);
-  grow(state, rows, pt_lesser(area / (columns->count / run_count), PT_TILE_MAX_OFFSETS));
-  grow(state, columns, pt_lesser(area / rows->count, max_runs) * run_count);
+       pt_lesser(pt_lesser(width_bytes / run_bytes, area / rows->count), max_runs) * run_length);
+  grow(state, rows, pt_lesser(area / (columns->count / run_length), PT_TILE_MAX_OFFSETS));
+  grow(state, columns, pt_lesser(area / rows->count, max_runs) * run_length);
 }
 
 void pt_arrange_axes(const pt_planner *state) {

@@ -52,7 +52,7 @@ void pt_walk_start(const pt_plan *plan, size_t tile_index, pt_place *out_place) 
   measure(plan, out_place);
 }
 
-void pt_walk_on(const pt_plan *plan, pt_place *place) {
+void pt_walk_advance(const pt_plan *plan, pt_place *place) {
   for (int i = 0; i < plan->walk_rank; i++) {
     const int axis = plan->walk[i];
     const size_t next = place->starts[axis] + plan->axes[axis].tile_size;

@@ -19,7 +19,7 @@ void pt_walk_plan(pt_plan *plan);
 void pt_walk_start(const pt_plan *plan, size_t tile_index, pt_place *out_place);
 
 /* After the last tile comes the first. */
-void pt_walk_on(const pt_plan *plan, pt_place *place);
+void pt_walk_advance(const pt_plan *plan, pt_place *place);
 
 /* The entries of the axis in this tile. */
 static inline size_t pt_place_extent(const pt_plan *plan, const pt_place *place, int axis) {

@@ -49,6 +49,7 @@ static void large_transposes_are_right_on_any_number_of_threads(void) {
     CHECK_OK(pt_copy_set_thread_count(threads));
     CHECK_EQUAL(pt_copy_thread_count(), threads);
     check_transpose(results[0], 1024, 515);
+    check_transpose(results[0], 4099, 80);
     check_transpose(results[0], 1801, 1799);
   }
 }

@@ -20,6 +20,13 @@
 #define PT_HAS_NEON_KERNELS
 #endif
 
+/* A hint that the byte will soon be used. */
+#ifdef __GNUC__
+#define PT_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define PT_PREFETCH(address) ((void)(address))
+#endif
+
 /* The two numbers of a step of arithmetic: a factor, and an offset or zero point. */
 typedef struct pt_coefficients {
   const void *factors;

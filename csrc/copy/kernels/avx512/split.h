@@ -1,4 +1,5 @@
-/* `split`, which turns pixels into planes, with VBMI's byte shuffles across whole vectors.
+/* `split` and `load_channel`, which take pixels apart, with VBMI's byte shuffles across whole
+ * vectors.
  *
  * A channel has only 256 values. For planes of one or two bytes, their results are worked out once
  * and then looked up, which takes a fraction of the instructions that the arithmetic does. */
@@ -31,14 +32,22 @@ VECTOR_INLINE bytes pick(const bytes *from, size_t count, indices picks) {
   return (bytes)_mm512_mask_blend_epi8(beyond_two, low, (__m512i)pick_from_two(from + 2, picks));
 }
 
-typedef struct channel {
+VECTOR_INLINE ints load_channel(const char *pixels, size_t channel, size_t channel_count,
+                                size_t stride, row_part part) {
+  const size_t early = part == ROW_END ? VECTOR_BYTES - (LANES - 1) * stride - channel_count : 0;
+  const ints picks = COUNTING_INTS * (int)stride + (int)(channel + early);
+  return (ints)_mm512_maskz_permutexvar_epi8(0x1111111111111111, (__m512i)picks,
+                                             (__m512i)load_ints(pixels - early));
+}
+
+typedef struct plane_table {
   floats factor;
   floats offset;
-  indices picks[2]; /* its bytes among the pixels; for float32, in the first loads and the last */
+  indices picks;       /* its bytes among the pixels */
   bytes results[2][4]; /* the low byte of each value's result, and the high one */
-} channel;
+} plane_table;
 
-VECTOR_INLINE void tabulate(channel *self, pt_dtype dtype) {
+VECTOR_INLINE void tabulate(plane_table *self, pt_dtype dtype) {
   UNROLLED(part, 4) {
     bytes stored[2];
     UNROLLED(v, 4) {
@@ -59,17 +68,8 @@ VECTOR_INLINE void tabulate(channel *self, pt_dtype dtype) {
 }
 
 VECTOR_INLINE void store_plane(char *dst, size_t first, const bytes *loaded, size_t stride,
-                               const channel *how, pt_dtype dtype) {
-  if (dtype == PT_FLOAT32) {
-    UNROLLED(v, 4) {
-      const __m512i values = _mm512_maskz_permutexvar_epi8(
-          0x1111111111111111, (__m512i)how->picks[v == 3], (__m512i)loaded[v]);
-      store_floats(dst + (first + v * LANES) * 4,
-                   to_floats((ints)values) * how->factor + how->offset);
-    }
-    return;
-  }
-  const indices values = (indices)pick(loaded, stride, how->picks[0]);
+                               const plane_table *how, pt_dtype dtype) {
+  const indices values = (indices)pick(loaded, stride, how->picks);
   const bytes low = pick(how->results[0], 4, values);
   if (dtype == PT_INT8 || dtype == PT_UINT8) {
     store_bytes(dst + first, low);
@@ -83,24 +83,20 @@ VECTOR_INLINE void store_plane(char *dst, size_t first, const bytes *loaded, siz
 VECTOR_INLINE void split(char *restrict dst, const char *restrict src, const pt_image *image,
                          size_t channel_count, size_t stride, pt_dtype dtype) {
   /* The last load of a group starts early, so that it ends with the last pixel's last channel. */
-  const size_t load_count = dtype == PT_FLOAT32 ? 4 : stride;
-  const size_t step = GROUP * stride / load_count;
-  const size_t early = VECTOR_BYTES - step + stride - channel_count;
+  const size_t early = stride - channel_count;
   indices places = COUNTING_BYTES;
-  if (dtype == PT_FLOAT32) places /= 4;
   /* Unpacking works lane by lane, so each lane takes eight pixels from each half of the group. */
   if (dtype == PT_FLOAT16 || dtype == PT_BFLOAT16)
     places = places / 16 * 8 + (places & 7) + (places & 8) * 4;
 
-  channel channels[PT_MAX_CHANNELS];
+  plane_table channels[PT_MAX_CHANNELS];
   UNROLLED(c, channel_count) {
-    channel *each = &channels[c];
+    plane_table *each = &channels[c];
     each->factor = image->factors[c] - (floats){0};
     each->offset = image->offsets[c] - (floats){0};
-    each->picks[0] = places * (uint8_t)stride + (uint8_t)c;
-    each->picks[1] = each->picks[0] + (uint8_t)early;
-    if (dtype == PT_FLOAT32) continue;
-    each->picks[0] += (indices)(each->picks[0] >= (uint8_t)((stride - 1) * step)) & (uint8_t)early;
+    each->picks = places * (uint8_t)stride + (uint8_t)c;
+    each->picks +=
+        (indices)(each->picks >= (uint8_t)((stride - 1) * VECTOR_BYTES)) & (uint8_t)early;
     tabulate(each, dtype);
   }
 
@@ -109,11 +105,14 @@ VECTOR_INLINE void split(char *restrict dst, const char *restrict src, const pt_
   for (size_t y = 0; y < image->height; y++) {
     const char *pixels = src + (ptrdiff_t)y * image->pixel_row_stride;
     char *planes = dst + (ptrdiff_t)y * image->plane_row_stride;
+    const char *next_row = row_to_prefetch(pixels, image, y);
     for (size_t next = 0; next < last + GROUP; next += GROUP) {
       const size_t first = next < last ? next : last;
+      prefetch_bytes(next_row + first * stride, GROUP * stride);
       bytes loaded[4];
-      UNROLLED(v, load_count)
-      loaded[v] = load_bytes(pixels + first * stride + v * step - (v == load_count - 1) * early);
+      UNROLLED(v, stride)
+      loaded[v] =
+          load_bytes(pixels + first * stride + v * VECTOR_BYTES - (v == stride - 1) * early);
       UNROLLED(c, channel_count)
       store_plane(planes + (ptrdiff_t)c * plane_stride, first, loaded, stride, &channels[c], dtype);
     }

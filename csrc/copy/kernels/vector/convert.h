@@ -10,15 +10,24 @@
     if (first + (lanes) > count) first = count - (lanes);                                          \
     store(dst + first * (size), NTH(0, lanes, result));                                            \
   }
-#define EACH_FOUR(lanes, ...)                                                                      \
+/* A store that straddles two cache lines costs as much as two, so a long loop avoids them. */
+#define HEAD(result, lanes, size, store, how)                                                      \
   size_t first = 0;                                                                                \
+  if ((lanes) * (size) >= VECTOR_BYTES && count >= (size_t)8 * (lanes) &&                          \
+      count_to_aligned(dst, size)) {                                                               \
+    store(dst, NTH(0, lanes, result));                                                             \
+    first = count_to_aligned(dst, size);                                                           \
+  }
+#define EACH_FOUR(lanes, ...)                                                                      \
   for (; first + (size_t)4 * (lanes) <= count; first += (size_t)4 * (lanes))
 #define LOOP(result, ...)                                                                          \
+  HEAD(result, __VA_ARGS__)                                                                        \
   EACH_FOUR(__VA_ARGS__) STORE_FOUR(dst, result, __VA_ARGS__);                                     \
   TAIL(result, __VA_ARGS__)
 
 /* `guess` is cheaper than `result`, and the same wherever `doubt` is zero. */
 #define GUESSING_LOOP(guess, doubt, result, ...)                                                   \
+  size_t first = 0;                                                                                \
   EACH_FOUR(__VA_ARGS__) {                                                                         \
     const ints doubts =                                                                            \
         NTH(0, LANES, doubt) | NTH(1, LANES, doubt) | NTH(2, LANES, doubt) | NTH(3, LANES, doubt); \

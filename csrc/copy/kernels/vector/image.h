@@ -1,7 +1,8 @@
 /* The image kernels, as the table `images`.
  *
  * Besides what numbers.h needs, the including file provides:
- *   split           from split.h, or its own
+ *   split           from split.h, or its own, for planes of one or two bytes
+ *   load_channel    likewise: one channel of LANES pixels
  *   spread_lanes    loads 16 bytes for each lane, `step` apart
  *   scatter_lanes   stores them likewise, from the first to the last
  *   look_up         looks bytes up within each lane; 0x80 gives 0
@@ -10,6 +11,61 @@
 #define PYTENSOR_COPY_KERNELS_VECTOR_IMAGE_H
 
 #include "copy/kernels/vector/numbers.h"
+
+/* Each plane's stores are aligned, so each starts at a pixel of its own. */
+VECTOR_INLINE void split_to_floats(char *restrict dst, const char *restrict src,
+                                   const pt_image *image, size_t channel_count, size_t stride) {
+  enum { STEP = 64, REACH = 6 }; /* pixels at a time, and those that a load may reach beyond them */
+  _Static_assert(2 * LANES + REACH <= PT_MIN_IMAGE_WIDTH, "a row has room for its first loads");
+  const size_t width = image->width;
+  const ptrdiff_t plane_stride = image->plane_stride;
+  floats factors[PT_MAX_CHANNELS];
+  floats offsets[PT_MAX_CHANNELS];
+  UNROLLED(c, channel_count) {
+    factors[c] = image->factors[c] - (floats){0};
+    offsets[c] = image->offsets[c] - (floats){0};
+  }
+  for (size_t y = 0; y < image->height; y++) {
+    const char *pixels = src + (ptrdiff_t)y * image->pixel_row_stride;
+    const char *next_row = row_to_prefetch(pixels, image, y);
+    char *planes = dst + (ptrdiff_t)y * image->plane_row_stride;
+#define SPLIT_VECTOR(c, x, part)                                                                   \
+  store_floats(planes + (ptrdiff_t)(c) * plane_stride + (x) * 4,                                   \
+               to_floats(load_channel(pixels + (x) * stride, c, channel_count, stride, part)) *    \
+                       factors[c] +                                                                \
+                   offsets[c])
+    size_t starts[PT_MAX_CHANNELS];
+    UNROLLED(c, channel_count) {
+      const size_t head = count_to_aligned(planes + (ptrdiff_t)c * plane_stride, 4);
+      if (head) SPLIT_VECTOR(c, (size_t)0, ROW_START);
+      SPLIT_VECTOR(c, head, ROW_START);
+      starts[c] = head + LANES;
+    }
+    size_t done = 0;
+    for (; done + (2 * LANES + STEP + REACH) <= width; done += STEP) {
+      prefetch_bytes(next_row + done * stride, STEP * stride);
+      UNROLLED(c, channel_count) {
+        UNROLLED(v, STEP / LANES) SPLIT_VECTOR(c, starts[c] + done + v * LANES, ROW_MIDDLE);
+      }
+    }
+    for (size_t at = done * stride; at < width * stride; at += PT_LINE_BYTES)
+      PT_PREFETCH(next_row + at);
+    UNROLLED(c, channel_count) {
+      size_t x = starts[c] + done;
+      for (; x + LANES < width; x += LANES) SPLIT_VECTOR(c, x, ROW_END);
+      SPLIT_VECTOR(c, width - LANES, ROW_END);
+    }
+  }
+}
+
+VECTOR_INLINE void split_to(char *dst, const char *src, const pt_image *image, size_t channel_count,
+                            size_t stride, pt_dtype dtype) {
+  if (dtype == PT_FLOAT32) {
+    split_to_floats(dst, src, image, channel_count, stride);
+  } else {
+    split(dst, src, image, channel_count, stride, dtype);
+  }
+}
 
 VECTOR_INLINE floats load_plane(const char *src, size_t first, pt_dtype dtype) {
   return dtype == PT_FLOAT32 ? load_floats(src + first * 4) : load_FLOAT16(src + first * 2);
@@ -59,11 +115,11 @@ VECTOR_INLINE void merge(char *restrict dst, const char *restrict src, const pt_
 #define DEFINE_SPLIT(type)                                                                         \
   IMAGE_KERNEL(split_##type) {                                                                     \
     if (image->pixel_stride == 3) {                                                                \
-      split(dst, src, image, 3, 3, PT_##type);                                                     \
+      split_to(dst, src, image, 3, 3, PT_##type);                                                  \
     } else if (image->channel_count == 3) {                                                        \
-      split(dst, src, image, 3, 4, PT_##type);                                                     \
+      split_to(dst, src, image, 3, 4, PT_##type);                                                  \
     } else {                                                                                       \
-      split(dst, src, image, 4, 4, PT_##type);                                                     \
+      split_to(dst, src, image, 4, 4, PT_##type);                                                  \
     }                                                                                              \
   }
 #define DEFINE_MERGE(type)                                                                         \

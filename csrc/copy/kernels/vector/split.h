@@ -1,4 +1,5 @@
-/* `split`, which turns pixels into planes, with shuffles that stay within 16-byte lanes.
+/* `split` and `load_channel`, which take pixels apart, with shuffles that stay within 16-byte
+ * lanes.
  *
  * Besides what image.h needs, the including file provides:
  *   pack_signed_lanes  as pack_lanes, to int8 */
@@ -16,12 +17,25 @@ VECTOR_INLINE ints places(void) {
   return load_ints(numbers);
 }
 
+VECTOR_INLINE ints load_channel(const char *pixels, size_t channel, size_t channel_count,
+                                size_t stride, row_part part) {
+  const ints picks = (places() * (int)stride + (int)channel) | (int)0x80808000;
+  const size_t spare = PT_LANE_BYTES - 4 * stride;
+  if (part == ROW_MIDDLE && LANES == 8) {
+    /* One load will do, if its lanes meet between the fourth pixel and the fifth. */
+    int32_t shifts[LANES] = {0};
+    UNROLLED(i, 4) shifts[i] = (int32_t)spare;
+    return look_up(load_ints(pixels - spare), picks + load_ints(shifts));
+  }
+  const size_t early = part == ROW_END ? spare + stride - channel_count : 0;
+  return look_up(spread_lanes(pixels - early, 4 * stride), picks + (int)early);
+}
+
 #define STORE(...) STORE_FOUR(__VA_ARGS__)
 #define ROUNDED(x)                                                                                 \
   round_small((x)[0]), round_small((x)[1]), round_small((x)[2]), round_small((x)[3])
 
 VECTOR_INLINE void store_plane(char *dst, size_t first, const floats *x, pt_dtype dtype) {
-  if (dtype == PT_FLOAT32) STORE(dst, x[n], TO_FLOATS);
   if (dtype == PT_FLOAT16) STORE(dst, x[n], TO_FLOAT16);
   if (dtype == PT_BFLOAT16) STORE(dst, round_to_bfloat16(x[n]), TO_UINT16);
   if (dtype == PT_INT8) store_ints(dst + first, pack_signed_lanes(ROUNDED(x)));
@@ -81,9 +95,14 @@ VECTOR_INLINE void split(char *restrict dst, const char *restrict src, const pt_
   for (size_t y = 0; y < image->height; y++) {
     const char *pixels = src + (ptrdiff_t)y * image->pixel_row_stride;
     char *planes = dst + (ptrdiff_t)y * image->plane_row_stride;
+    const char *next_row = row_to_prefetch(pixels, image, y);
     split_group(planes, pixels, 0, 0, &how);
-    for (size_t next = GROUP; next < last + GROUP; next += GROUP)
-      split_group(planes, pixels, next < last ? next : last, early, &how);
+    prefetch_bytes(next_row, GROUP * stride);
+    for (size_t next = GROUP; next < last + GROUP; next += GROUP) {
+      const size_t first = next < last ? next : last;
+      prefetch_bytes(next_row + first * stride, GROUP * stride);
+      split_group(planes, pixels, first, early, &how);
+    }
   }
 }
 

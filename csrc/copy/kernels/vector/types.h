@@ -32,6 +32,24 @@ typedef uint64_t ulongs __attribute__((vector_size(VECTOR_BYTES)));
 typedef float half_floats __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef int32_t half_ints __attribute__((vector_size(VECTOR_BYTES / 2)));
 
+/* Where in a row a load is. It may reach past its own pixels only towards the rest of the row. */
+typedef enum row_part { ROW_START, ROW_MIDDLE, ROW_END } row_part;
+
+/* The elements of `size` bytes before the next address at which a vector is aligned. */
+VECTOR_INLINE size_t count_to_aligned(const char *address, size_t size) {
+  return -(uintptr_t)address % VECTOR_BYTES / size;
+}
+
+/* The rows of a crop are too far apart for the CPU to see the next one coming. */
+VECTOR_INLINE const char *row_to_prefetch(const char *pixels, const pt_image *image, size_t y) {
+  return y + 1 < image->height ? pixels + image->pixel_row_stride : pixels;
+}
+
+VECTOR_INLINE void prefetch_bytes(const char *first, size_t size_bytes) {
+  const size_t line_count = (size_bytes - 1) / PT_LINE_BYTES + 1;
+  UNROLLED(i, line_count) PT_PREFETCH(first + i * PT_LINE_BYTES);
+}
+
 #define DEFINE_ACCESS(type)                                                                        \
   VECTOR_INLINE type load_##type(const void *src) {                                                \
     type value;                                                                                    \
