@@ -12,6 +12,8 @@ INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 # CFFI has no preprocessor. It reads integer constants itself; every other directive goes.
 DIRECTIVE = re.compile(r"^#(?!define PT_\w+ \d+$).*$", re.MULTILINE)
 CPLUSPLUS_GUARD_OR_EXPORT = re.compile(r"\bPT_(API|BEGIN_DECLS|END_DECLS)\b")
+# CFFI before 2.1 expects Python.h to bring these, which it does not under the stable ABI of 3.11.
+PRELUDE = b"#include <Python.h>\n#include <stdlib.h>\n#include <string.h>\n"
 
 
 def declarations(header: Path, seen: set[Path]) -> str:
@@ -36,6 +38,7 @@ def main(output: str) -> None:
     includes = "".join(f'#include "{h.parent.name}/{h.name}"\n' for h in headers)
     ffi.set_source("pytensor._core._cffi", includes, compiler_verbose=False)
     ffi.emit_c_code(output)
+    Path(output).write_bytes(PRELUDE + Path(output).read_bytes())
 
 
 if __name__ == "__main__":

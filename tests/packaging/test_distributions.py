@@ -18,6 +18,12 @@ pytestmark = pytest.mark.download
 
 # Only the Pythons that are already here, and nothing of the environment that runs the tests.
 APART = {"UV_PYTHON_DOWNLOADS": "never", "PYTHONPATH": ""}
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+
+
+def lowest_versions(requirements):
+    assert all(">=" in requirement for requirement in requirements)
+    return [requirement.replace(">=", "==") for requirement in requirements]
 
 
 def find_python(version):
@@ -44,12 +50,17 @@ def pythons():
 
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
-    """`build` makes the sdist, and then the wheel from that."""
+    """`build` makes the sdist, and then the wheel from that, with the oldest tools allowed."""
     need_installed("uv")
     need_installed("build")
     folder = tmp_path_factory.mktemp("dist")
     build = [sys.executable, "-m", "build", "--installer=uv"]
-    run(*build, "--outdir", folder, ROOT, cwd=folder, env=APART)
+    tools = PYPROJECT["build-system"]["requires"]
+    if sys.version_info < (3, 13):  # for which the oldest NumPy has no wheel
+        tools = lowest_versions(tools)
+    (folder / "tools.txt").write_text("\n".join(tools))
+    env = {**APART, "UV_CONSTRAINT": folder / "tools.txt"}
+    run(*build, "--outdir", folder, ROOT, cwd=folder, env=env)
     return folder
 
 
@@ -103,20 +114,14 @@ def test_the_wheel_is_manylinux_with_nothing_to_bundle(wheel, tmp_path):
     assert files[0] == files[1]
 
 
-def lowest_versions():
-    """The package's dependencies and those of the extra `onnx`, each held to its lower bound."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    allowed = project["dependencies"] + project["optional-dependencies"]["onnx"]
-    assert all(">=" in requirement for requirement in allowed)
-    return [requirement.replace(">=", "==") for requirement in allowed]
-
-
 @pytest.mark.parametrize("age", ["oldest", "newest"])
 def test_one_wheel_works_with_the_oldest_versions_and_the_newest(wheel, pythons, tmp_path, age):
     # A space in the path is what most often breaks a compiler's flags.
     folder = tmp_path / "my project"
     folder.mkdir()
-    versions = lowest_versions() if age == "oldest" else ["numpy>=2"]
+    project = PYPROJECT["project"]
+    allowed = project["dependencies"] + project["optional-dependencies"]["onnx"]
+    versions = lowest_versions(allowed) if age == "oldest" else ["numpy>=2"]
     programs = install(pythons[age], folder, f"{wheel}[onnx]", *versions, "pytest", "hypothesis")
     check_demo(programs, folder)
 

@@ -226,6 +226,16 @@ def test_predictors_with_one_cache_map_the_same_weights(tmp_path):
         )
 
 
+def test_a_model_that_keeps_state_is_warned_of():
+    need_installed("ai_edge_litert")
+    from tests.flat_models import fused_lstm, tflite
+
+    with pt.Computation.load(tflite(fused_lstm())) as model:
+        snapshot = model.snapshot()
+    with pytest.warns(RuntimeWarning, match="keeps state"):
+        Predictor(snapshot)
+
+
 def test_importing_the_module_does_not_import_ray():
     run_python("import sys, pytensor.ray; assert 'ray' not in sys.modules")
 
