@@ -10,7 +10,14 @@ __all__ = ["adopt", "export"]
 
 
 def export(tensor: TensorBase) -> int:
-    """A new reference on the view of this moment. Its receiver calls `pt_tensor_release`."""
+    """Give a tensor to native code in this process.
+
+    Args:
+        tensor: any kind of tensor. Its receiver sees the memory that it shows now.
+
+    Returns:
+        The address of a `pt_tensor`, with a reference for the receiver to `pt_tensor_release`.
+    """
     if not isinstance(tensor, TensorBase):
         raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
     handle = tensor._view()
@@ -19,7 +26,14 @@ def export(tensor: TensorBase) -> int:
 
 
 def adopt(address: int) -> Tensor:
-    """Take over a reference on a `pt_tensor`."""
+    """Take a tensor from native code in this process.
+
+    Args:
+        address: that of a `pt_tensor`. One reference on it passes to the Tensor that is returned.
+
+    Raises:
+        ArgumentError: the address is 0.
+    """
     handle = fast.adopt(checked_address(address))
     announce_if_shared(handle)
     return tensor_of_handle(handle)

@@ -27,9 +27,10 @@ static bool is_about_given_shape(const char *message) {
 
 static void set_failure(native_run *run, const char *first, const char *second) {
   const size_t size_bytes = strlen(first) + strlen(second) + 1;
+  char *text = malloc(size_bytes);
+  if (text) (void)snprintf(text, size_bytes, "%s%s", first, second);
   free(run->failure);
-  run->failure = malloc(size_bytes);
-  if (run->failure) (void)snprintf(run->failure, size_bytes, "%s%s", first, second);
+  run->failure = text;
 }
 
 /* Takes an OrtStatus over. */
@@ -180,25 +181,32 @@ static bool failed_for_given_shape(const native_run *run) {
   return run->failure && is_about_given_shape(run->failure);
 }
 
+/* GroupQueryAttention has its own words for most steps that are too long. */
+static bool failed_for_capacity(const native_run *run) {
+  if (!run->failure || !(failed_for_given_shape(run) || strstr(run->failure, "for a static cache")))
+    return false;
+  for (size_t i = 0; i < run->output_count; i++) {
+    if (is_updated_in_place(run, i)) return true;
+  }
+  return false;
+}
+
 static pt_status run_session(call *self) {
   native_run *run = self->run;
   pt_status status = add_feeds(self);
   if (status == PT_OK) status = fetch(self, true);
   if (failed_for_given_shape(run)) {
-    /* Only a run shows the real shape. A session has no state that a second one could harm. */
+    /* Only a run shows the real shape, so run again, and let the caller copy the result. */
     free(run->failure);
     run->failure = NULL;
     status = fetch(self, false);
-    if (failed_for_given_shape(run)) {
-      char *words = run->failure;
-      run->failure = NULL;
-      set_failure(run,
-                  "the state that is carried in place has no room for this run: allocate it "
-                  "with more capacity, or rewind. ",
-                  words);
-      free(words);
-      status = PT_ERROR_CAPACITY;
-    }
+  }
+  if (failed_for_capacity(run)) {
+    set_failure(run,
+                "the state that is carried in place has no room for this run: allocate it "
+                "with more capacity, or rewind. ",
+                run->failure);
+    status = PT_ERROR_CAPACITY;
   }
   release_from(self, 0);
 

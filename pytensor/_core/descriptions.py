@@ -7,7 +7,18 @@ from pytensor._core.calls import CData, address_of, py_text, struct
 
 
 class AllocationDescription(NamedTuple):
-    """One root buffer, at the moment that it was asked."""
+    """The facts about one buffer, as `describe()` and `memory.live()` return them.
+
+    Attributes:
+        requested_bytes: its size.
+        allocated_bytes: what its allocator set aside for it.
+        allocator_name: such as "pool", or "borrowed" for another library's memory.
+        allocation_id: a number from 1 that no other buffer in this process ever has.
+        has_single_reference: whether nothing of pytensor's holds it but whatever was asked.
+        ptr: its address, or a device's handle.
+        name: what it was named, such as its model or port.
+        origin: the "path:line" that made it, if origins were being tracked.
+    """
 
     requested_bytes: int
     allocated_bytes: int

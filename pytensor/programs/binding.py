@@ -34,11 +34,17 @@ class Binding:
     unbinds it. `binding[name]` is the GraphTensor of that input or output, or of the input if both
     have the name. One thread at a time may run a binding, and any thread may cancel it.
 
-    >>> io = model.bind()
-    >>> io["x"] = x = np.ones((1, 2), "float32")
-    >>> x += 1  # each run reads what the memory holds then
-    >>> io.run()["y"].tolist()
-    [[4.0, 4.0]]
+    >>> import numpy as np, onnx.parser, pytensor as pt
+    >>> graph = '<ir_version: 10, opset_import: ["": 21]> g (float[n] x) => (float[n] y)'
+    >>> doubler = onnx.parser.parse_model(graph + "{ y = Add(x, x) }").SerializeToString()
+    >>> io = pt.Computation.load(doubler).bind()
+    >>> io["x"] = x = np.ones(1, "float32")
+    >>> x += 2  # each run reads what the memory holds then
+    >>> io.run()["y"].item()
+    6.0
+    >>> io.carry({"y": "x"})  # each result is now the next input
+    >>> [io.run()["y"].item() for _ in range(3)]
+    [6.0, 12.0, 24.0]
     """
 
     __slots__ = ("__weakref__", "_enter", "_ports")
@@ -128,12 +134,6 @@ class Binding:
             DTypeError, ShapeError: an output does not fit its input.
             StateError: an output has memory given, or the binding is running.
             ArgumentError: the model's graph does not show `in_place` to be safe.
-
-        >>> io = model.bind()
-        >>> io["x"] = np.ones((1, 2), "float32")
-        >>> io.carry({"y": "x"})
-        >>> [io.run()["y"].item(0) for _ in range(3)]
-        [2.0, 4.0, 8.0]
         """
         pairs = tuple(outputs_to_inputs.items())
         carried = Carried(pairs, bool(in_place and pairs))

@@ -40,10 +40,14 @@ class Computation:
     It is the model's only owner: it can be moved but not copied, and `reset()` or the end of a
     `with` block frees the model. Any number of threads may use it at once.
 
-    >>> print(model.program_shape)
-    (x: f32[batch,2]) -> (y: f32[batch,2])
-    >>> model.run({"x": np.array([[1, 2]], "float32")})["y"].tolist()
-    [[2.0, 4.0]]
+    >>> import numpy as np, onnx.parser, pytensor as pt
+    >>> graph = '<ir_version: 10, opset_import: ["": 21]> g (float[n] x) => (float[n] y)'
+    >>> doubler = onnx.parser.parse_model(graph + "{ y = Add(x, x) }").SerializeToString()
+    >>> with pt.Computation.load(doubler) as model:
+    ...     print(model.program_shape)
+    ...     print(model.run({"x": np.array([1, 2], "float32")})["y"].tolist())
+    (x: f32[n]) -> (y: f32[n])
+    [2.0, 4.0]
     """
 
     __slots__ = ("__weakref__", "_owned")

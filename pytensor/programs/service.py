@@ -37,7 +37,12 @@ Results: TypeAlias = Sequence[Any]
 
 
 class Copy(NamedTuple):
-    """An implicit copy that a run made for one port."""
+    """A copy that a run could not avoid, as `Binding.copies` lists them.
+
+    Attributes:
+        nbytes: how much was copied.
+        reason: why, such as "the memory is strided".
+    """
 
     nbytes: int
     reason: str

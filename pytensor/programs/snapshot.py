@@ -14,9 +14,13 @@ from pytensor.errors import FormatError
 
 @dataclass(frozen=True, repr=False)
 class Snapshot:
-    """What `Computation.snapshot` returns. It can be pickled, saved and loaded.
+    """A whole model in memory, as `Computation.snapshot` returns it.
 
-    Only `format` and `save` are public; the other fields are for services.
+    It needs the model's files no more. It can be pickled, saved, and given to `Computation.load`.
+
+    Attributes:
+        format: the runtime's format, such as "onnx" or "saved_model". The other fields are for
+            services.
     """
 
     format: str  # such as "onnx" or "saved_model"
@@ -30,10 +34,15 @@ class Snapshot:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file or folder that the runtime itself loads.
+        """Write the model as the file or folder that its runtime loads.
 
-        It is written aside and then renamed, so a failure leaves what was there. It replaces a
-        file, or a folder that holds only a model of this kind.
+        It is written aside and then renamed, so a failure leaves what was there.
+
+        Args:
+            path: a new place, a file to replace, or a folder that holds only a model of this kind.
+
+        Raises:
+            FileExistsError: saving would destroy something that is no part of this model.
         """
         target = Path(path).resolve()
         self._check_replaceable(target)

@@ -95,17 +95,24 @@ def converted(
 
 
 def isa() -> str:
-    """The copy kernels in use: "scalar", "avx2", "avx512" or "neon"."""
+    """Return the instruction set of the copy kernels: "scalar", "avx2", "avx512" or "neon"."""
     return py_text(lib.pt_copy_isa()) or ""
 
 
 def set_num_threads(n: int) -> None:
-    """Set the most threads that one large copy uses, the caller's included."""
+    """Set the most threads that one large copy uses, for the whole process.
+
+    Args:
+        n: their number, the caller's included. A model's threads are set by `Computation.load`.
+
+    Raises:
+        ArgumentError: it is less than 1.
+    """
     if not 1 <= index(n) < 2**31:
         raise ArgumentError(f"the number of threads must be at least 1, got {n}")
     check(lib.pt_copy_set_thread_count(n))
 
 
 def get_num_threads() -> int:
-    """The most threads that one large copy uses."""
+    """Return the most threads that one large copy uses."""
     return int(lib.pt_copy_thread_count())

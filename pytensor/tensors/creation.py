@@ -32,10 +32,31 @@ def empty(
     allocator: AllocatorLike = "pool",
     target: str = "cpu",
 ) -> Tensor:
-    """New memory with unspecified contents, 64-byte aligned and followed by 64 spare bytes.
+    """Allocate a tensor, with unspecified contents.
 
-    `padding` is a (before, after) pair of elements per axis. `minor_to_major` lists the axes from
-    the fastest-varying to the slowest. `name` labels the root in the ledger.
+    Its memory is aligned to 64 bytes and followed by 64 spare ones, so every runtime can use it.
+
+    Args:
+        shape: a size, or up to 16 of them.
+        dtype: a NumPy dtype or its name; bfloat16 and the float8s too.
+        layout: a capital letter for each axis, such as "NCHW".
+        quantization: how stored integers stand for real values.
+        name: what reports of memory call it.
+        padding: a border of (before, after) elements for each axis, which `padded()` shows.
+        minor_to_major: the axes from the fastest-varying to the slowest; by default, row-major.
+        allocator: "pool", "system", "shared" (for other processes) or an Arena.
+        target: the device, such as "opencl:1".
+
+    Returns:
+        The new Tensor.
+
+    Raises:
+        ShapeError, DTypeError: the description is not valid.
+        OutOfMemoryError: it would pass the limit, the arena or the machine.
+
+    >>> import pytensor as pt
+    >>> pt.empty((1, 3, 4, 4), "uint8", layout="NCHW").strides
+    (48, 16, 4, 1)
     """
     device = HOST if target == "cpu" else parse_target(target)
     return tensor_of_handle(
@@ -57,7 +78,15 @@ def zeros(
     allocator: AllocatorLike = "pool",
     target: str = "cpu",
 ) -> Tensor:
-    """As `empty`, filled with zero (the zero point, if quantized), the padding too."""
+    """Allocate a tensor that is filled with zero, its padding too.
+
+    It takes the arguments of `empty`, and raises its errors. A quantized tensor is filled with its
+    zero point, which stands for zero.
+
+    >>> import pytensor as pt
+    >>> pt.zeros(2, "uint8", quantization=pt.Quantization(0.5, 128)).tolist()
+    [128, 128]
+    """
     described = shape, dtype, layout, quantization, name, padding, minor_to_major
     return tensor_of_handle(
         roots.allocate(*described, allocator, parse_target(target), zeroed=True)
@@ -71,10 +100,26 @@ def as_tensor(
     quantization: Quantization | None = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """Wrap an array, a DLPack producer or a buffer, and keep it alive.
+    """Make a Tensor that shares another object's memory, and keeps that object alive.
 
-    `layout` and `quantization` label it. `copy=None` copies only if it must, False raises
-    CopyRequiredError instead, and True always copies.
+    Args:
+        obj: a NumPy array, anything with DLPack or the buffer protocol, or a list of numbers.
+        layout: a label for the axes as they are, such as "HWC".
+        quantization: how its integers stand for real values.
+        copy: None copies only what cannot be shared, False refuses to, and True always copies.
+
+    Returns:
+        The Tensor, which is read-only if the shared memory is.
+
+    Raises:
+        CopyRequiredError: it needs a copy, and `copy=False` or `memory.no_copies()` forbids one.
+        DTypeError, ShapeError: it is not an array of numbers, or a label does not fit it.
+
+    >>> import numpy as np, pytensor as pt
+    >>> array = np.zeros(3, "int32")
+    >>> pt.as_tensor(array)[1] = 7
+    >>> array.tolist()
+    [0, 7, 0]
     """
     handle = importing.share(obj)
     implicit = handle is None and not copy
@@ -88,7 +133,16 @@ def as_tensor(
 
 
 def from_dlpack(obj: object, *, copy: bool | None = None) -> Tensor:
-    """`as_tensor` as the array API spells it, for DLPack producers alone."""
+    """Make a Tensor that shares the memory of a DLPack producer, such as a PyTorch tensor.
+
+    Args:
+        obj: an object with `__dlpack__`, or a capsule.
+        copy: as for `as_tensor`.
+
+    Raises:
+        AttributeError: it is no producer, as the array API standard asks.
+        CopyRequiredError: it needs a copy, and copies are forbidden.
+    """
     if not dlpack.is_producer(obj):
         raise AttributeError(f"this {type(obj).__name__} has no __dlpack__: use as_tensor")
     return as_tensor(obj, copy=copy)
@@ -104,10 +158,26 @@ def from_pointer(
     deleter: Callable[[], object] | None = None,
     readonly: bool = False,
 ) -> Tensor:
-    """Wrap foreign host memory, whose first element is at `address`.
+    """Make a Tensor over host memory at a raw address, such as a C library's.
 
-    When the last holder goes, `deleter()` runs and `owner` is dropped. If this raises, the memory
-    is still the caller's.
+    The memory must stay valid for as long as anything can reach the tensor or a view of it.
+
+    Args:
+        address: that of the first element.
+        shape: the size of each axis.
+        dtype: the type of the elements.
+        strides: in bytes; by default, dense and row-major.
+        owner: an object that is kept alive until the last holder has gone.
+        deleter: called once, with no arguments, at that time. If this call raises, it never is.
+        readonly: whether writes are refused.
+
+    Raises:
+        ArgumentError, ShapeError, DTypeError: the address or the description is not valid.
+
+    >>> import ctypes, pytensor as pt
+    >>> numbers = (ctypes.c_int16 * 3)(1, 2, 3)
+    >>> pt.from_pointer(ctypes.addressof(numbers), 3, "int16", owner=numbers).tolist()
+    [1, 2, 3]
     """
     if deleter is not None and not callable(deleter):
         raise TypeError(f"'deleter' must be callable, got {deleter!r}")

@@ -43,7 +43,7 @@ def _gpu_made_current(source: Any) -> AbstractContextManager[object]:
     if getattr(source, "is_cuda", False) and "torch" in sys.modules:
         context = sys.modules["torch"].cuda.device_of(source)
     elif isinstance(source, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        context = source.device
+        context = cast(Any, source).device
     else:
         context = nullcontext()
     return cast(AbstractContextManager[object], context)

@@ -23,7 +23,23 @@ ShapeLike: TypeAlias = int | Sequence[int]
 
 @dataclass(frozen=True, init=False, repr=False)
 class TensorInfo:
-    """A frozen description. An open dimension is None or a name; a `shape` of None is any rank."""
+    """The description of a tensor, or of a model's input or output, with no memory. It is frozen.
+
+    Args:
+        shape: the sizes. One that is left open is None, -1 or a name. None allows any rank.
+        dtype: the type of the elements.
+        layout: a capital letter for each axis, such as "NCHW".
+        quantization: how stored integers stand for real values.
+        name: for messages.
+        minor_to_major: the axes from the fastest-varying to the slowest.
+        constant: whether an IOTensor with this description is read-only.
+
+    Raises:
+        ShapeError, DTypeError: the parts are not valid, or do not agree.
+
+    >>> print(TensorInfo(("batch", 3, None), "float16"))
+    f16[batch,3,?]
+    """
 
     shape: tuple[Dimension, ...] | None
     dtype: dtypes.DType
@@ -59,17 +75,23 @@ class TensorInfo:
 
     @property
     def nbytes(self) -> int:
+        """The size of such a tensor in bytes. ShapeError if a dimension is open."""
         shape, out = self._closed("nbytes"), ffi.new("int64_t *")
         check(lib.pt_shape_calc_size(dtypes.code_of(self.dtype), len(shape), shape, out))
         return int(out[0])
 
     @property
     def strides(self) -> Shape:
-        """In bytes, of dense memory in the order `minor_to_major`."""
+        """The byte strides of a dense tensor like this. ShapeError if a dimension is open."""
         return dense_strides(self._closed("strides"), self.dtype, self.minor_to_major)
 
     def calc_offset(self, coords: ShapeLike) -> int:
-        """The bytes from the first element to the one at `coords`."""
+        """Return the bytes from the first element to the one at `coords`, in dense memory.
+
+        Raises:
+            BoundsError: the coordinates are outside the shape.
+            ShapeError: a dimension is open.
+        """
         return offset_at(self._closed("offsets"), self.strides, coords)
 
     def _closed(self, wanted: str) -> Shape:

@@ -44,7 +44,19 @@ class Pointee(NamedTuple):
 
 
 class IOTensor(LazyTensor):
-    """Forwards to whatever it points to, and checks that against the `info` it was made with."""
+    """A tensor that can be pointed at other memory, and checks whatever it is pointed at.
+
+    Windows of it, and other IOTensors that point at it, follow it. It starts with no memory.
+
+    Args:
+        info: what the memory has to be. Its open dimensions may have any size.
+
+    >>> import numpy as np, pytensor as pt
+    >>> frame = pt.IOTensor(pt.TensorInfo((None, 3), "uint8"))
+    >>> frame.set_tensor(np.ones((5, 3), "uint8"))
+    >>> frame.shape
+    (5, 3)
+    """
 
     __slots__ = ("_dynamic", "_info", "_label", "_stand_in")
     _link: Pointee | None
@@ -60,10 +72,12 @@ class IOTensor(LazyTensor):
 
     @property
     def orig_info(self) -> TensorInfo:
+        """The TensorInfo that it was made with."""
         return self._info
 
     @property
     def orig_layout(self) -> str | None:
+        """The layout that it was made with, or None."""
         return self._info.layout
 
     @property
@@ -73,6 +87,10 @@ class IOTensor(LazyTensor):
 
     @property
     def is_dynamic(self) -> bool:
+        """Whether its shape may differ from the declared one, here or in what it points at.
+
+        That is so with an open dimension, after `set_dynamic`, and after a change of shape.
+        """
         return any(
             node._dynamic
             or fixed_shape(node._info) is None
@@ -82,36 +100,47 @@ class IOTensor(LazyTensor):
 
     @property
     def is_constant(self) -> bool:
+        """Whether its description, or that of what it points at, makes it read-only."""
         return any(isinstance(node, IOTensor) and node._info.constant for node, _ in self._chain())
 
     @property
     def info(self) -> TensorInfo:
+        """The description of the memory that it shows now, under its own name."""
         return replace(super().info, name=self._info.name, constant=self.is_constant)
 
     @property
     def layout(self) -> str | None:
-        """The pointee's, or the original's where it has none."""
+        """The layout of what it points at, or else the one that it was made with."""
         return self._known_info().layout
 
     @property
     def quantization(self) -> Quantization | None:
-        """The pointee's, or the original's where it has none."""
+        """The quantization of what it points at, or else the one that it was made with."""
         return self._known_info().quantization
 
     @property
     def total_size(self) -> int:
-        """The capacity in bytes of what was given, never of a larger root behind it."""
+        """The bytes of the memory that it was given, which a new shape may use."""
         last, link = self._io_chain()[-1]
         if link is None:
             raise last._null_error()
         return link.capacity if isinstance(link.source, Handle) else link.source.nbytes
 
     def set_dynamic(self) -> None:
-        """Accept any shape from now on."""
+        """Accept memory of any shape from now on. A GraphTensor still keeps to its model's."""
         self._dynamic = True
 
     def set_tensor(self, tensor: object) -> None:
-        """Point at a tensor, an array, a SubTensor or another IOTensor; None clears it."""
+        """Point it at other memory, with no copy.
+
+        Args:
+            tensor: an array or any kind of tensor, which is kept alive; or None, for no memory.
+
+        Raises:
+            DTypeError: the dtype or the quantization differs, or the memory cannot be shared.
+            ShapeError: the rank or a fixed dimension differs.
+            StateError: IOTensors would point at each other in a circle.
+        """
         self._point(None if tensor is None else self._accept(tensor))
 
     def _accept(self, given: object) -> Pointee:
@@ -140,7 +169,18 @@ class IOTensor(LazyTensor):
             matching.check_shape(self._label, self._info, shape, layout)
 
     def set_user_tensor(self, buffer: Any, size: int | None = None) -> None:
-        """Point at the first `size` raw bytes of a buffer, which is held and cannot be resized."""
+        """Point it at raw bytes, which it sees with its own dtype and shape.
+
+        If a dimension is open, it has no shape until `set_shape` or a run gives it one.
+
+        Args:
+            buffer: any contiguous buffer. It is kept alive, and cannot be resized meanwhile.
+            size: how many of its first bytes may be used; by default, all.
+
+        Raises:
+            CapacityError: the bytes are too few.
+            CopyRequiredError: the buffer is not contiguous.
+        """
         raw = _raw_bytes(self._label, buffer)
         capacity = raw.nbytes if size is None else index(size)
         if not 0 <= capacity <= raw.nbytes:
@@ -150,11 +190,21 @@ class IOTensor(LazyTensor):
         self._point(link if shape is None else self._reshaped(link, shape, self._info))
 
     def set_shape(self, shape: ShapeLike) -> None:
-        """See the same dense bytes with another shape. CapacityError if they are too few."""
+        """See the same memory with another shape. Views that were taken earlier stay valid.
+
+        Raises:
+            CapacityError: the memory is too small.
+            CopyRequiredError: the memory is strided.
+            StateError: it has no memory.
+        """
         self._change_shape(shape, allocate=False)
 
     def apply_shape(self, shape: ShapeLike) -> None:
-        """As `set_shape`, but if no memory was given, allocate or grow its own."""
+        """Take a shape, and allocate memory for it unless some was given.
+
+        Memory of its own grows as needed, with unspecified contents. With memory that was given,
+        this is `set_shape`.
+        """
         self._change_shape(shape, allocate=True)
 
     def _change_shape(self, shape: ShapeLike, *, allocate: bool) -> None:

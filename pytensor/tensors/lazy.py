@@ -77,7 +77,7 @@ class LazyTensor(TensorBase):
         return info
 
     def tensor(self) -> Tensor:
-        """The plain view of this moment."""
+        """Return a plain Tensor of the memory that this shows now. It follows no later change."""
         return tensor_of_handle(self._view().clone())
 
     def release(self) -> None:

@@ -18,9 +18,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, init=False, eq=False)
 class Quantization:
-    """real = (stored - zero_point) * scale, for the whole tensor or for each entry of `axis`.
+    """How stored integers stand for real values: real = (stored - zero_point) * scale.
 
-    With an axis, `scale` and `zero_point` are tuples. Scales are used, and compared, as float32.
+    Args:
+        scale: a positive number, or one for each entry of `axis`. It is used as a float32.
+        zero_point: the integer that stands for zero, or one for each entry.
+        axis: needed if there are several. `scale` and `zero_point` are then tuples.
+
+    Raises:
+        DTypeError: a scale is not positive and finite, or a zero point is not an integer.
+        ShapeError: their numbers differ, or there are several and no axis.
+
+    >>> Quantization([0.5, 0.25], axis=0).zero_point
+    (0, 0)
     """
 
     scale: float | tuple[float, ...]

@@ -34,22 +34,25 @@ def reference_counts() -> dict[int, int]:
 
 
 class TensorReference:
-    """One reference on a tensor's root, with no access to the data.
+    """Keeps a tensor's whole buffer alive for work that outlives the tensor, such as a C callback.
 
-    It never lets go by itself, since the work that it guards may still be running. Dropped without
-    `unref()`, it warns, and the buffer stays in `memory.live()`.
+    It gives no access to the data, and never lets go by itself, since that work may still be
+    running. Call `unref()`, or leave a `with` block. One that is dropped instead warns, and its
+    buffer stays in `memory.live()`.
+
+    Args:
+        tensor: any tensor or view on the buffer.
+
+    >>> import pytensor as pt
+    >>> with pt.TensorReference(pt.empty(100, "uint8")[:1]) as held:
+    ...     held.total_bytes
+    100
     """
 
     __slots__ = ("__weakref__", "_address", "_allocation_id", "_serial")
 
-    _address: int | None
-
-    def __new__(cls, *_: object, **__: object) -> Self:
-        self = super().__new__(cls)
-        self._address = None
-        return self
-
     def __init__(self, tensor: TensorBase) -> None:
+        self._address: int | None = None
         if not isinstance(tensor, TensorBase):
             raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
         handle = tensor._root_handle()
@@ -81,17 +84,33 @@ class TensorReference:
 
     @classmethod
     def adopt(cls, address: int) -> Self:
-        """Take over a reference on a pt_buffer, such as one that `detach` gave."""
+        """Make a TensorReference that takes over a reference from C.
+
+        Args:
+            address: that of a `pt_buffer`, such as `detach` returns.
+        """
         self = cls.__new__(cls)
+        self._address = None
         self._take(checked_address(address))
         return self
 
     def detach(self) -> int:
-        """Hand the reference to C, as the address of a pt_buffer (0 with no buffer)."""
+        """Hand the reference to C, which later calls `pt_buffer_release`.
+
+        Returns:
+            The address of the `pt_buffer`, or 0 if the tensor had none.
+
+        Raises:
+            StateError: it has been given up already.
+        """
         return _lock.call(partial(self._give_up, release=False))
 
     def unref(self) -> None:
-        """Give the reference up."""
+        """Give the reference up. The buffer is freed if nothing else holds it.
+
+        Raises:
+            StateError: it has been given up already.
+        """
         _lock.call(partial(self._give_up, release=True))
         fast.drain()
 
@@ -102,17 +121,18 @@ class TensorReference:
         return address or 0
 
     def describe(self) -> AllocationDescription | None:
-        """The root's description, or None with no buffer."""
+        """Return the buffer's AllocationDescription, or None if the tensor had no buffer."""
         fast.drain()
         return _lock.call(lambda: describe(_buffer(self._root())))
 
     @property
     def total_bytes(self) -> int:
-        """The size of the whole root."""
+        """The size of the whole buffer."""
         root = self.describe()
         return root.requested_bytes if root else 0
 
     def shares_buffer_with(self, other: TensorBase | TensorReference) -> bool:
+        """Return whether a tensor or another TensorReference has the same buffer."""
         root = self._root()
         return root != 0 and root == root_address(other)
 
@@ -141,7 +161,18 @@ class TensorReference:
 
 
 class ReferenceSet:
-    """One TensorReference for each distinct root among the tensors added."""
+    """Keeps the buffers of many tensors alive, with one TensorReference for each distinct buffer.
+
+    Call `unref()`, or leave a `with` block, when the work that uses them is done.
+
+    >>> import pytensor as pt
+    >>> whole = pt.empty(8, "uint8")
+    >>> with pt.ReferenceSet() as held:
+    ...     held.add(whole[:4])
+    ...     held.add(whole[4:])
+    ...     len(held), held.total_bytes
+    (1, 8)
+    """
 
     __slots__ = ("_references",)
 
@@ -149,6 +180,7 @@ class ReferenceSet:
         self._references: dict[int, TensorReference] = {}
 
     def add(self, tensor: TensorBase) -> None:
+        """Hold this tensor's buffer, unless the set holds it already."""
         if not isinstance(tensor, TensorBase):
             raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
         _lock.call(self._add_root_of, tensor._root_handle())
@@ -157,6 +189,7 @@ class ReferenceSet:
         """The set has the reference before that holds anything, so an exception cannot lose it."""
         if handle.root:
             empty = TensorReference.__new__(TensorReference)
+            empty._address = None
             reference = self._references.setdefault(handle.root, empty)
             if reference._address is None:
                 reference._take(handle.root, partial(lib.pt_buffer_retain, root_of(handle)))
@@ -169,6 +202,7 @@ class ReferenceSet:
 
     @property
     def total_bytes(self) -> int:
+        """The size of the buffers that it holds, added up."""
         return _lock.call(lambda: sum(each.total_bytes for each in self._held()))
 
     def unref(self) -> None:

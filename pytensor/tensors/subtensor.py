@@ -22,10 +22,23 @@ class _Window(NamedTuple):
 
 
 class SubTensor(LazyTensor):
-    """The window of `shape` at `coords` in `parent`, which it keeps alive and follows.
+    """A window of another tensor, which is checked where a slice would be clamped.
 
-    It is never clamped: one that sticks out raises BoundsError, at once if the parent's shape is
-    known, else at use. With no arguments it is null.
+    It keeps its parent alive, and follows one that is pointed elsewhere. `SubTensor()` is null.
+
+    Args:
+        parent: a tensor or an array, or an IOTensor that may have no memory yet.
+        shape: the window's size along each of the parent's axes.
+        coords: where it starts.
+        target: the device that the parent has to be on.
+
+    Raises:
+        BoundsError: it sticks out. If the parent's shape is not known yet, use raises this.
+        TargetError: the parent is on another device.
+
+    >>> import numpy as np
+    >>> SubTensor(np.arange(9).reshape(3, 3), (2, 2), (1, 1)).tolist()
+    [[4, 5], [7, 8]]
     """
 
     __slots__ = ()
@@ -48,7 +61,11 @@ class SubTensor(LazyTensor):
         self._place(source, tensor, shape, coords, None if target is None else parse_target(target))
 
     def set_info(self, shape: ShapeLike, coords: ShapeLike) -> None:
-        """Move the window within its parent."""
+        """Move the window within its parent, to this `shape` at these `coords`.
+
+        Raises:
+            BoundsError: it would stick out. It then stays where it was.
+        """
         link = self._window()
         self._place(link.source, link.parent, shape, coords, link.device)
 
@@ -72,21 +89,24 @@ class SubTensor(LazyTensor):
         self._link = link
 
     def move(self) -> SubTensor:
-        """A new owner of this window. This one becomes null."""
+        """Hand the window to a new SubTensor, which is returned. This one becomes null."""
         moved = SubTensor()
         moved._link, self._link = self._link, None
         return moved
 
     @property
     def is_null(self) -> bool:
+        """Whether it has no parent: it was made empty, moved or released."""
         return self._link is None
 
     @property
     def parent(self) -> TensorBase:
+        """The tensor that it is a window of."""
         return self._window().parent
 
     @property
     def coords(self) -> Shape:
+        """Where it starts in its parent."""
         return self._window().coords
 
     @property

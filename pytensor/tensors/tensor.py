@@ -23,10 +23,11 @@ subclass_listeners: list[Callable[[type[TensorBase]], None]] = []
 
 
 class TensorBase(Values):
-    """What Tensor, SubTensor and IOTensor share.
+    """The base class of Tensor, SubTensor and IOTensor, with all that they have in common.
 
-    Each method takes the view of this moment once, and holds it in a local while it works, so
-    another thread may release or re-point the tensor at any time.
+    Indexing follows NumPy's basic rules and always gives a view. NumPy, PyTorch and others take a
+    tensor with no copy. Any use of one that has been released, or has no memory, raises StateError.
+    Another thread may release or re-point a tensor at any time: a call that has begun is unharmed.
     """
 
     __slots__ = ("__weakref__",)
@@ -41,7 +42,10 @@ class TensorBase(Values):
         return self._view()
 
     def release(self) -> None:
-        """Drop this handle now. Views, exports and calls in flight stay valid."""
+        """Let go of the memory now. Views, exported arrays and calls in flight keep it alive.
+
+        Leaving a `with` block does the same.
+        """
         raise NotImplementedError
 
     def __enter__(self) -> Self:
@@ -52,48 +56,57 @@ class TensorBase(Values):
 
     @property
     def shape(self) -> Shape:
+        """The size of each axis."""
         return self._view().shape
 
     @property
     def dtype(self) -> dtypes.DType:
+        """The NumPy dtype of the stored elements."""
         return self._view().dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return self._view().ndim
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._view().size
 
     @property
     def nbytes(self) -> int:
+        """The size of its own elements in bytes, whatever the size of the buffer behind them."""
         return self._view().nbytes
 
     @property
     def strides(self) -> Shape:
-        """In bytes."""
+        """For each axis, the bytes from one element to the next."""
         return self._view().strides
 
     @property
     def layout(self) -> str | None:
-        """One letter per axis, such as "NCHW"."""
+        """A letter for each axis, such as "NCHW", or None if the axes have no labels."""
         return self._view().layout
 
     @property
     def quantization(self) -> Quantization | None:
+        """How the stored integers stand for real values, or None."""
         return quantization_of(self._view())
 
     @property
     def info(self) -> TensorInfo:
+        """Its shape, dtype and labels, as a TensorInfo that holds no memory."""
         return views.info_of(self._view())
 
     @property
     def target(self) -> str:
+        """The device that its memory is on, such as "cpu" or "cuda:1"."""
         return target_name(self._view().device)
 
     @property
     def readonly(self) -> bool:
+        """Whether writes to it are refused."""
         return self._view().readonly
 
     @property
@@ -103,27 +116,39 @@ class TensorBase(Values):
 
     @property
     def address(self) -> int:
-        """Of the first element; 0 with no buffer, and for OpenCL memory, which has no address."""
+        """The address of the first element; 0 with no buffer, and for OpenCL memory."""
         return self._view().address
 
     @property
     def offset(self) -> int:
-        """The bytes from the root's start to the first element."""
+        """The bytes from the start of the underlying buffer to the first element."""
         return self._view().offset
 
     def calc_offset(self, coords: ShapeLike) -> int:
-        """The bytes from the first element to the one at `coords`."""
+        """Return the bytes from the first element to the one at `coords`.
+
+        Raises:
+            BoundsError: the coordinates are outside the tensor.
+        """
         handle = self._view()
         return offset_at(handle.shape, handle.strides, coords)
 
     def describe(self) -> AllocationDescription | None:
-        """The root's description, or None with no buffer."""
+        """Describe the underlying buffer: its size, allocator, name and origin.
+
+        Returns:
+            An AllocationDescription, or None if there is no buffer, as with no elements.
+        """
         fast.drain()
         handle = self._root_handle()
         return describe(root_of(handle))
 
     def shares_buffer_with(self, other: Any) -> bool:
-        """Whether a tensor or a TensorReference has the same root, overlapping or not."""
+        """Return whether both have the same underlying buffer, even if they do not overlap.
+
+        Args:
+            other: a tensor or a TensorReference.
+        """
         root = self._root()
         return root != 0 and root == root_address(other)
 
@@ -144,12 +169,31 @@ class TensorBase(Values):
         copying.assign(self._view().index(key), value, None, None, None, None)
 
     def reshape(self, *shape: ShapeLike) -> Tensor:
-        """A view with no layout. CopyRequiredError if no strides can express it."""
+        """Return a view of the same elements with another shape, and no layout.
+
+        Args:
+            shape: the sizes, together or one by one. One of them may be -1.
+
+        Raises:
+            ShapeError: the number of elements differs.
+            CopyRequiredError: no strides can express it. `to()` makes a dense copy.
+        """
         dims = fast.integers(shape[0] if len(shape) == 1 else shape, "shape")
         return tensor_of_handle(fast.make(lib.pt_tensor_reshape, self._view(), len(dims), dims))
 
     def transpose(self, *axes: ShapeLike | str | None) -> Tensor:
-        """A view with the axes in this order, or in that of a layout; reversed by default."""
+        """Return a view with the axes in another order.
+
+        Args:
+            axes: their numbers, or a layout with the same letters; by default they are reversed.
+
+        Raises:
+            ShapeError: they do not name each axis once.
+
+        >>> import pytensor as pt
+        >>> pt.empty((4, 6, 3), layout="HWC").transpose("CHW").shape
+        (3, 4, 6)
+        """
         handle = self._view()
         given: Any = axes[0] if len(axes) == 1 else axes or None
         if isinstance(given, str):
@@ -158,13 +202,17 @@ class TensorBase(Values):
         return tensor_of_handle(fast.make(lib.pt_tensor_transpose, handle, order))
 
     def view(self, dtype: DTypeLike) -> Tensor:
-        """The same bytes as another dtype, with no quantization."""
+        """Return a view of the same bytes as another dtype, with no quantization.
+
+        If the elements' size differs, the last axis grows or shrinks, as in NumPy. That axis then
+        has to be dense, and a whole number of the new elements.
+        """
         return tensor_of_handle(
             fast.make(lib.pt_tensor_reinterpret, self._view(), dtypes.code_of(dtype))
         )
 
     def padded(self) -> Tensor:
-        """The view with the border that `padding=` asked for."""
+        """Return a view that includes the border that `padding=` asked for."""
         return tensor_of_handle(fast.make(lib.pt_tensor_padded, self._view()))
 
     def copy_from(
@@ -176,7 +224,28 @@ class TensorBase(Values):
         mean: ArrayLike | None = None,
         std: ArrayLike | None = None,
     ) -> None:
-        """Set this to `(src * scale - mean) / std`, reordering and converting in the same pass."""
+        """Overwrite this tensor with `(src * scale - mean) / std`, in one pass.
+
+        The same pass reorders the axes, converts the dtype, quantizes, and moves between devices.
+
+        Args:
+            src: a tensor, an array or a number. Axes are matched by letter if both sides have a
+                layout, and otherwise broadcast as in NumPy.
+            src_layout: the layout of a source that has none, such as "HWC".
+            scale: a number, or one for each channel.
+            mean: likewise.
+            std: likewise.
+
+        Raises:
+            ShapeError, DTypeError: the source does not fit. Nothing has been written.
+            ReadOnlyError: this tensor cannot be written.
+
+        >>> import numpy as np, pytensor as pt
+        >>> planes = pt.empty((2, 1, 2), layout="CHW")
+        >>> planes.copy_from(np.array([[[2, 4], [6, 8]]], "uint8"), src_layout="HWC", scale=0.5)
+        >>> planes.tolist()
+        [[[1.0, 3.0]], [[2.0, 4.0]]]
+        """
         dst = self._view()
         # The usual case makes no further Python call: each is a few percent of a small copy.
         source = src._handle if type(src) is Tensor else fast.borrow_array(src, None)
@@ -186,7 +255,11 @@ class TensorBase(Values):
             copying.assign(dst, src, src_layout, scale, mean, std)
 
     def fill(self, value: complex) -> None:
-        """Set every element to a real value."""
+        """Set every element to a number. A quantized tensor stores the integer that stands for it.
+
+        Raises:
+            ReadOnlyError: this tensor cannot be written.
+        """
         copying.fill(self._view(), value)
 
     def to(
@@ -201,7 +274,25 @@ class TensorBase(Values):
         mean: ArrayLike | None = None,
         std: ArrayLike | None = None,
     ) -> Tensor:
-        """A new dense tensor, made as `copy_from` would. `layout` reorders the data."""
+        """Return a new dense copy, converted as `copy_from` would. What is left out stays as it is.
+
+        Args:
+            dtype: the copy's.
+            layout: the order to put the axes in, such as "NCHW".
+            src_layout: what this tensor's axes are, if it has no layout.
+            quantization: the copy's.
+            target: the device to put it on.
+            scale: as for `copy_from`.
+            mean: likewise.
+            std: likewise.
+
+        Raises:
+            ShapeError, DTypeError, TargetError: that conversion is not possible.
+
+        >>> import pytensor as pt
+        >>> pt.as_tensor([0.5, -1.0]).to("int8", quantization=pt.Quantization(0.25)).tolist()
+        [2, -4]
+        """
         src = views.labelled(self._view(), src_layout)
         device = None if target is None else parse_target(target)
         return tensor_of_handle(
@@ -239,7 +330,17 @@ class TensorBase(Values):
 
 
 class Tensor(TensorBase):
-    """An immutable description of memory in one reference-counted root buffer."""
+    """An array of numbers in memory that lives as long as anything can reach it.
+
+    Make one with `empty`, `zeros`, `as_tensor`, `from_dlpack` or `from_pointer`. Its elements can
+    be written, but its shape, dtype and place in memory never change. A view shares its buffer.
+
+    >>> import pytensor as pt
+    >>> with pt.zeros((2, 2), "int32") as whole:
+    ...     row = whole[1]
+    >>> row.tolist()  # the view keeps the buffer alive
+    [0, 0]
+    """
 
     __slots__ = ("_handle",)
     _handle: Handle | None

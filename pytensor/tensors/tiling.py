@@ -16,7 +16,13 @@ from pytensor.tensors.tensor import TensorBase
 
 
 class Tile(NamedTuple):
-    """`window[keep]` is `parent[place]`."""
+    """One of the windows that `tiles` yields. `window[keep]` is `parent[place]`.
+
+    Attributes:
+        window: the tile, with its halo.
+        keep: the slices of the window, or of a result of its size, that this tile answers for.
+        place: where that part belongs in the parent.
+    """
 
     window: SubTensor
     keep: tuple[slice, ...]
@@ -32,7 +38,23 @@ def _whole(parent: object) -> tuple[TensorBase, Shape]:
 
 
 def split(parent: object, sizes: Sequence[int], axis: int = 0) -> list[SubTensor]:
-    """Adjoining windows that cover `parent`, so that producers concatenate in place."""
+    """Cut a tensor into adjoining windows. Producers that write them concatenate with no copy.
+
+    Args:
+        parent: a tensor or an array.
+        sizes: each window's length, which add up to the parent's.
+        axis: the one to cut along.
+
+    Returns:
+        A SubTensor for each size.
+
+    Raises:
+        ShapeError: the sizes do not add up, there is no such axis, or the parent's shape is open.
+
+    >>> import numpy as np
+    >>> [part.tolist() for part in split(np.arange(5), [2, 3])]
+    [[0, 1], [2, 3, 4]]
+    """
     tensor, shape = _whole(parent)
     if not -len(shape) <= index(axis) < len(shape):
         raise ShapeError(f"there is no axis {axis} in shape {shape}")
@@ -50,10 +72,24 @@ def split(parent: object, sizes: Sequence[int], axis: int = 0) -> list[SubTensor
 
 
 def tiles(parent: object, shape: ShapeLike, *, halo: ShapeLike = 0) -> Iterator[Tile]:
-    """Windows of one `shape` inside `parent`, whose `place`s partition it, in row-major order.
+    """Cover a large tensor with overlapping windows of one shape, for a model of a fixed size.
 
-    Each place is at least `halo` (a number, or one per axis) from any edge of its window that is
-    not an edge of the parent.
+    Args:
+        parent: a tensor or an array.
+        shape: that of every window. None sticks out of the parent.
+        halo: the context that the model needs, as a number or one for each axis. What a tile
+            keeps is at least that far from its window's edges, except at the parent's own.
+
+    Returns:
+        The Tiles, in row-major order. Their places cover each element of the parent once.
+
+    Raises:
+        BoundsError: a tile is larger than the parent.
+        ShapeError: the halo leaves nothing to keep.
+
+    >>> import numpy as np
+    >>> [tile.window[tile.keep].tolist() for tile in tiles(np.arange(6), 4, halo=1)]
+    [[0, 1, 2], [3, 4, 5]]
     """
     tensor, whole = _whole(parent)
     size = per_axis(shape, "shape", len(whole))

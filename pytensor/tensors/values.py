@@ -19,7 +19,13 @@ class Values(fast.BufferExporter):
         raise NotImplementedError
 
     def numpy(self) -> NDArray[Any]:
-        """The stored values, in shared memory that holds its own reference."""
+        """Return a NumPy array over the same memory, which keeps that memory alive.
+
+        It has the stored values, so a quantized tensor gives integers.
+
+        Raises:
+            TargetError: the memory is on a device. `to(target="cpu")` copies it here.
+        """
         return self._view().numpy()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -30,9 +36,11 @@ class Values(fast.BufferExporter):
         return result
 
     def item(self, *index: Any) -> Any:
+        """Return one element as a Python number: the only one, or the one at `index`."""
         return self.numpy().item(*index)
 
     def tolist(self) -> Any:
+        """Return the stored values as nested lists of Python numbers."""
         return self.numpy().tolist()
 
     def __bool__(self) -> bool:

@@ -178,7 +178,7 @@ def test_a_run_past_the_capacity_raises_and_writes_nothing_outside(last, total):
     inputs = {"x": TOKENS[:, :1].copy(), "last": np.full(3, last, "i4"), "total": total}
     with pytest.raises((pt.CapacityError, pt.ServiceError)) as refusal:
         io.run(inputs)
-    assert refusal.type is pt.CapacityError or (last, total) != (2, 3)
+    assert refusal.type is pt.CapacityError or last + 1 != total
     assert not whole.numpy()[[0, 2, 4, 5]].any()
     assert step(io, 0)["present_k"][0, 0, 0].tolist() == TOKENS[0, 0].tolist()
 
