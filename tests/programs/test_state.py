@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
+from pytensor.services.onnxruntime import api
 from tests import onnx_models
 from tests.support import need
 
@@ -181,6 +182,12 @@ def test_a_run_past_the_capacity_raises_and_writes_nothing_outside(last, total):
     assert refusal.type is pt.CapacityError or last + 1 != total
     assert not whole.numpy()[[0, 2, 4, 5]].any()
     assert step(io, 0)["present_k"][0, 0, 0].tolist() == TOKENS[0, 0].tolist()
+
+
+def test_in_place_is_refused_where_the_runtime_does_not_check_lengths(monkeypatch):
+    monkeypatch.setattr(api.library(), "series", (1, 25))
+    with pytest.raises(pt.ArgumentError, match=r"onnxruntime>=1\.26"):
+        decoder(capacity=2)
 
 
 def test_select_in_place_moves_entries_for_every_choice():

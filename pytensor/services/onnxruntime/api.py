@@ -155,7 +155,8 @@ class Api:
         self._library = open_library(ffi, path, "ONNX Runtime")
         base = self._library.OrtGetApiBase()
         self.version: str = ffi.string(base.GetVersionString()).decode()
-        if tuple(map(int, self.version.split(".")[:2])) < (1, API_VERSION):
+        self.series = tuple(map(int, self.version.split(".")[:2]))
+        if self.series < (1, API_VERSION):
             raise ServiceError(
                 f"ONNX Runtime {self.version} is too old: "
                 f'run `pip install "onnxruntime>=1.{API_VERSION}"`'

@@ -41,6 +41,11 @@ class Session(Program):
             return graph.Readers(model) if graph.opset_version(model, graph.CONTRIBUTED) else None
 
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
+        if self._loaded.api.series < (1, 26):
+            raise ArgumentError(
+                f"ONNX Runtime {self._loaded.api.version} does not check a length against the "
+                'capacity: run `pip install "onnxruntime>=1.26"`, or carry without in_place'
+            )
         if self._loaded.stored.is_ort_format:
             raise ArgumentError(
                 f"{self._name!r} is in the .ort format, whose graph cannot be checked for an "
