@@ -57,7 +57,7 @@ typedef struct pt_plan {
   pt_gather gather;
   int run_rank;              /* the first axes, which make up one run or pixel */
   size_t run_length;         /* its elements */
-  pt_shuffle shuffle;        /* for pixels; it has no lanes if the kernels cannot help */
+  pt_shuffle shuffle;        /* for pixels */
   pt_transpose_fn transpose; /* for a transpose, as are the next two */
   pt_transpose_fn transpose_strips;
   pt_spacing spacing;

@@ -34,7 +34,7 @@ static pt_once fork_handled = PT_ONCE_INIT;
 static atomic_int chosen_count;  /* 0 for the default */
 static atomic_int default_count; /* 0 until it is known */
 
-static void *help(void *unused) {
+static void *run_helper(void *unused) {
   pt_mutex_lock(&pool.lock);
   while (!pool.closing) {
     offer *taken = pool.current;
@@ -89,7 +89,8 @@ void pt_threads_share(void (*work)(void *context), void *context, size_t thread_
   pt_mutex_lock(&pool.lock);
   const bool shared = !pool.current && !pool.closing;
   if (shared) {
-    while (pool.count < mine.vacancies && pt_thread_start(help, NULL, &pool.threads[pool.count]))
+    while (pool.count < mine.vacancies &&
+           pt_thread_start(run_helper, NULL, &pool.threads[pool.count]))
       pool.count++;
     pool.current = &mine;
   }

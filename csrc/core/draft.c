@@ -52,7 +52,7 @@ void pt_draft_start_view(const pt_tensor *parent, pt_draft *out_draft) {
 }
 
 /* This can wrap only for a view with no elements, whose offset is not used. */
-static void advance(pt_draft *draft, int64_t entries, int64_t stride_bytes) {
+static void move_offset(pt_draft *draft, int64_t entries, int64_t stride_bytes) {
   draft->offset_bytes =
       (int64_t)((uint64_t)draft->offset_bytes + (uint64_t)entries * (uint64_t)stride_bytes);
 }
@@ -61,7 +61,7 @@ void pt_draft_take_axis(pt_draft *draft, const pt_tensor *parent, int32_t axis, 
                         int64_t step, int64_t count) {
   const int32_t own = draft->rank++;
   const int64_t stride = pt_strides_of(parent)[axis];
-  advance(draft, first, stride);
+  move_offset(draft, first, stride);
   draft->shape[own] = count;
   /* A stride that overflows is never followed: the step leaves at most one entry. */
   if (!pt_checked_multiply(stride, step, &draft->strides_bytes[own]))
@@ -72,7 +72,7 @@ void pt_draft_take_axis(pt_draft *draft, const pt_tensor *parent, int32_t axis, 
 }
 
 void pt_draft_drop_axis(pt_draft *draft, const pt_tensor *parent, int32_t axis, int64_t at) {
-  advance(draft, at, pt_strides_of(parent)[axis]);
+  move_offset(draft, at, pt_strides_of(parent)[axis]);
   if (draft->quantization && draft->quantization->axis == axis)
     draft->quantization_slice = (pt_quantization_slice){-1, at, 1, 1};
 }

@@ -92,7 +92,7 @@ void pt_quantization_release(pt_quantization_block *block) {
 }
 
 /* Extends the first `filled` bytes over all `size`, doubling each time. */
-static void repeat(char *data, size_t filled, size_t size) {
+static void repeat_prefix(char *data, size_t filled, size_t size) {
   for (; filled < size - filled; filled *= 2) memcpy(data + filled, data, filled);
   memcpy(data + filled, data, size - filled);
 }
@@ -115,7 +115,7 @@ void pt_quantization_fill_zero(const pt_quantization *quantization, pt_dtype dty
     if (element_size == 4) element.u32 = (uint32_t)bits;
     char *start = (char *)data + i * run;
     memcpy(start, &element, element_size);
-    repeat(start, element_size, run);
+    repeat_prefix(start, element_size, run);
   }
-  repeat(data, count * run, (size_t)size_bytes);
+  repeat_prefix(data, count * run, (size_t)size_bytes);
 }
