@@ -11,8 +11,6 @@ import numpy as np
 from pytensor.errors import DTypeError, ShapeError, UnknownNameError
 from pytensor.tensors.info import Dimension, TensorInfo, format_dimensions, printable
 
-_MOST_LISTED = 24
-
 
 class _NoNumbers(TensorInfo):
     def __init__(self, shape: int | Iterable[Dimension] | None, **fields: Any) -> None:
@@ -93,14 +91,14 @@ def _format_port(port: TensorInfo) -> str:
 
 def format_briefly(shape: ProgramShape) -> str:
     sides = shape.parameters, shape.results
-    return " -> ".join(f"({abridged(map(_format_port, ports))})" for ports in sides)
+    return " -> ".join(f"({abridged(map(_format_port, ports), 8)})" for ports in sides)
 
 
-def abridged(items: Iterable[str]) -> str:
+def abridged(items: Iterable[str], most: int = 24) -> str:
     """A list for a message, which stays short however many items there are."""
     every = list(items)
-    rest = len(every) - _MOST_LISTED
-    return ", ".join(every[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(every) - most
+    return ", ".join(every[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def by_name(ports: Iterable[TensorInfo]) -> dict[str, TensorInfo]:
