@@ -44,7 +44,7 @@ class Owner(Protocol):
     """What a port needs of its binding."""
 
     def is_carried(self, output: str) -> bool: ...
-    def forget_last_run(self) -> None: ...
+    def forget_runs(self, *, outputs_too: bool) -> None: ...
 
 
 class GraphTensor(IOTensor):
@@ -113,9 +113,10 @@ class GraphTensor(IOTensor):
         if not owner or (link is None and not self._is_input and type(now) is Handle):
             super()._point(link)  # only a result is let go, so the last run can be repeated
             return
-        owner.forget_last_run()
+        owner.forget_runs(outputs_too=not self._is_input)
         super()._point(link)
-        owner.forget_last_run()  # another thread may have begun one meanwhile
+        # Another thread may have begun one meanwhile.
+        owner.forget_runs(outputs_too=not self._is_input)
 
     def _require_writable(self, memory: Handle) -> None:
         if memory.readonly:
@@ -298,10 +299,7 @@ class Port:
             planned = Pointee(held, Kind.RESULT, held.nbytes)
         elif now is None or now is planned or not _share_a_root(now, planned):
             return
-        if holder is self.tensor:
-            holder._link = planned  # which leaves the last run as it is, to be repeated
-        else:
-            holder._point(planned)  # it may be a port of another binding
+        holder._point(planned)
 
 
 def _share_a_root(first: Pointee, second: Pointee) -> bool:

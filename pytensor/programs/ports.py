@@ -29,7 +29,7 @@ class Ports:
 
     __slots__ = (
         "__weakref__", "carrying", "cells", "copies", "copy", "input_list", "input_tensors",
-        "inputs", "last_run", "loaded", "output_tensors", "outputs",
+        "inputs", "last_run", "loaded", "output_tensors", "outputs", "placed_outputs",
     )  # fmt: skip
 
     def __init__(self, loaded: Loaded, copy: bool | None, *, keeps_results: bool = True) -> None:
@@ -54,6 +54,7 @@ class Ports:
         # A run that can be repeated. Forgetting it swaps the list for a new one, so a run that
         # another thread is still setting up from the old state lands where nobody looks.
         self.last_run: list[Any] = [None]
+        self.placed_outputs: list[Any] = [None]  # likewise, a run with its inputs left out
         loaded.add_dependent(self)
 
     @property
@@ -63,7 +64,7 @@ class Ports:
     def carry(self, carried: Carried) -> None:
         """Start carrying these, with what each input holds now as its initial state."""
         cells = [port.cell for port in self.input_list]
-        self.forget_last_run()
+        self.forget_runs(outputs_too=True)
         set_cells(
             [self.carrying, *cells],
             [0, *[INITIAL] * len(cells)],
@@ -98,8 +99,10 @@ class Ports:
     def is_carried(self, output: str) -> bool:
         return output in self.carrying[0].outputs
 
-    def forget_last_run(self) -> None:
+    def forget_runs(self, *, outputs_too: bool) -> None:
         self.last_run = [None]
+        if outputs_too:
+            self.placed_outputs = [None]
 
     def held_memory(self) -> Iterator[tuple[str, Handle]]:
         for port in (*self.input_list, *self.outputs.values()):
@@ -109,7 +112,7 @@ class Ports:
                     yield port.label, memory
 
     def let_go(self) -> None:
-        self.forget_last_run()
+        self.forget_runs(outputs_too=True)
         self.carrying = [Carrying(Carried(), {}, {}, frozenset())]
         self.input_list, self.inputs, self.outputs, self.cells = [], {}, {}, None
         self.input_tensors, self.output_tensors = {}, {}

@@ -9,7 +9,8 @@
 3. Whatever is not plain goes to a `Run`, which has every rule: it refuses what does not fit, makes
    and counts the copies that cannot be avoided, and delivers the results.
 
-No port changes before the last step, and the carried inputs all change in one.
+A binding keeps what a `Run` worked out for as long as it holds. No port changes before the last
+step, and the carried inputs all change in one.
 """
 
 from __future__ import annotations
@@ -43,8 +44,8 @@ def run(
         wish = names, (ops,) if type(ops) is str else (*ops,)
     plan = ports.carrying[0][1].get(wish) or ports.make_plan(stop.program, wish)
 
+    last_run = ports.last_run
     if given is None:
-        last_run = ports.last_run
         if last_run[0] is not None and last_run[0].plan is plan:
             repeated: dict[str, Any] = last_run[0].repeat(stop, ports)
             return repeated
@@ -53,31 +54,50 @@ def run(
 
     lent, unusual = plan.gather(given, ports.cells)
     inputs, staged = lent, _NO_COPIES
-    may_realign = unusual and plan.has_shortcut and ports.copy is not False
-    if may_realign and not copies.forbidden.holders and (realigned := plan.realign(lent, unusual)):
-        (inputs, staged), unusual = realigned, None
+    if unusual and plan.has_shortcut and ports.copy is not False and not copies.forbidden.holders:
+        realigned = plan.realign(lent, unusual)
+        if realigned:
+            (inputs, staged), unusual = realigned, None
     # With nothing new, a run is set up once to be repeated.
     is_new = given is not None or staged or ports.carrying[0][0].pairs
-    if unusual is None and plan.has_shortcut and is_new:
-        try:
-            made = plan.run(inputs, plan.no_memory, stop)
-        except Exception as error:
-            _explain(error, stop, ports.loaded.shape, inputs)
-            raise
-        results = plan.finish(made, lent, plan.no_memory, ports.cells, stop)
-        if results is None:
-            return Run(stop.program, ports, plan, None, lent, None, staged).deliver(
-                made, stop, ports
-            )
-        ports.copies = staged
-        return results
+    if unusual is not None or not plan.has_shortcut or not is_new:
+        return _run_by_the_rules(stop, ports, plan, given, inputs, unusual, last_run)
 
-    this = Run(stop.program, ports, plan, given, inputs, unusual)
-    if given is not None or not this.can_repeat:
-        return this.execute(stop, ports)
-    results = this.repeat(stop, ports)
-    if this.can_repeat:
-        last_run[0] = this
+    try:
+        made = plan.run(inputs, plan.no_memory, stop)
+    except Exception as error:
+        _explain(error, stop, ports.loaded.shape, inputs)
+        raise
+    results = plan.finish(made, lent, plan.no_memory, ports.cells, stop)
+    if results is None:  # a result is not plain
+        return Run(stop.program, ports, plan, None, lent, None, staged).deliver(made, stop, ports)
+    ports.copies = staged
+    return results
+
+
+def _run_by_the_rules(
+    stop: Stop,
+    ports: Ports,
+    plan: Plan,
+    given: dict[str, object] | None,
+    inputs: Inputs,
+    unusual: list[int] | None,
+    last_run: list[Run | None],
+) -> dict[str, Any]:
+    # With plain inputs, what an earlier run worked out for the outputs' memory may still hold.
+    placed, has_plain_inputs = ports.placed_outputs, unusual is not None and max(unusual) < 0
+    reused: Run | None = None
+    if has_plain_inputs and placed[0] is not None:
+        reused = placed[0].with_inputs(ports, plan, given, inputs)
+    this = reused or Run(stop.program, ports, plan, given, inputs, unusual)
+
+    if given is None and this.can_repeat:
+        results = this.repeat(stop, ports)
+        last_run[0] = this if this.can_repeat else None
+    else:
+        results = this.execute(stop, ports)
+    if has_plain_inputs and not reused:
+        placed[0] = this.without_inputs()
     return results
 
 
@@ -95,9 +115,10 @@ class Run:
     """
 
     __slots__ = (
-        "_call", "_copies", "_copy", "_destinations", "_inputs", "_is_plain", "_lent", "_name",
-        "_outputs", "_shown", "can_repeat", "plan",
+        "_call", "_copies", "_copy", "_destinations", "_input_shapes", "_inputs", "_is_plain",
+        "_lent", "_name", "_outputs", "_shown", "can_repeat", "plan",
     )  # fmt: skip
+    _input_shapes: list[object]
 
     def __init__(
         self,
@@ -150,6 +171,37 @@ class Run:
         self._inputs = tuple(inputs)
         if program.targets != ("cpu",):
             self._wait_for_devices()
+
+    def without_inputs(self) -> Run | None:
+        """What to keep of a run that has written all its given memory in place, or else None."""
+        each = self._destinations.values()
+        if not (each and self._is_plain and all(d.port.is_direct for d in each)):
+            return None
+        kept = self._twin(())
+        kept._input_shapes = _shapes(self._inputs)
+        return kept if all(x.on_host for x in self._outputs if x) else None
+
+    def with_inputs(
+        self, ports: Ports, plan: Plan, given: dict[str, object] | None, inputs: Inputs
+    ) -> Run | None:
+        """The same run on other plain inputs, unless they could change where the outputs go."""
+        if (
+            plan is not self.plan
+            or _shapes(inputs) != self._input_shapes
+            or (given and not given.keys() <= ports.inputs.keys())
+            or fast.find_overlaps(self._outputs, inputs)
+        ):
+            return None
+        return self._twin(inputs)
+
+    def _twin(self, inputs: Inputs) -> Run:
+        twin = Run.__new__(Run)
+        twin.plan, twin._name, twin._copy = self.plan, self._name, self._copy
+        twin._outputs, twin._shown = self._outputs, self._shown
+        twin._destinations, twin.can_repeat = self._destinations, self.can_repeat
+        twin._inputs = twin._lent = inputs
+        twin._copies, twin._call, twin._is_plain = {}, None, True
+        return twin
 
     # Before the runtime runs.
 
@@ -319,7 +371,7 @@ class Run:
                 if destination.obstacle is None:  # it was given memory of the declared shape
                     ports.loaded.misdeclared.add(port.name)
                     destination.obstacle, self.can_repeat = staging.SHAPE_UNKNOWN, False
-                    ports.forget_last_run()
+                    ports.forget_runs(outputs_too=True)
                 destination.expect(result.shape)
                 self._allow(port.label, destination.obstacle)
                 to_write[place] = destination
@@ -386,7 +438,8 @@ class Run:
         set_cells(cells, [NOW] * len(cells), contents)
         ports.copies = self._copies
         # Raw bytes have their shape now, so a repeat that copies nothing has nothing to deliver.
-        self._is_plain = all(d.link and not d.obstacle for d in self._destinations.values())
+        each = self._destinations.values()
+        self._is_plain = not in_place and all(d.link and not d.obstacle for d in each)
 
     def _allow(self, label: str, obstacle: Obstacle) -> None:
         if self._copy is False or copies.forbidden.holders:
@@ -399,6 +452,10 @@ class Run:
             nbytes += before.nbytes
             reason = "; ".join(dict.fromkeys([before.reason, reason]))
         self._copies[name] = Copy(nbytes, reason)
+
+
+def _shapes(inputs: Inputs) -> list[object]:
+    return [memory and memory.shape for memory in inputs]
 
 
 def _as_dict(given: object, ports: Ports) -> dict[str, object]:

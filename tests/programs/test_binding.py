@@ -304,3 +304,29 @@ def test_the_work_for_many_ports_is_linear_and_messages_stay_short():
         return count_calls(work)
 
     assert calls_for(400) < 4.2 * calls_for(100)
+
+
+def test_given_memory_is_checked_against_each_runs_inputs(io):
+    io["y"] = given = np.zeros((2, 3), "f4")
+    for values, copied in ((X, set()), (X + 1, set()), (given, {"y"}), (X, set())):
+        expected = -values
+        assert io.run({"x": values})["y"].address == given.ctypes.data
+        assert_array_equal(given, expected)
+        assert set(io.copies) == copied
+    with pytest.raises(pt.ShapeError):
+        io.run({"x": X[:1]})
+    with pytest.raises(pt.UnknownNameError):
+        io.run({"x": X, "z": X})
+    io["y"] = other = np.zeros((2, 3), "f4")
+    io.run({"x": X + 5})
+    assert (other[0, 0], given[0, 0]) == (-5, 0)
+    with pt.memory.leak_check():
+        io.run({"x": pt.zeros((2, 3))})
+
+
+def test_raw_bytes_show_the_shape_of_the_latest_run(io):
+    io["x"] = X
+    io["y"].set_user_tensor(bytearray(24))
+    for inputs, rows in [(None, 2)] * 3 + [({"x": X[:1]}, 1), (None, 2)]:
+        io.run(inputs)
+        assert io["y"].shape == (rows, 3)
