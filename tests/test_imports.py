@@ -114,8 +114,7 @@ def test_c_modules_form_no_circle():
     """A module is a source file together with the header of the same name."""
     modules = {}
     for path, headers in c_includes().items():
-        # In `memory`, a buffer enters itself in the ledger, which lists buffers.
-        if path.parts[0] not in ("include", "memory"):
+        if path.parts[0] != "include":
             module = path.with_suffix("")
             used = {header.with_suffix("") for header in headers} - {module}
             modules.setdefault(module, set()).update(used)

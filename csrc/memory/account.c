@@ -43,6 +43,7 @@ pt_status pt_account_get_stats(const pt_account *account, pt_memory_stats *out_s
 
 void pt_account_reset_peak(pt_account *account) {
   pt_lock(PT_LOCK_LEDGER);
-  account->stats.peak_bytes_in_use = account->stats.bytes_in_use;
+  account->stats.peak_bytes_in_use = 0;
+  pt_account_raise_peak(account);
   pt_unlock(PT_LOCK_LEDGER);
 }

@@ -1,4 +1,5 @@
 #include "base/fail.h"
+#include "memory/buffer.h"
 #include "memory/heap.h"
 #include "memory/ledger.h"
 #include "memory/locks.h"

@@ -93,6 +93,7 @@ static void charge(pt_account *account, pt_buffer *buffer) {
   buffer->account = account;
   pt_account_retain(account);
   count_arrival(&account->stats, buffer);
+  pt_account_raise_peak(account);
 }
 
 void pt_account_charge(pt_account *account, pt_buffer *buffer) {

@@ -2,7 +2,7 @@
 #ifndef PYTENSOR_MEMORY_LEDGER_H
 #define PYTENSOR_MEMORY_LEDGER_H
 
-#include "memory/buffer.h"
+#include "memory/record.h"
 
 /* Refuses early what `pt_ledger_add` would refuse after the memory had been found. */
 pt_status pt_ledger_check_room(int64_t size_bytes, const pt_account *account);

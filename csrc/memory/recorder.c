@@ -6,10 +6,10 @@
 
 #include "base/fail.h"
 #include "base/platform.h"
-#include "memory/buffer.h"
 #include "memory/heap.h"
 #include "memory/locks.h"
 #include "memory/packed_text.h"
+#include "memory/record.h"
 #include "memory/size_class.h"
 
 #define MIN_CAPACITY_BYTES 1024

@@ -4,7 +4,8 @@
 
 #include "base/platform.h"
 
-#define PERIOD_NS INT64_C(4000000000)
+/* Memory goes back between one and two periods after its last use. */
+int64_t pt_sweeper_period_ns = INT64_C(4000000000);
 
 static struct {
   pt_mutex lock;
@@ -21,7 +22,7 @@ static struct {
 static void *keep_sweeping(void *unused) {
   pt_mutex_lock(&sweeper.lock);
   while (!sweeper.is_closing) {
-    pt_condition_wait_for(&sweeper.closed, &sweeper.lock, PERIOD_NS);
+    pt_condition_wait_for(&sweeper.closed, &sweeper.lock, pt_sweeper_period_ns);
     atomic_store(&sweeper.is_sweeping, false);
     if (sweeper.is_closing || !sweeper.sweep()) break;
     atomic_store(&sweeper.is_sweeping, true);

@@ -38,6 +38,7 @@ static struct {
   pt_tensor *tensor;
   pt_buffer *buffer;
   pt_allocator *allocator;
+  pt_account *account;
   pt_census *census;
   pt_recorder *recorder;
   pt_recipe *recipe;
@@ -49,6 +50,7 @@ static void release_outputs(void) {
   pt_tensor_release(out.tensor);
   pt_buffer_release(out.buffer);
   pt_allocator_release(out.allocator);
+  pt_account_release(out.account);
   pt_census_destroy(out.census);
   pt_recorder_destroy(out.recorder);
   pt_recipe_release(out.recipe);
@@ -130,6 +132,7 @@ static void allocators_and_buffers_survive(void) {
   FAIL_IN_TURN(try_allocate(pt_allocator_system(), 100, true, &out.buffer));
   FAIL_IN_TURN(try_allocate(arena, 100, false, &out.buffer));
   FAIL_IN_TURN(pt_buffer_wrap(lent, sizeof lent, &lending, &out.buffer));
+  FAIL_IN_TURN(pt_account_create(100, &out.account));
   FAIL_IN_TURN(pt_census_take(0, &out.census));
   FAIL_IN_TURN(pt_recorder_create(4096, &out.recorder));
   if (descriptor < 0) return;
@@ -236,6 +239,10 @@ static void questions_need_no_memory(void) {
   FAIL_IN_TURN(pt_buffer_describe(pt_tensor_buffer(source), &description));
   FAIL_IN_TURN(pt_memory_get_stats(NULL, &stats));
   FAIL_IN_TURN(pt_arena_get_stats(arena, &room));
+  pt_account *account = NULL;
+  CHECK_OK(pt_account_create(-1, &account));
+  FAIL_IN_TURN(pt_account_get_stats(account, &stats));
+  pt_account_release(account);
   CHECK_EQUAL(failures, failures_before);
 }
 

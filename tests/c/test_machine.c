@@ -2,6 +2,7 @@
 #include "memory_support.h"
 
 #ifdef __linux__
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int64_t figure_in(const char *text, const char *label, int64_t unit) {
@@ -28,6 +29,37 @@ static void a_figure_that_is_missing_is_no_limit(void) {
   CHECK_EQUAL(pt_machine_read_figure("/no/such/file", "", 1), INT64_MAX);
 }
 
+static void write_file(const char *path, const char *text) {
+  FILE *file = fopen(path, "w");
+  CHECK(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void the_tightest_limit_of_a_group_and_its_ancestors_counts(void) {
+  char root[] = "/tmp/pytensor-groups-XXXXXX";
+  CHECK(mkdtemp(root) && chdir(root) == 0);
+  CHECK(mkdir("pod", 0700) == 0 && mkdir("pod/app", 0700) == 0 && mkdir("memory", 0700) == 0);
+  CHECK_EQUAL(pt_machine_cgroup_limit_bytes("groups", root), INT64_MAX);
+  write_file("groups", "0::/pod/app\n");
+  write_file("pod/app/memory.max", "max\n");
+  CHECK_EQUAL(pt_machine_cgroup_limit_bytes("groups", root), INT64_MAX);
+  write_file("pod/memory.max", "6442450944\n");
+  CHECK_EQUAL(pt_machine_cgroup_limit_bytes("groups", root), 6144 * MIB);
+
+  write_file("groups", "damaged\n5:cpu:/pod\n4:memory:/not/mounted/here\n");
+  write_file("memory/memory.limit_in_bytes", "1048576\n");
+  CHECK_EQUAL(pt_machine_cgroup_limit_bytes("groups", root), MIB);
+
+  const char *made[] = {"memory/memory.limit_in_bytes",
+                        "memory",
+                        "pod/app/memory.max",
+                        "pod/app",
+                        "pod/memory.max",
+                        "pod",
+                        "groups",
+                        root};
+  for (size_t i = 0; i < sizeof made / sizeof *made; i++) CHECK_EQUAL(remove(made[i]), 0);
+}
+
 static void a_block_past_memory_and_swap_is_refused_without_asking_the_system(void) {
   const int64_t ceiling = pt_machine_ceiling_bytes();
   CHECK(pt_machine_available_bytes() <= ceiling && pt_machine_memory_bytes() <= ceiling);
@@ -41,6 +73,7 @@ int main(void) {
 #ifdef __linux__
   RUN(the_kernels_figures_are_read);
   RUN(a_figure_that_is_missing_is_no_limit);
+  RUN(the_tightest_limit_of_a_group_and_its_ancestors_counts);
   RUN(a_block_past_memory_and_swap_is_refused_without_asking_the_system);
 #endif
 }

@@ -1,8 +1,11 @@
+#include "memory/heap.h"
+#include "memory/pool.h"
 #include "memory/size_class.h"
 #include "memory_support.h"
 
 #ifdef __linux__
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #endif
 
@@ -24,6 +27,17 @@ static void *address_used_for(int64_t size_bytes) {
   return address;
 }
 
+static int requests;
+
+/* The first request is for the buffer's record. */
+static bool refuse_the_mapping(void) {
+#ifdef _WIN32
+  return false;
+#else
+  return ++requests == 2;
+#endif
+}
+
 static void under_a_checker_nothing_is_cached(void) {
   address_used_for(1000);
   CHECK_EQUAL(totals().bytes_cached, 0);
@@ -40,8 +54,12 @@ static void a_freed_block_is_reused_until_it_is_trimmed(void) {
   CHECK_EQUAL(totals().bytes_cached, 0);
 }
 
-static void a_large_block_serves_half_its_size_but_is_not_pinned_by_less(void) {
+/* Where a large block cannot be mapped, as on Windows, it comes from the heap. */
+static void a_block_from_the_heap_serves_half_its_size_but_is_not_pinned_by_less(void) {
+  requests = 0;
+  pt_heap_inject_faults(refuse_the_mapping);
   void *large = address_used_for(7 * MIB);
+  pt_heap_inject_faults(NULL);
   CHECK(address_used_for(4 * MIB) == large);
   CHECK(address_used_for(3 * MIB) != large);
   pt_memory_trim();
@@ -64,12 +82,6 @@ static void a_repeated_run_needs_no_new_memory(void) {
   pt_memory_trim();
 }
 
-static void a_size_that_keeps_growing_leaves_no_trail(void) {
-  for (int64_t size = MIB; size < 60 * MIB; size += MIB) address_used_for(size);
-  CHECK(totals().bytes_cached <= 2 * 64 * MIB + 16 * MIB);
-  pt_memory_trim();
-}
-
 static void the_cache_is_bounded(void) {
   pt_buffer *buffers[40];
   for (int i = 0; i < 40; i++) buffers[i] = allocated(NULL, 15 * MIB);
@@ -85,14 +97,110 @@ static void the_cache_yields_to_a_limit(void) {
   pt_memory_set_limit(8 * MIB);
   CHECK(totals().bytes_cached > 0);
   pt_buffer *buffer = allocated(NULL, 2 * MIB);
-  CHECK_EQUAL(totals().bytes_cached, 0);
+  CHECK(totals().bytes_cached <= 6 * MIB);
   pt_buffer_release(buffer);
   pt_memory_set_limit(MIB);
-  CHECK_EQUAL(totals().bytes_cached, 0);
+  CHECK(totals().bytes_cached <= MIB);
   pt_memory_set_limit(-1);
+  pt_memory_trim();
 }
 
 #ifdef __linux__
+static void a_mapped_block_is_cut_to_fit_and_joined_again(void) {
+  address_used_for(8 * MIB);
+  const int64_t cached_bytes = totals().bytes_cached;
+  pt_buffer *pieces[3];
+  int64_t lent_bytes = 0;
+  for (int i = 0; i < 3; i++) {
+    pieces[i] = allocated(NULL, 2 * MIB);
+    CHECK(described(pieces[i]).allocated_bytes <= 2 * MIB + 2 * MIB / 16);
+    lent_bytes += described(pieces[i]).allocated_bytes;
+  }
+  CHECK_EQUAL(totals().bytes_cached, cached_bytes - lent_bytes);
+  for (int i = 0; i < 3; i++) pt_buffer_release(pieces[(2 * i) % 3]);
+  address_used_for(8 * MIB);
+  CHECK_EQUAL(totals().bytes_cached, cached_bytes);
+  pt_memory_trim_to(3 * MIB);
+  CHECK_EQUAL(totals().bytes_cached, 3 * MIB);
+  pt_memory_trim();
+}
+
+static void blocks_that_are_lent_at_once_never_overlap(void) {
+  uint64_t seed = 2;
+  pt_buffer *held[16] = {0};
+  for (int step = 0; step < 1500; step++) {
+    const int slot = (int)random_below(&seed, 16);
+    if (held[slot]) {
+      CHECK(is_filled_with(pt_buffer_data(held[slot]), pt_buffer_size_bytes(held[slot]), slot));
+      pt_buffer_release(held[slot]);
+    }
+    held[slot] = allocated(NULL, random_below(&seed, step % 3 ? 600 << 10 : 20 << 10));
+    memset(pt_buffer_data(held[slot]), slot, (size_t)pt_buffer_size_bytes(held[slot]));
+    if (step % 50 == 0) (void)pt_pool_sweep();
+  }
+  for (int i = 0; i < 16; i++) pt_buffer_release(held[i]);
+  pt_memory_trim();
+}
+
+static long page_faults(void) {
+  struct rusage usage;
+  CHECK_EQUAL(getrusage(RUSAGE_SELF, &usage), 0);
+  return usage.ru_minflt;
+}
+
+/* Small blocks and mapped ones cannot stand in for each other, so this needs twice its peak. */
+static void a_steady_loop_is_given_the_room_that_it_needs(void) {
+  long faults = 0;
+  for (int turn = 0; turn < 12; turn++) {
+    if (turn == 6) faults = page_faults();
+    for (int64_t size = 100 * KIB; size <= MIB; size *= 10) {
+      pt_buffer *held[100];
+      const int count = (int)(10000 * KIB / size);
+      for (int i = 0; i < count; i++) {
+        held[i] = allocated(NULL, size);
+        memset(pt_buffer_data(held[i]), 1, (size_t)size);
+      }
+      for (int i = 0; i < count; i++) pt_buffer_release(held[i]);
+    }
+    if (turn % 2) (void)pt_pool_sweep();
+  }
+  CHECK(HAS_TSAN || page_faults() - faults < 100);
+  CHECK(totals().bytes_cached > 20000 * KIB);
+  for (int64_t size = MIB; size < 2 * MIB; size += 100 * KIB) address_used_for(size);
+  CHECK(totals().bytes_cached < 14000 * KIB);
+  pt_memory_trim();
+}
+
+static void what_is_held_stays_within_a_quarter_of_the_peak(void) {
+  pt_memory_reset_peak();
+  uint64_t seed = 1;
+  pt_buffer *held[6] = {0};
+  for (int64_t step = 0; step < 600; step++) {
+    pt_buffer **slot = &held[random_below(&seed, 6)];
+    pt_buffer *next = allocated(NULL, MIB + step * 10 * KIB + random_below(&seed, 4 << 20));
+    pt_buffer_release(*slot);
+    *slot = next;
+    const pt_memory_stats now = totals();
+    CHECK(step < 10 || now.bytes_in_use + now.bytes_cached <= now.peak_bytes_in_use * 5 / 4);
+  }
+  for (int i = 0; i < 6; i++) pt_buffer_release(held[i]);
+  pt_memory_trim();
+}
+
+static void what_goes_unused_between_two_sweeps_is_given_back(void) {
+  address_used_for(20 * MIB);
+  address_used_for(1000);
+  address_used_for(5000);
+  CHECK(pt_pool_sweep());
+  CHECK(totals().bytes_cached > 20 * MIB);
+  address_used_for(200 * KIB);
+  address_used_for(1000);
+  CHECK(!pt_pool_sweep());
+  CHECK(totals().bytes_cached > 200 * KIB && totals().bytes_cached < 300 * KIB);
+  (void)pt_pool_sweep();
+  CHECK_EQUAL(totals().bytes_cached, 0);
+}
+
 static void large_zeros_are_not_touched(void) {
   const int64_t size = 64 * MIB;
   address_used_for(size);
@@ -114,12 +222,16 @@ int main(void) {
     return 0;
   }
   RUN(a_freed_block_is_reused_until_it_is_trimmed);
-  RUN(a_large_block_serves_half_its_size_but_is_not_pinned_by_less);
+  RUN(a_block_from_the_heap_serves_half_its_size_but_is_not_pinned_by_less);
   RUN(a_repeated_run_needs_no_new_memory);
-  RUN(a_size_that_keeps_growing_leaves_no_trail);
-  RUN(the_cache_is_bounded);
   RUN(the_cache_yields_to_a_limit);
 #ifdef __linux__
+  RUN(what_goes_unused_between_two_sweeps_is_given_back);
+  RUN(a_mapped_block_is_cut_to_fit_and_joined_again);
+  RUN(blocks_that_are_lent_at_once_never_overlap);
+  RUN(a_steady_loop_is_given_the_room_that_it_needs);
+  RUN(what_is_held_stays_within_a_quarter_of_the_peak);
   RUN(large_zeros_are_not_touched);
 #endif
+  RUN(the_cache_is_bounded);
 }

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,16 @@ static pt_buffer *mapped(int descriptor) {
   pt_buffer *buffer = NULL;
   CHECK_OK(pt_shared_map(descriptor, &options, &buffer));
   return buffer;
+}
+
+/* As every memfd is made under vm.memfd_noexec. Kernels before 6.3 have no such seal. */
+static void a_file_that_is_also_sealed_against_execution_is_accepted(void) {
+  enum { NO_EXEC_SEAL = 8, ADD_SEALS = 1033, SIZE_SEALS = 7 };
+  const int descriptor = (int)syscall(SYS_memfd_create, "test", NO_EXEC_SEAL);
+  if (descriptor < 0) return;
+  CHECK(ftruncate(descriptor, 4096) == 0 && fcntl(descriptor, ADD_SEALS, SIZE_SEALS) == 0);
+  pt_buffer_release(mapped(descriptor));
+  CHECK_EQUAL(close(descriptor), 0);
 }
 
 static void memory_that_is_already_here_is_the_same_root(void) {
@@ -107,6 +118,7 @@ static void other_descriptors_and_buffers_are_refused(void) {
 }
 
 int main(void) {
+  RUN(a_file_that_is_also_sealed_against_execution_is_accepted);
   RUN(memory_that_is_already_here_is_the_same_root);
   RUN(a_descriptor_keeps_the_memory_and_maps_as_borrowed);
   RUN(another_process_writes_to_the_same_memory);

@@ -20,7 +20,8 @@ PT_API int64_t pt_account_id(const pt_account *account);
  * NULL buffer. To be refused past the limit, name the account in `pt_buffer_options`. */
 PT_API void pt_account_charge(pt_account *account, pt_buffer *buffer);
 
-/* The totals of its buffers; `bytes_cached` and `bytes_copied` are 0. Set `struct_size` first. */
+/* The totals of its buffers. Its peak is that of the bytes in use and borrowed together, and
+ * `bytes_cached` and `bytes_copied` are 0. Set `struct_size` first. */
 PT_API pt_status pt_account_get_stats(const pt_account *account, pt_memory_stats *out_stats);
 
 /* Restarts its peak from what it holds now. */
