@@ -8,6 +8,7 @@ _SCALES = {
     "seconds": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")],
     "lines": [(1.0, "lines")],
+    "requests": [(1.0, "requests")],
 }
 
 

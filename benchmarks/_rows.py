@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 from typing import Literal
 
-Unit = Literal["seconds", "bytes", "lines"]
+Unit = Literal["seconds", "bytes", "lines", "requests"]
 
 
 @dataclass(frozen=True)
