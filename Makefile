@@ -62,8 +62,11 @@ clean:
 	$(UV_INSTALL) --group test
 	@touch $@
 
+# All but onnx-gpu, whose runtime would overwrite onnx's.
+DEV_EXTRAS := onnx tensorflow litert xla onert opencl ray
+
 # pip installs PyTorch, so that its settings can choose a CPU build.
 .venv/.dev: .venv/.test
 	$(INSTALL) --no-compile torch==2.13.0
-	$(UV_INSTALL) --requirements pyproject.toml --all-extras --group peers --group checks
+	$(UV_INSTALL) --requirements pyproject.toml $(DEV_EXTRAS:%=--extra %) --group peers --group checks
 	@touch $@

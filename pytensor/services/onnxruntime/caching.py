@@ -50,7 +50,9 @@ def create_cached_session(
     config = {key: value for key, value in settings.config.items() if key != DATA_FOLDER}
 
     def write(draft: Path) -> None:
-        saving = settings._replace(config={**settings.config, **_SAVING}, save_as=draft / _GRAPH)
+        saving = settings._replace(
+            config={**settings.config, **_SAVING}, profile="", save_as=draft / _GRAPH
+        )
         try:
             ffi.release(create(stored.contents[0], saving))
             _align_weights(draft)

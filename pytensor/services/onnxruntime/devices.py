@@ -12,9 +12,17 @@ from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import ArgumentError, ServiceError
 from pytensor.programs.shape import ProgramShape
 from pytensor.services.onnxruntime.api import Api, c_strings, decode, encode, ffi
+from pytensor.services.onnxruntime.cuda_wheels import load_cuda_libraries
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
+# The general call refuses these. Each has functions for its options, and a call to append it.
+_OWN_CALLS = {
+    CUDA: ("CUDA", "SessionOptionsAppendExecutionProvider_CUDA_V2"),
+    TENSORRT: ("TensorRT", "SessionOptionsAppendExecutionProvider_TensorRT_V2"),
+    "DnnlExecutionProvider": ("Dnnl", "SessionOptionsAppendExecutionProvider_Dnnl"),
+}
 _CPU_MEMORY = 0  # OrtMemoryInfoDeviceType
 
 Providers: TypeAlias = dict[str, Mapping[str, Any]]  # in order of preference
@@ -52,19 +60,27 @@ def append_providers(api: Api, options: CData, providers: Providers) -> None:
                 f"this ONNX Runtime has no provider {name!r}; it has "
                 f"{', '.join(map(repr, available))}"
             )
+        if name in (CUDA, TENSORRT):
+            load_cuda_libraries(api.path.parent)
         pairs = c_strings(settings), c_strings(settings.values()), len(settings)
-        if name == CUDA:
-            with api.borrow(api.ReleaseCUDAProviderOptions, api.CreateCUDAProviderOptions) as cuda:
-                api.check(api.UpdateCUDAProviderOptions(cuda, *pairs))
-                api.check(api.SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda))
+        if name in _OWN_CALLS:
+            word, append = _OWN_CALLS[name]
+            create, update, release = (
+                getattr(api, f"{verb}{word}ProviderOptions")
+                for verb in ("Create", "Update", "Release")
+            )
+            with api.borrow(release, create) as own_options:
+                api.check(update(own_options, *pairs))
+                api.check(getattr(api, append)(options, own_options))
         elif name != CPU:
             api.check(api.SessionOptionsAppendExecutionProvider(options, encode(name), *pairs))
 
 
 def targets_of(providers: Providers) -> tuple[str, ...]:
-    if CUDA not in providers:
+    on_gpu = [settings for name, settings in providers.items() if name in (CUDA, TENSORRT)]
+    if not on_gpu:
         return ("cpu",)
-    return "cpu", target_name((lib.PT_DEVICE_CUDA, int(providers[CUDA].get("device_id", 0))))
+    return "cpu", target_name((lib.PT_DEVICE_CUDA, int(on_gpu[0].get("device_id", 0))))
 
 
 def ports_on_device(api: Api, session: CData, shape: ProgramShape) -> set[str | None]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytensor._core import ffi
+from pytensor._core import ffi, lib
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError, ServiceError
 from pytensor.programs.service import ModelSource
+from pytensor.programs.snapshot import Snapshot
 from pytensor.services.onnxruntime import devices
 from pytensor.services.onnxruntime.allocator import Allocator
 from pytensor.services.onnxruntime.api import RuntimeFailure, library
@@ -30,8 +32,11 @@ class LoadedSession:
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
     ) -> None:
         api = self.api = library()
-        settings = read_settings(threads, options)
+        settings = read_settings(threads, options)._replace(
+            plans_memory=source.account.limit is None
+        )
         self._name, self.providers = source.name, settings.providers
+        self._config = settings.config
         self.stored = StoredModel(source, settings.config.get(DATA_FOLDER))
         # What loading adds to the program's metadata.
         self.metadata: dict[str, Any] = {
@@ -56,11 +61,14 @@ class LoadedSession:
             only_our_thread = list(self.providers) == [devices.CPU] and not settings.custom_ops
             self.allocator.finish_loading(is_single_threaded=threads == 1 and only_our_thread)
             self._unzipped, self._resources = None, stack.pop_all()
+        lib.heap_trim()  # loading frees a copy of the weights, which malloc would keep
 
     def _create(self, model: Path | bytes, settings: Settings) -> CData:
         if self._unzipped and model is self.stored.contents[0]:
             config = {**settings.config, DATA_FOLDER: str(self.stored.folder)}
             model, settings = self._unzipped.model, settings._replace(config=config)
+        elif isinstance(model, Path) and settings.config.get(DATA_FOLDER):
+            model = model.read_bytes()  # only newer runtimes obey that setting for a path
         with settings.session_options(self.api) as options:
             try:
                 return self.allocator.create_session(model, options)
@@ -70,6 +78,12 @@ class LoadedSession:
         if _UNKNOWN_OPERATOR in message:
             message += ". If it comes from a library, name that in the option 'custom_ops'."
         raise kind(message)
+
+    def snapshot(self) -> Snapshot:
+        """It has the external data, so the setting that says where that was must not come along."""
+        made = self.stored.snapshot()
+        config = {key: value for key, value in self._config.items() if key != DATA_FOLDER}
+        return replace(made, options={"config": config}) if config != self._config else made
 
     def close(self) -> None:
         self._resources.close()

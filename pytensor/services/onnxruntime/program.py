@@ -66,7 +66,7 @@ class Session(Program):
         return SessionRunner(self, self._loaded, self._name, outputs, self._on_device)
 
     def snapshot(self) -> Snapshot:
-        return self._loaded.stored.snapshot()
+        return self._loaded.snapshot()
 
     def close(self) -> None:
         self._loaded.close()

@@ -25,6 +25,9 @@ class Settings(NamedTuple):
     custom_ops: tuple[Path, ...]
     optimization: str
     profile: str  # how the path of the profiler's file starts; empty for no profiling
+    # The runtime then takes one larger block for shapes that it has seen before. That is quicker,
+    # but under a limit a request could pass once and fail the next time.
+    plans_memory: bool = True
     save_as: Path | None = None  # where the runtime is to write the model once it is optimised
 
     @contextmanager
@@ -35,6 +38,8 @@ class Settings(NamedTuple):
             api.check(api.SetSessionGraphOptimizationLevel(options, _LEVELS[self.optimization]))
             if self.profile:
                 api.check(api.EnableProfiling(options, os.fsencode(self.profile)))
+            if not self.plans_memory:
+                api.check(api.DisableMemPattern(options))
             if self.save_as:
                 api.check(api.SetOptimizedModelFilePath(options, os.fsencode(self.save_as)))
             for key, value in {**self.config, "session.use_env_allocators": "1"}.items():

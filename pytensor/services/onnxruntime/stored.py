@@ -17,7 +17,7 @@ from pytensor.services.onnxruntime.protobuf import Bytes
 
 
 class StoredModel:
-    """`data_folder` has the external data of a model that is given as bytes."""
+    """`data_folder` has the external data, if that is not beside the model."""
 
     def __init__(self, source: ModelSource, data_folder: str | None = None) -> None:
         self._source = source
@@ -32,7 +32,9 @@ class StoredModel:
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
             ):
                 self.is_ort_format, names = _examine(data)
-        self.folder = path.parent if path else Path(data_folder or "").absolute()
+        self.folder = (
+            path.parent if path and not data_folder else Path(data_folder or "").absolute()
+        )
         self._external = {name: self.folder / name for name in sorted(names)}
         self._files = WatchedFiles([*self._external.values(), *([path] if path else [])])
 

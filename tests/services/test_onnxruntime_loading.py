@@ -1,0 +1,114 @@
+"""ONNX Runtime's options, and the files that a model names."""
+
+import subprocess
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import pytensor as pt
+from pytensor.services.onnxruntime import external_data
+from pytensor.services.onnxruntime.settings import DATA_FOLDER
+from tests import onnx_models
+from tests.support import ROOT, need, need_onnxruntime_header, need_tool, run_python
+
+SUM = "(float[512] x) => (float[512] y) { y = Add(x, w) }"
+ZEROS = {"x": np.zeros(512, "f4")}
+
+
+def save_apart(folder, value):
+    folder.mkdir()
+    proto = onnx_models.proto(SUM, w=np.full(512, value, "f4"))
+    need("onnx").save(proto, folder / "m.onnx", save_as_external_data=True, location="w.bin")
+    return folder / "m.onnx"
+
+
+@pytest.mark.parametrize("as_bytes", [True, False])
+def test_a_snapshot_has_the_weights_of_the_folder_that_the_config_names(tmp_path, as_bytes):
+    path, other = save_apart(tmp_path / "a", 1), save_apart(tmp_path / "b", 2)
+    options = {"config": {DATA_FOLDER: other.parent}}
+    with pt.Computation.load(path.read_bytes() if as_bytes else path, options=options) as model:
+        assert model.run(ZEROS)["y"][0].item() == 2
+        snapshot = model.snapshot()
+    (other.parent / "w.bin").write_bytes(bytes(2048))
+    assert pt.Computation.load(snapshot).run(ZEROS)["y"][0].item() == 2
+
+
+def test_external_data_is_found_in_attributes_subgraphs_and_functions_and_not_in_weights():
+    onnx = need("onnx")
+
+    def apart(name):
+        tensor = onnx.numpy_helper.from_array(np.zeros(4, "f4"), name)
+        onnx.external_data_helper.set_external_data(tensor, name)
+        return tensor
+
+    def constant(name):
+        return onnx.helper.make_node("Constant", [], [name], value=apart(name))
+
+    decoy = np.frombuffer(apart("decoy").SerializeToString() * 1000, "u1")
+    model = onnx_models.proto(SUM, w=decoy)
+    branch = onnx.helper.make_graph([constant("deep")], "branch", [], [], [apart("inner")])
+    model.graph.node.append(onnx.helper.make_node("If", [], [], then_branch=branch))
+    model.graph.sparse_initializer.add(values=apart("sparse"))
+    model.functions.add(node=[constant("function")])
+    data = model.SerializeToString()
+    found = sorted(record[b"location"] for record in external_data.records(data))
+    assert found == [b"deep", b"function", b"inner", b"sparse"]
+    assert onnx.load_from_string(external_data.with_records(data, dict)) == model
+    for length in range(0, 600, 7):
+        assert len(list(external_data.records(data[:length]))) < len(found)
+
+
+def test_optimization_can_be_turned_off():
+    """Folding the constants makes the model smaller to run: it no longer builds the big tensor."""
+    graph = """() => (float y) {
+        big = ConstantOfShape <value = float[1] {3}> (n) y = ReduceMax <keepdims = 0> (big) }"""
+    data, peaks = onnx_models.model(graph, n=np.array([10_000])), {}
+    for level in "none", "basic", "extended", "all":
+        with pt.Computation.load(data, options={"optimization": level}) as model:
+            assert model.run({})["y"].item() == 3
+            peaks[level] = model.memory_stats().peak_bytes_in_use
+    assert peaks.pop("none") >= 40_000 > max(peaks.values())
+    with pytest.raises(pt.ArgumentError, match="'none', 'basic', 'extended', 'all', got 2"):
+        pt.Computation.load(data, options={"optimization": 2})
+
+
+def test_a_library_of_custom_operators_is_loaded(tmp_path):
+    library, source = tmp_path / "twice.so", ROOT / "tests/services/twice_operator.c"
+    headers = f"-I{need_onnxruntime_header().parent}"
+    subprocess.run(
+        [need_tool("cc"), "-shared", "-fPIC", headers, source, "-o", library], check=True
+    )
+    proto = onnx_models.proto("(float[2] x) => (float[2] y) { y = test.Twice(x) }")
+    proto.opset_import.add(domain="test", version=1)
+    data = proto.SerializeToString()
+    with pytest.raises(pt.Error, match=r"Twice.*'custom_ops'"):
+        pt.Computation.load(data)
+    for given, cache in (library, None), ([str(library)], tmp_path / "cache"):
+        with pt.Computation.load(data, options={"custom_ops": given}, cache=cache) as model:
+            assert_array_equal(model.run({"x": np.array([1, 4], "f4")})["y"], [2, 8])
+    with pytest.raises(FileNotFoundError, match=r"absent\.so"):
+        pt.Computation.load(data, options={"custom_ops": tmp_path / "absent.so"})
+    with pytest.raises(pt.ServiceError, match=r"twice_operator\.c' does not load"):
+        pt.Computation.load(data, options={"custom_ops": source})
+
+
+def test_nvidias_libraries_are_loaded_from_the_wheels_that_suit_the_runtime(tmp_path):
+    names = ["cu13/lib/libcublas.so.13", "cublas/lib/libcublas.so.12", "cudnn/lib/libcudnn.so.9"]
+    for name in names:
+        (path := tmp_path / "nvidia" / name).parent.mkdir(parents=True)
+        subprocess.run([need_tool("cc"), "-shared", "-xc", "/dev/null", "-o", path], check=True)
+    (tmp_path / "nvidia/__init__.py").touch()
+    for version in "13.0", "12.8":
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "build_and_package_info.py").write_text(f"cuda_version = '{version}'")
+    printed = run_python(f"""
+        import re, sys
+        from pathlib import Path
+        from pytensor.services.onnxruntime.cuda_wheels import load_cuda_libraries
+        sys.path.insert(0, {str(tmp_path)!r})
+        for version in "13.0", "12.8":
+            load_cuda_libraries(Path({str(tmp_path)!r}, version))
+            print(*sorted(set(re.findall("nvidia/(.*)", Path("/proc/self/maps").read_text()))))
+    """)
+    assert [line.split() for line in printed.splitlines()] == [names[::2], names]
