@@ -34,6 +34,7 @@ typedef struct shortcut {
   PyObject *arguments; /* which hold all that is borrowed here */
   PyTypeObject *tensor_type;
   Py_ssize_t overread_bytes;
+  pt_account *account; /* the model's, which is charged for the results */
   Py_ssize_t input_count;
   Py_ssize_t output_count;
   input_rule *inputs;
@@ -184,6 +185,11 @@ static PyObject *plain_results(const shortcut *self, PyObject *made, PyObject *i
     Py_DECREF(places);
     if (has_overlaps) Py_RETURN_NONE;
   }
+  for (Py_ssize_t i = 0; i < self->output_count; i++) {
+    PyObject *result = PyTuple_GetItem(made, i);
+    if (result != Py_None)
+      pt_account_charge(self->account, pt_tensor_buffer(handle_tensor(result)));
+  }
   if (are_as_made) return Py_NewRef(made);
 
   PyObject *results = PyTuple_New(self->output_count);
@@ -310,16 +316,21 @@ static PyObject *shortcut_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
   self->arguments = Py_NewRef(args);
   PyObject *inputs;
   PyObject *outputs;
-  if (PyArg_ParseTuple(args, "O!O!O!n", &PyType_Type, &self->tensor_type, &PyTuple_Type, &inputs,
-                       &PyTuple_Type, &outputs, &self->overread_bytes) &&
-      read_rules(self, inputs, outputs))
-    return (PyObject *)self;
+  PyObject *account;
+  if (PyArg_ParseTuple(args, "O!O!O!nO", &PyType_Type, &self->tensor_type, &PyTuple_Type, &inputs,
+                       &PyTuple_Type, &outputs, &self->overread_bytes, &account) &&
+      read_rules(self, inputs, outputs)) {
+    self->account = PyLong_AsVoidPtr(account);
+    pt_account_retain(self->account);
+    if (self->account) return (PyObject *)self;
+  }
   Py_DECREF(self);
   return NULL;
 }
 
 static void shortcut_dealloc(PyObject *object) {
   shortcut *self = (shortcut *)object;
+  pt_account_release(self->account);
   PyMem_Free(self->inputs);
   PyMem_Free(self->outputs);
   Py_DECREF(self->arguments);

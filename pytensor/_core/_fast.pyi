@@ -205,6 +205,7 @@ class Shortcut:
         inputs: tuple[tuple[object, ...], ...],
         outputs: tuple[tuple[object, ...], ...],
         overread_bytes: int,
+        account: int,
         /,
     ) -> None: ...
     def gather(self, given: object, cells: object, /) -> tuple[tuple[Any, ...], list[int] | None]:

@@ -1,4 +1,7 @@
-"""The ledger: who holds how much. All of it is process-wide, across threads."""
+"""See, limit and check the memory that pytensor holds.
+
+Every buffer is in one ledger for the whole process, whichever thread made it. Start with `report`.
+"""
 
 from pytensor.memory.accounts import ModelStats
 from pytensor.memory.arena import Arena

@@ -3,13 +3,15 @@
 import mmap
 import os
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pytensor._core import Handle, check, fast, ffi, lib
-from pytensor._core.calls import CData, c_text, struct
-from pytensor.memory.ledger import read_count
+from pytensor._core.calls import CData, address_of, c_text, struct
+from pytensor.memory.counts import read_count
+from pytensor.memory.resident import Footprint, footprint
 from pytensor.tensors import roots
 
 
@@ -39,10 +41,19 @@ class ModelAccount:
         self.name, self.limit = name, limit
         self.weights, self.runs = _new_account(None), _new_account(limit)
         self.ids: tuple[int, int] = lib.pt_account_id(self.weights), lib.pt_account_id(self.runs)
-        self.mapped_files: dict[int, Handle] = {}  # by inode
+        self.mapped_files: dict[str, Handle] = {}  # by real path
+        self.first_mark: int = lib.pt_memory_mark()
+        self.outside_bytes = 0  # how far loading grew the process outside the ledger
+        self._before_loading = current_footprint()
+
+    @property
+    def runs_address(self) -> int:
+        return address_of(self.runs)
 
     def open(self) -> None:
+        """Call it once the model is loaded."""
         _open[self.ids[0]] = self
+        self.outside_bytes = current_footprint().growth_outside_ledger(self._before_loading)
 
     def charge(self, result: Handle) -> None:
         """Count a result that the runtime's allocator has not counted already."""
@@ -71,19 +82,24 @@ class ModelAccount:
             allocator_name="mmap",
         )
         self.charge_weights(root)
-        self.mapped_files[found.st_ino] = root
+        self.mapped_files[os.path.realpath(path)] = root
 
     def stats(self) -> ModelStats:
-        fast.drain()
+        """Runs no deleter, so it suits a thread that is not the user's."""
         runs = _read_stats(self.runs)
         # What a runtime allocates for a result is borrowed, and held all the same.
         held = runs.bytes_in_use + runs.bytes_borrowed
         mapped = _read_stats(self.weights).bytes_borrowed
-        return ModelStats(held, max(runs.peak_bytes_in_use, held), self.limit, mapped)
+        return ModelStats(held, runs.peak_bytes_in_use, self.limit, mapped)
 
     def private_weight_bytes(self) -> int:
         """What the runtime took from our allocator as it loaded, and still has."""
         return int(_read_stats(self.weights).bytes_in_use)
+
+    def announce_closing(self) -> None:
+        """Call it while the runtime still has the model."""
+        for listener in closing_listeners:
+            listener(self)
 
     def close(self) -> None:
         """Call it once the runtime has let go of the model."""
@@ -92,12 +108,17 @@ class ModelAccount:
         give_back_freed_memory()
 
 
+closing_listeners: list[Callable[[ModelAccount], None]] = []
 _open: weakref.WeakValueDictionary[int, ModelAccount] = weakref.WeakValueDictionary()
 
 
 def open_accounts() -> list[ModelAccount]:
     """In the order in which the models were loaded."""
     return [account for held in _open.valuerefs() if (account := held())]
+
+
+def current_footprint() -> Footprint:
+    return footprint(sum(account.stats().bytes_mapped for account in open_accounts()))
 
 
 def give_back_freed_memory() -> None:

@@ -10,11 +10,25 @@ from pytensor.tensors import importing
 
 
 class Arena:
-    """An `allocator=` that places tensors in `buffer`, for a device with a fixed budget.
+    """An allocator that places tensors in memory that you give it. Pass it as `allocator=`.
 
-    `buffer` is any writable, contiguous buffer, array or tensor. It is held, and cannot be resized,
-    until the arena and its last tensor have gone. A tensor takes its size plus 64 bytes, rounded up
-    to a multiple of 64. One that does not fit raises OutOfMemoryError.
+    A tensor takes its size plus 64 bytes, rounded up to a multiple of 64. One that does not fit
+    raises OutOfMemoryError.
+
+    Args:
+        buffer: any writable, contiguous buffer, array or tensor. It is held, and cannot be resized,
+            until the arena and its last tensor have gone.
+        name: what reports and errors call the arena.
+
+    Raises:
+        DTypeError, TargetError, ReadOnlyError, CopyRequiredError: `buffer` is no buffer, is on a
+            device, is read-only, or is strided.
+
+    >>> import pytensor as pt
+    >>> arena = pt.Arena(bytearray(4096))
+    >>> tile = pt.empty(1024, "uint8", allocator=arena)
+    >>> arena.capacity - arena.bytes_free
+    1088
     """
 
     __slots__ = ("__weakref__", "_allocator")
@@ -59,16 +73,16 @@ class Arena:
 
     @property
     def capacity(self) -> int:
-        """The bytes that are left of the buffer once both its ends are aligned."""
+        """The arena's size in bytes: that of its buffer, once both ends are aligned."""
         return int(self._stats().capacity_bytes)
 
     @property
     def bytes_free(self) -> int:
-        """In all, which may be in several pieces."""
+        """How many bytes no tensor is using. They may be in several pieces."""
         return int(self._stats().free_bytes)
 
     def release(self) -> None:
-        """Allocate no more. Its tensors stay valid."""
+        """Stop using the arena. Its tensors stay valid, and hold its buffer until they go."""
         self._allocator = None
         fast.drain()
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pytensor.memory.accounts import current_footprint
 from pytensor.memory.events import Event, now_ns
-from pytensor.memory.reporting import resident_bytes
 
 _MOST_KEYS = 500
 _MOST_SAMPLES = 1000
@@ -21,7 +21,8 @@ class Line:
     made: int = 0
     held: int = 0
     peak_bytes: int = 0
-    last_rise_ns: int = 0  # when `peak_bytes` was reached
+    most_held: int = 0
+    last_rise_ns: int = 0  # when `most_held` was reached
     last_rise_at: int = 0  # and after how many roots
     names: list[str] = field(default_factory=list)
 
@@ -48,7 +49,10 @@ class History:
         self.lines: dict[str, Line] = {}
         self.copies: dict[str, Copies] = {}
         self.bytes_by_line: dict[str, int] = {}
-        self.samples = [Sample(0, 0, {}, resident_bytes() or 0)]
+        self._first = current_footprint()
+        # How far the process has grown outside the ledger: now, and at most.
+        self.outside_bytes = self.peak_outside_bytes = 0
+        self.samples = [Sample(0, 0, {}, self._first.resident_bytes)]
         self.step_ns = 100_000
         self.start_ns = self.last_event_ns = now_ns()
         self.dropped = 0
@@ -57,7 +61,10 @@ class History:
 
     def __call__(self, events: Iterator[Event], dropped: int) -> None:
         self.dropped = dropped
-        self._resident_bytes = resident_bytes() or 0
+        now = current_footprint()
+        self._resident_bytes = now.resident_bytes
+        self.outside_bytes = now.growth_outside_ledger(self._first)
+        self.peak_outside_bytes = max(self.peak_outside_bytes, self.outside_bytes)
         idle = True
         for event in events:
             idle = False
@@ -71,7 +78,10 @@ class History:
             self._advance(now_ns())
 
     def is_growing(self, line: Line) -> bool:
-        """Whether its late roots still raised its peak, and not all in one burst."""
+        """Whether its roots were still piling up at the end, and not all in one burst.
+
+        It goes by their number. Ever larger ones that replace one another are only larger inputs.
+        """
         span_ns = self.last_event_ns - min(other.first_ns for other in self.lines.values())
         rose_for_long = line.last_rise_ns - line.first_ns > span_ns / 10
         return line.made >= 8 and line.last_rise_at > 0.9 * line.made and rose_for_long
@@ -96,8 +106,13 @@ class History:
         if sign < 0:
             return
         line.made += 1
-        if nbytes > line.peak_bytes:
-            line.peak_bytes, line.last_rise_ns, line.last_rise_at = nbytes, event.time_ns, line.made
+        line.peak_bytes = max(line.peak_bytes, nbytes)
+        if line.held > line.most_held:
+            line.most_held, line.last_rise_ns, line.last_rise_at = (
+                line.held,
+                event.time_ns,
+                line.made,
+            )
         if event.name and event.name not in line.names and len(line.names) < _MOST_NAMES:
             line.names.append(event.name)
         if self._total_bytes > self.samples[-1].total_bytes:

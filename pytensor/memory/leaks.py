@@ -6,17 +6,32 @@ from contextlib import contextmanager
 
 from pytensor._core import origins, pending
 from pytensor.errors import LeakError
-from pytensor.memory.holders import MOST_ROWS, Root, grouped, live_roots, notes, remainder
+from pytensor.memory.holders import (
+    MOST_ROWS,
+    Root,
+    footnotes,
+    group_roots,
+    live_roots,
+    rows_left_out,
+)
 from pytensor.memory.ledger import census, mark
 from pytensor.memory.text import counted, printable, size_text
 
 
 @contextmanager
 def leak_check() -> Iterator[None]:
-    """Raise LeakError for the roots that were made inside, on any thread, and are still alive.
+    """Check that a `with` block leaves no buffer behind.
 
-    A variable outlives a `with` block, so release or delete its tensor first. If the block raises,
-    that exception goes on and nothing is checked.
+    It counts what is made inside the block, on any thread, and collects garbage before it judges.
+    A variable outlives the block, so release or delete its tensor first. If the block raises, that
+    exception goes on and nothing is checked.
+
+    Raises:
+        LeakError: it names each buffer that is still alive, the line that made it and its holders.
+
+    >>> import pytensor as pt
+    >>> with pt.memory.leak_check():
+    ...     total = pt.zeros(1000).numpy().sum()
     """
     since = mark()
     with origins.tracking.held():
@@ -41,7 +56,7 @@ def survivors(since: int | None, excused: Callable[[int], bool] = lambda _: Fals
 def leak_message(roots: list[Root]) -> str:
     total = size_text(sum(root.description.requested_bytes for root in roots))
     lines = [f"{counted(len(roots), 'buffer')} ({total}) still alive:"]
-    groups = grouped(roots)
+    groups = group_roots(roots)
     for group in groups[:MOST_ROWS]:
         name = f" named {group.name!r}" if group.name else ""
         origin = f", made at {printable(group.origin)}" if group.origin else ""
@@ -49,4 +64,4 @@ def leak_message(roots: list[Root]) -> str:
             f"  {counted(len(group.roots), 'buffer')}{name} ({size_text(group.nbytes)}, "
             f"{printable(group.allocator)}){origin}, held by {group.held_by or 'nothing now'}"
         )
-    return "\n".join([*lines, *remainder(groups), *notes(roots)])
+    return "\n".join([*lines, *rows_left_out(groups), *footnotes(roots)])

@@ -2,20 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from operator import index
 from typing import NamedTuple
 
 from pytensor._core import check, copies, fast, ffi, lib, origins, pending
 from pytensor._core.calls import CData, struct
 from pytensor._core.descriptions import AllocationDescription, read_description
 from pytensor._core.devices import parse_target
-from pytensor.errors import ArgumentError
-
-_INT64_MAX = 2**63 - 1
+from pytensor.memory.accounts import current_footprint, open_accounts
+from pytensor.memory.counts import read_count
+from pytensor.memory.resident import Footprint
 
 
 class Stats(NamedTuple):
-    """Sizes are as requested, of memory that pytensor allocated, unless the name says otherwise."""
+    """The ledger's totals, as `memory.stats` returns them. Sizes are in bytes, as requested.
+
+    Attributes:
+        num_allocs: how many buffers pytensor has allocated so far, freed ones included.
+        bytes_in_use: the size of those that are still alive.
+        peak_bytes_in_use: the most of that at once, since the start or `reset_peak`.
+        largest_alloc_size: the largest buffer so far.
+        bytes_limit: what `set_limit` was given, or None.
+        bytes_cached: freed memory that the pool keeps for reuse.
+        bytes_borrowed: other owners' memory that tensors wrap, such as arrays and mapped files.
+        bytes_copied: the total of the copies that pytensor has made without being asked.
+    """
 
     num_allocs: int
     bytes_in_use: int
@@ -27,8 +37,27 @@ class Stats(NamedTuple):
     bytes_copied: int
 
 
+class Mark(int):
+    """The last allocation's id, which also remembers how large the process was."""
+
+    footprint: Footprint
+
+
 def stats(*, target: str | None = None) -> Stats:
-    """The totals of every device, or of one."""
+    """Return how much memory pytensor holds, and has held.
+
+    Args:
+        target: one device, such as "cpu" or "cuda:1"; by default, all of them together.
+
+    Raises:
+        TargetError: `target` is not the name of a device.
+
+    >>> import pytensor as pt
+    >>> before = pt.memory.stats().bytes_in_use
+    >>> frame = pt.empty(1000, "uint8")
+    >>> pt.memory.stats().bytes_in_use - before
+    1000
+    """
     device = ffi.NULL if target is None else ffi.new("pt_device *", parse_target(target))
     pending.collect()
     fast.drain()
@@ -44,29 +73,44 @@ def read_stats(device: CData = ffi.NULL) -> Stats:
 
 
 def reset_peak() -> None:
-    """Restart the peak from what is in use now."""
+    """Start measuring `peak_bytes_in_use` afresh, for the process and for each loaded model."""
     fast.drain()
     lib.pt_memory_reset_peak()
+    for account in open_accounts():
+        lib.pt_account_reset_peak(account.runs)
 
 
 def set_limit(nbytes: int | None) -> None:
-    """Make an allocation that would take `bytes_in_use` past `nbytes` raise OutOfMemoryError."""
+    """Limit the memory that pytensor allocates in this process, over all devices.
+
+    An allocation that would take `bytes_in_use` past the limit raises OutOfMemoryError. To limit
+    one model, pass `memory_limit` to `Computation.load`.
+
+    Args:
+        nbytes: the limit, or None to remove it.
+
+    Raises:
+        TypeError, ArgumentError: `nbytes` is not an integer, or is negative.
+    """
     limit = -1 if nbytes is None else read_count(nbytes, "the limit must be a number of bytes")
     fast.drain()
     lib.pt_memory_set_limit(limit)
 
 
 def trim() -> None:
-    """Give the pool's cached blocks back to the system."""
+    """Give the freed memory that the pool keeps for reuse back to the system, all of it and now."""
     fast.drain()
     lib.pt_memory_trim()
 
 
 def revoke_handles() -> int:
-    """Stop holding the shared tensors that were sent and not yet received, and say how many.
+    """Free the shared tensors that were sent to another process and never received.
 
     It is for messages that nobody will read, as after a worker was killed. Reading one of them
     later raises StateError.
+
+    Returns:
+        How many there were.
     """
     from pytensor._core import handover
 
@@ -74,24 +118,44 @@ def revoke_handles() -> int:
 
 
 def track(on: bool = True) -> None:
-    """Record each new root's file and line, or stop. An open `leak_check` or `trace` goes on."""
+    """Start or stop recording the file and line that make each buffer, for `report` and `live`.
+
+    Args:
+        on: False stops it, except inside a `leak_check` or `trace`, which always record.
+    """
     fast.drain()
     origins.tracking.set(bool(on))
 
 
 def mark() -> int:
-    """A point for `since=`."""
+    """Mark this moment, so that `report` and `live` can show only what is made after it.
+
+    Returns:
+        A value for their argument `since`.
+    """
     fast.drain()
-    return int(lib.pt_memory_mark())
+    made = Mark(lib.pt_memory_mark())
+    made.footprint = current_footprint()
+    return made
 
 
 def live(since: int | None = None) -> list[AllocationDescription]:
-    """Each live root, borrowed ones too, oldest first."""
+    """List the buffers that are alive, borrowed ones too, oldest first.
+
+    Args:
+        since: a result of `mark`, to leave out what was made before it.
+
+    >>> import pytensor as pt
+    >>> since = pt.memory.mark()
+    >>> mask = pt.zeros(16, "uint8", name="mask")
+    >>> [(each.name, each.requested_bytes) for each in pt.memory.live(since)]
+    [('mask', 16)]
+    """
     return [read_description(entry) for entry in census(since)]
 
 
 def census(since: int | None) -> Iterator[CData]:
-    """The pt_allocation_description of each, good until the iterator ends."""
+    """The pt_allocation_description of each live buffer, good until the iterator ends."""
     start = 0 if since is None else read_count(since, "'since' must come from memory.mark()")
     pending.collect()
     fast.drain()
@@ -103,14 +167,13 @@ def census(since: int | None) -> Iterator[CData]:
 
 
 def no_copies() -> AbstractContextManager[None]:
-    """Inside it, an implicit copy on any thread raises CopyRequiredError."""
+    """Forbid hidden copies inside a `with` block, on every thread.
+
+    A call that would have to copy without being asked raises CopyRequiredError instead.
+
+    >>> import pytensor as pt
+    >>> with pt.memory.no_copies():
+    ...     shared = pt.as_tensor(bytearray(3))  # a list would need a copy, and would raise
+    """
     fast.drain()
     return copies.forbidden.held()
-
-
-def read_count(given: int, rule: str) -> int:
-    if isinstance(given, bool) or not hasattr(given, "__index__"):
-        raise TypeError(f"{rule}, or be None; got {given!r}")
-    if index(given) < 0:
-        raise ArgumentError(f"{rule}, or be None; got {given!r}")
-    return min(index(given), _INT64_MAX)

@@ -7,6 +7,7 @@ import atexit
 import os
 import pickle
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from importlib.machinery import SourceFileLoader
@@ -14,11 +15,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from pytensor.memory.accounts import ModelAccount, closing_listeners, open_accounts
 from pytensor.memory.events import Event, listening, now_ns
 from pytensor.memory.history import History
-from pytensor.memory.holders import live_roots
+from pytensor.memory.holders import MOST_ROWS, live_roots
 from pytensor.memory.leaks import leak_message, survivors
 from pytensor.memory.ledger import Stats, read_stats, stats, track
+from pytensor.memory.models import ModelSummary, summarize
 from pytensor.memory.reporting import pinned_table
 from pytensor.memory.tracing import trace
 
@@ -30,6 +33,7 @@ class Profile(NamedTuple):
     history: History
     stats: Stats
     seconds: float
+    models: Sequence[ModelSummary]  # those that were reset are as they were just before
     finished: bool = False
     pinned: Sequence[str] = ()  # lines of text
     leaks: str | None = None
@@ -43,10 +47,15 @@ class _Profiler:
         self._history = History()
         self._saved_ns = 0
         self._recording = ExitStack()
+        self._closed_models: deque[ModelSummary] = deque(maxlen=MOST_ROWS)
+        closing_listeners.append(self._remember)
         track(True)
         if trace_path:
             self._recording.enter_context(trace(trace_path))
         self._recording.enter_context(listening(self._listen))
+
+    def _remember(self, account: ModelAccount) -> None:
+        self._closed_models.append(summarize(account))
 
     def _listen(self, events: Iterator[Event], dropped: int) -> None:
         self._history(events, dropped)
@@ -54,7 +63,9 @@ class _Profiler:
             self._save(self._profile(read_stats()))
 
     def _profile(self, totals: Stats) -> Profile:
-        return Profile(self._history, totals, (now_ns() - self._history.start_ns) / 1e9)
+        seconds = (now_ns() - self._history.start_ns) / 1e9
+        models = [*self._closed_models, *map(summarize, open_accounts())]
+        return Profile(self._history, totals, seconds, models)
 
     def _save(self, profile: Profile) -> None:
         draft = self._result.with_suffix(".draft")

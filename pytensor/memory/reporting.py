@@ -1,9 +1,18 @@
 """The table of who holds what."""
 
-import os
-
-from pytensor.memory.holders import MOST_ROWS, Group, Root, grouped, live_roots, notes, remainder
-from pytensor.memory.ledger import stats
+from pytensor.memory.accounts import current_footprint, open_accounts
+from pytensor.memory.holders import (
+    MOST_ROWS,
+    Group,
+    Root,
+    footnotes,
+    group_roots,
+    live_roots,
+    rows_left_out,
+)
+from pytensor.memory.ledger import Mark, stats
+from pytensor.memory.models import models_table, summarize
+from pytensor.memory.resident import NOTABLE_BYTES, OUTSIDE, Footprint
 from pytensor.memory.text import short_path, size_text, table
 
 # A root is pinned if it has at least this size, and its holders see at most this share of it.
@@ -20,24 +29,33 @@ class _Text(str):
         return str(self)
 
 
+_last_reported: list[Footprint] = []
+
+
 def report(since: int | None = None) -> str:
-    """Who holds what, by name and origin, with the small views that pin large roots."""
+    """Describe who holds what, as text to print or log.
+
+    It lists the live buffers by name and origin, each model's weights and working memory, the small
+    views that keep large buffers alive, and the totals. It also says if the process has grown
+    outside the ledger, since the mark or else since the last report.
+
+    Args:
+        since: a result of `mark`, to leave out the buffers that were made before it.
+    """
     roots = live_roots(since)
-    sections = [_holdings(roots), pinned_table(roots), _totals()]
+    charged = {root.account_id for root in roots}
+    models = [
+        summarize(account)
+        for account in open_accounts()
+        if since is None or account.first_mark >= since or not charged.isdisjoint(account.ids)
+    ]
+    sections = [_holdings(roots), models_table(models), pinned_table(roots)]
+    sections.append([*_totals(), *_process(since)])
     return _Text("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
-def resident_bytes() -> int | None:
-    """Of this process, where the system says."""
-    try:
-        with open("/proc/self/statm", "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        return None
-
-
 def _holdings(roots: list[Root]) -> list[str]:
-    groups = grouped(roots)
+    groups = group_roots(roots)
     if not groups:
         return ["No live buffers."]
     rows = [
@@ -45,7 +63,7 @@ def _holdings(roots: list[Root]) -> list[str]:
         for g in groups[:MOST_ROWS]
     ]
     lines = table(("size", "buffers", "name", "origin", "allocator", "held by"), rows, figures=2)
-    lines += remainder(groups) + notes(roots)
+    lines += rows_left_out(groups) + footnotes(roots)
     if not any(group.origin for group in groups):
         lines.append("To see origins, call memory.track(True) first, or set PYTENSOR_TRACK=1.")
     return lines
@@ -53,7 +71,7 @@ def _holdings(roots: list[Root]) -> list[str]:
 
 def pinned_table(roots: list[Root]) -> list[str]:
     """No lines if nothing is pinned."""
-    groups = grouped(filter(_is_pinned, roots))
+    groups = group_roots(filter(_is_pinned, roots))
     if not groups:
         return []
     rows = [
@@ -68,7 +86,7 @@ def pinned_table(roots: list[Root]) -> list[str]:
     return [
         "Small views pin these large buffers. Keep view.to() instead, and the rest can go.",
         *table(("viewed", "pinned", "buffers", "name", "origin"), rows, figures=3),
-        *remainder(groups),
+        *rows_left_out(groups),
     ]
 
 
@@ -83,19 +101,33 @@ def _identity(group: Group) -> tuple[str, str]:
 
 
 def _totals() -> list[str]:
-    total, host = stats(), stats(target="cpu")
+    total = stats()
     limit = "" if total.bytes_limit is None else f", limit {size_text(total.bytes_limit)}"
-    lines = [
+    return [
         f"In use {size_text(total.bytes_in_use)} (peak {size_text(total.peak_bytes_in_use)}"
         f"{limit}), borrowed {size_text(total.bytes_borrowed)}, "
         f"cached {size_text(total.bytes_cached)}."
     ]
-    resident = resident_bytes()
-    if resident is not None:
-        # Pages that were never touched are ours without being resident.
-        rest = max(resident - host.bytes_in_use - host.bytes_borrowed - host.bytes_cached, 0)
+
+
+def _process(since: int | None) -> list[str]:
+    now = current_footprint()
+    if not now.resident_bytes:
+        return []
+    # Pages that were never touched are ours without being resident.
+    mapped = sum(account.stats().bytes_mapped for account in open_accounts())
+    rest = max(now.resident_bytes - now.ledger_bytes - mapped, 0)
+    lines = [
+        f"The process has {size_text(now.resident_bytes)} resident, of which at least "
+        f"{size_text(rest)} is not ours: Python, libraries, runtimes' own memory."
+    ]
+    if isinstance(since, Mark):
+        earlier, when = since.footprint, "the mark"
+    else:
+        earlier, when = next(iter(_last_reported), now), "the last report"
+    _last_reported[:] = [now]
+    if (grown := now.growth_outside_ledger(earlier)) >= NOTABLE_BYTES:
         lines.append(
-            f"The process has {size_text(resident)} resident, of which at least {size_text(rest)} "
-            "is not ours: Python, libraries, runtimes' own memory."
+            f"Memory outside the ledger grew by {size_text(grown)} since {when}: {OUTSIDE}."
         )
     return lines

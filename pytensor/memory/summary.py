@@ -1,7 +1,9 @@
 """A Profile as text."""
 
 from pytensor.memory.history import History
+from pytensor.memory.models import models_table
 from pytensor.memory.profiling import Profile
+from pytensor.memory.resident import NOTABLE_BYTES, OUTSIDE
 from pytensor.memory.text import counted, short_path, size_text, table
 
 _MOST_ROWS = 15
@@ -20,13 +22,35 @@ def summary(profile: Profile) -> list[str]:
             f"The process had {size_text(resident[0])} resident at the start, "
             f"{size_text(max(resident))} at most and {size_text(resident[-1])} at the end."
         )
+    lines += _outside(profile)
     if not profile.finished:
         lines.append("The script ended abruptly, so its last second or so is missing.")
     if history.dropped:
         lines.append(f"{history.dropped} events came too fast to record, so the tables are rough.")
-    for section in (_growth(history), profile.pinned, _copies(history), _leaks(profile)):
+    for section in (
+        _models(profile),
+        _growth(history),
+        profile.pinned,
+        _copies(history),
+        _leaks(profile),
+    ):
         lines += ["", *section] if section else []
     return lines
+
+
+def _outside(profile: Profile) -> list[str]:
+    history = profile.history
+    if history.peak_outside_bytes < NOTABLE_BYTES:
+        return []
+    return [
+        f"Memory outside the ledger grew by {size_text(history.outside_bytes)} by the end, and by "
+        f"{size_text(history.peak_outside_bytes)} at most: {OUTSIDE}."
+    ]
+
+
+def _models(profile: Profile) -> list[str]:
+    lines = models_table(profile.models)
+    return ["Models:", *_first(_MOST_ROWS, lines)] if lines else []
 
 
 def _growth(history: History) -> list[str]:
@@ -65,6 +89,12 @@ def _copies(history: History) -> list[str]:
 def _leaks(profile: Profile) -> list[str]:
     if not profile.finished:
         return ["Leaks: not checked."]
+    loading = sum(model.outside_bytes for model in profile.models)
+    if profile.leaks is None and profile.history.peak_outside_bytes - loading >= NOTABLE_BYTES:
+        return [
+            "Leaks: no buffer of pytensor's, but memory outside the ledger grew, by up to "
+            f"{size_text(profile.history.peak_outside_bytes)}. Python's tracemalloc may show where."
+        ]
     if profile.leaks is None:
         return ["Leaks: none once the script's variables were deleted."]
     return ["Leaks, once the script's variables were deleted:", *profile.leaks.splitlines()]

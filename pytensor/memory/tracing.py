@@ -18,9 +18,13 @@ _RECORDS_PER_WRITE = 1000
 
 @contextmanager
 def trace(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Write allocations, frees, implicit copies and runs to `path` as they happen.
+    """Record a `with` block's allocations, frees, hidden copies and runs, for Perfetto to show.
 
-    The file is complete when the block ends, even by an exception. Open it in Perfetto.
+    Args:
+        path: the JSON file to write. It is complete when the block ends, even by an exception.
+
+    Raises:
+        OSError: the file cannot be written.
     """
     # Unbuffered, so that the child of a fork has nothing to write a second time.
     with open(os.fspath(path), "wb", buffering=0) as file, origins.tracking.held():  # noqa: PTH123

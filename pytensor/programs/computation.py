@@ -10,6 +10,7 @@ from operator import index
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
 
+from pytensor._core import fast
 from pytensor._core.runs import observers
 from pytensor.errors import ArgumentError, StateError
 from pytensor.memory.accounts import ModelAccount, ModelStats
@@ -170,6 +171,7 @@ class Computation:
         Raises:
             StateError: the model has been reset.
         """
+        fast.drain()
         return self._require().loaded.account.stats()
 
     def bind(self, *, copy: bool | None = None) -> Binding:
@@ -218,6 +220,7 @@ class Computation:
         """
         loaded, _, layouts, options = self._require()
         made: Snapshot = loaded.gate.run(lambda stop: stop.program.snapshot(), None, None)
+        options = {**options, **made.options}  # a service may correct some for the snapshot
         return replace(
             made, service=loaded.service, name=loaded.name, layouts=layouts, options=options
         )

@@ -47,6 +47,7 @@ class Loaded:
         # None of these may hold `self`: the collector cannot see into a gate.
         endings = (
             partial(_let_go, self._dependents, self._plans),
+            account.announce_closing,
             program.close,
             clean_up,
             account.close,

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 from pytensor._core import fast
+from pytensor.memory.accounts import ModelAccount
 from pytensor.programs import staging, values
 from pytensor.programs.service import Copy, Program
 from pytensor.programs.shape import OpaqueInfo, ProgramShape, unknown_name
@@ -37,7 +38,12 @@ class Plan:
     """It holds no address and no shape of any run, so every binding and thread can share it."""
 
     def __init__(
-        self, program: Program, model: str, shape: ProgramShape, wish: Wish, carried: Carried
+        self,
+        program: Program,
+        account: ModelAccount,
+        shape: ProgramShape,
+        wish: Wish,
+        carried: Carried,
     ) -> None:
         names, ops = wish or (None, ())
         places = {str(port.name): place for place, port in enumerate(shape.results)}
@@ -71,9 +77,10 @@ class Plan:
                 for each in self.outputs
             ),
             program.overread_bytes,
+            account.runs_address,
         )
         self.gather, self.finish = shortcut.gather, shortcut.finish
-        rules = tuple(_realigning_rule(program, model, port) for port in shape.parameters)
+        rules = tuple(_realigning_rule(program, account.name, port) for port in shape.parameters)
         self.realign = partial(fast.realign, rules)
 
     def _input_rule(self, program: Program, port: TensorInfo) -> tuple[object, ...]:

@@ -83,7 +83,7 @@ class Ports:
         carried, plans, _, _ = self.carrying[0]
         if len(plans) >= _MOST_PLANS:
             plans.clear()
-        plan = plans[wish] = Plan(program, self.loaded.name, self.loaded.shape, wish, carried)
+        plan = plans[wish] = Plan(program, self.loaded.account, self.loaded.shape, wish, carried)
         return plan
 
     def find(self, name: str, kind: str = "port") -> Port:

@@ -377,6 +377,8 @@ class Run:
                 to_write[place] = destination
             else:
                 results[place] = self._detach(port, result, obstacles.get(place))
+                if port.holds_numbers:
+                    ports.loaded.account.charge(results[place])
         if to_write:
             self._write(to_write, results, obstacles)
         if ports.cells is not None:

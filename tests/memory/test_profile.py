@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
@@ -14,6 +15,7 @@ from PIL import Image
 from pytensor.cli import main
 from pytensor.memory.events import Event
 from pytensor.memory.history import History
+from tests import onnx_models
 from tests.support import need_installed
 
 COMMAND = [sys.executable, "-P", "-c", "from pytensor.cli import main; main()", "profile"]
@@ -93,6 +95,37 @@ def test_the_plot_and_the_trace_show_the_growth(leaky):
         assert counts[0xD5, 0x5E, 0x00] > image.width * image.height / 20
     records = json.loads((folder / "trace.json").read_text())["traceEvents"]
     assert max(r["args"]["bytes_in_use"] for r in records if r["ph"] == "C") == 4_051_000
+
+
+def test_models_are_listed_and_a_leak_of_arrays_is_not_called_none(tmp_path):
+    graph = "(float[n] x) => (float[n] y) { y = Add(x, w) }"
+    (tmp_path / "m.onnx").write_bytes(onnx_models.model(graph, w=np.ones(25_000, "f4")))
+    source = """
+        import numpy as np, pytensor as pt
+        with pt.Computation.load("m.onnx", name="adder", cache="cache", threads=1) as model:
+            model.run({"x": np.ones(25_000, "f4")})
+        kept = [np.ones(10_000_000, "u1") for _ in range(10)]
+    """
+    printed = profile(tmp_path, source).stdout
+    working, peak, limit, _, weights = row(printed, "adder")
+    assert (working, peak, limit) == ("0 B", "100.0 kB", "-")
+    assert weights.startswith("100.0 kB mapped, not shared yet")
+    assert 100 <= float(re.search(r"outside the ledger grew by ([\d.]+) MB", printed)[1]) < 140
+    assert "Leaks: none" not in printed
+
+
+def test_inputs_that_come_sorted_by_size_are_not_called_growing():
+    def events(history):
+        for step in range(1, 100):
+            at = history.start_ns + step * 10**7
+            yield Event("allocate", at, step, 1000 * step, 0, 0, "pool", None, "sorted")
+            yield Event("allocate", at, step, 10, 0, 0, "pool", None, "leaky")
+            if step > 1:
+                yield Event("free", at, step - 1, 1000 * (step - 1), 0, 0, "pool", None, "sorted")
+
+    history = History()
+    history(events(history), 0)
+    assert [name for name, line in history.lines.items() if history.is_growing(line)] == ["leaky"]
 
 
 def test_a_script_that_raises_shows_its_own_traceback_and_no_false_leak(tmp_path):

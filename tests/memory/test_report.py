@@ -82,3 +82,17 @@ class TestWholeProcess:
         start, with_ours, with_theirs = map(float, re.findall(r"([\d.]+) MB is not ours", printed))
         assert abs(with_ours - start) < 5
         assert abs(with_theirs - start - 80) < 5
+
+    def test_growth_outside_the_ledger_is_said_plainly(self):
+        printed = run_python("""
+            import pytensor as pt
+            since = pt.memory.mark()
+            ours = pt.empty(60_000_000, "uint8")
+            ours.fill(1)
+            print(pt.memory.report(since))
+            theirs = b"x" * 80_000_000
+            print(pt.memory.report(), pt.memory.report(since), pt.memory.report())
+        """)
+        said = re.findall(r"outside the ledger grew by ([\d.]+) MB since the (\w+)", printed)
+        assert [when for _, when in said] == ["last", "mark"]
+        assert all(75 < float(megabytes) < 85 for megabytes, _ in said)

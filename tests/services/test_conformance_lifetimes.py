@@ -34,6 +34,20 @@ def assert_is_affine(model):
     assert_array_equal(model.run({x.name: X})[y.name], 2 * X + 1)
 
 
+def test_a_models_results_are_in_its_account_under_its_name(kit, tmp_path):
+    model, x, y = kit.load("affine", name="mine", cache=tmp_path)
+    result = model.run({x: X})[y]
+    assert model.memory_stats().bytes_in_use == result.nbytes
+    assert "mine" in pt.memory.report()
+    result.release()
+    assert model.memory_stats().bytes_in_use == 0
+    assert model.memory_stats().peak_bytes_in_use >= X.nbytes
+    assert model.metadata["cache"] == "stored" or model.metadata["cache"].startswith("not used: ")
+    if kit.service != "onnxruntime":
+        with pytest.raises(pt.ArgumentError, match="memory_limit"):
+            kit.load("affine", memory_limit=MB)
+
+
 def test_a_snapshot_outlives_its_files_and_saves_as_the_runtimes_own_format(kit, tmp_path):
     folder = tmp_path / "modèles 模型"
     folder.mkdir()
