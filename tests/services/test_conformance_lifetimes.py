@@ -1,6 +1,7 @@
 """Every service loads, fails, snapshots and lets go cleanly."""
 
 import gc
+import itertools
 import os
 import pickle
 import shutil
@@ -14,6 +15,7 @@ from numpy.testing import assert_array_equal
 
 import pytensor as pt
 from pytensor._core import lib
+from tests.interrupting import at_every_point
 from tests.services.kit import uses
 from tests.support import resident_bytes
 
@@ -247,3 +249,28 @@ def test_results_count_in_the_models_memory_until_they_go(kit):
     assert model.memory_stats().bytes_in_use >= 16384
     del results
     assert model.memory_stats().bytes_in_use == 0
+
+
+@pytest.mark.parametrize("how", ["new arrays", "bound", "carried"])
+def test_an_exception_at_any_point_of_a_run_leaks_nothing_and_spoils_nothing(kit, how):
+    with pt.memory.leak_check():
+        model, x, y = kit.load("affine")
+        io, rows = model.bind(), itertools.cycle([1, 2])
+
+        def prepare():
+            io[x] = pt.as_tensor(X, copy=True)
+            if how == "carried":
+                io.carry({y: x})
+
+        def call():
+            if how == "new arrays":
+                model.run({x: X[: next(rows)]})
+            else:
+                io.run(), io.run()
+
+        def check():
+            assert_array_equal(model.run({x: X})[y], 2 * X + 1)
+            assert_array_equal(io.run({x: X})[y], 2 * X + 1)
+
+        at_every_point(call, check, prepare, most=100)
+        model.reset()

@@ -12,7 +12,7 @@ import flatbuffers
 import numpy as np
 
 from pytensor.errors import FormatError
-from pytensor.services._tflite import schema
+from pytensor.services._tflite import IDENTIFIER, schema
 from pytensor.services._tflite.model import Model, Value
 from pytensor.services._tflite.tables import Table
 
@@ -168,7 +168,9 @@ class Edit:
             field.BUFFERS: self._vector(self._buffers),
             field.SIGNATURE_DEFS: self._signatures,
         }
-        self._builder.Finish(self._table(offsets, {field.VERSION: model.version}), model.data[4:8])
+        self._builder.Finish(
+            self._table(offsets, {field.VERSION: model.version}), model.data[IDENTIFIER]
+        )
         return bytes(self._builder.Output())
 
     def _operation(self, code: int, inputs: Sequence[int], outputs: Sequence[int]) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytensor.programs.service import ModelSource
 from pytensor.services._facts import DeclaredPort, Facts
-from pytensor.services._tflite.model import FORMATS, Model, Value, opened
+from pytensor.services._tflite.model import FORMATS, Model, Value, read_model
 from pytensor.services._tflite.ports import Named, named_ports
 from pytensor.services._tflite.schema import type_name
 
@@ -17,7 +17,7 @@ _FORMAT_NAMES = {"tflite": "TensorFlow Lite", "circle": "Circle"}
 
 
 def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
-    with opened(ModelSource(path.name, path), list(FORMATS.values())) as model:
+    with read_model(ModelSource(path.name, path), list(FORMATS.values())) as model:
         facts = Facts(f"{_FORMAT_NAMES[model.format]}, schema version {model.version}")
         add_contents(facts, model)
         wanted = options.get("signature", "serving_default")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pytensor.errors import FormatError
 from pytensor.programs.service import ModelSource
-from pytensor.services._tflite import schema
+from pytensor.services._tflite import IDENTIFIER, schema
 from pytensor.services._tflite.schema import DTYPES
 from pytensor.services._tflite.tables import Bytes, Damage, Table, require
 
@@ -93,7 +93,7 @@ class Model:
 
     def __init__(self, name: str, data: Bytes, formats: Sequence[str]) -> None:
         self.name, self.data = name, data
-        self.format = FORMATS.get(data[4:8], "")
+        self.format = FORMATS.get(data[IDENTIFIER], "")
         if self.format not in formats:
             found = f"it is a .{self.format} model" if self.format else f"it starts {data[:12]!r}"
             raise FormatError(f"{name!r} is not a .{' or .'.join(formats)} model: {found}")
@@ -280,7 +280,7 @@ def _check_places(kind: str, places: Sequence[int], things: Sequence[object]) ->
 
 
 @contextmanager
-def opened(source: ModelSource, formats: Sequence[str]) -> Iterator[Model]:
+def read_model(source: ModelSource, formats: Sequence[str]) -> Iterator[Model]:
     path = source.path
     if path is None:
         yield Model(source.name, source.data or b"", formats)

@@ -50,7 +50,7 @@ def named_ports(model: Model, signature: Signature | None) -> tuple[list[Named],
     return name(graph.inputs, inputs), name(graph.outputs, outputs)
 
 
-def opened_up(ports: Sequence[Named], resize: Resize) -> list[Named]:
+def with_open_dimensions(ports: Sequence[Named], resize: Resize) -> list[Named]:
     """The ports with every dimension open, or only the first, or as they are."""
 
     def dims_of(value: Value) -> tuple[int, ...]:

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytensor.programs.service import ModelSource, Program, Service
+from pytensor.services._tflite import IDENTIFIER
 
 
 def _recognises(source: ModelSource) -> bool:
-    return source.suffix == ".tflite" if source.data is None else source.data[4:8] == b"TFL3"
+    return source.suffix == ".tflite" if source.data is None else source.data[IDENTIFIER] == b"TFL3"
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:

@@ -100,7 +100,7 @@ def check(status: int) -> None:
         raise ServiceError(f"a call to LiteRT gave {explain(status)}")
 
 
-def get(function: Any, *arguments: object, kind: str = "void **") -> CData:
+def call_for_result(function: Any, *arguments: object, kind: str = "void **") -> CData:
     """What a function writes to its last parameter."""
     out = ffi.new(kind)
     check(function(*arguments, out))

@@ -16,7 +16,7 @@ from pytensor.programs.shape import TextInfo
 from pytensor.services._tflite.running import Room, Shapes
 from pytensor.services._usable import UsablePorts
 from pytensor.services.litert import api
-from pytensor.services.litert.api import check, explain, ffi, get, library
+from pytensor.services.litert.api import call_for_result, check, explain, ffi, library
 from pytensor.services.litert.loading import Kernels, LoadedModel
 from pytensor.tensors.info import Shape
 
@@ -89,15 +89,20 @@ class Compiled:
 
     def count_operations(self) -> Delegation:
         lib = self._lib
-        metrics = get(lib.LiteRtCompiledModelGetDelegationMetrics, self._call.compiled)
-        count = get(lib.LiteRtGetNumDelegationMetricsAccelerators, metrics, kind="size_t *")
-        each = [get(lib.LiteRtGetDelegationMetricsAccelerator, metrics, n) for n in range(count)]
+        metrics = call_for_result(lib.LiteRtCompiledModelGetDelegationMetrics, self._call.compiled)
+        count = call_for_result(
+            lib.LiteRtGetNumDelegationMetricsAccelerators, metrics, kind="size_t *"
+        )
+        each = [
+            call_for_result(lib.LiteRtGetDelegationMetricsAccelerator, metrics, n)
+            for n in range(count)
+        ]
         nodes_of = lib.LiteRtGetAcceleratorDelegationMetricsDelegatedNodeCount
         parts_of = lib.LiteRtGetAcceleratorDelegationMetricsPartitionCount
         return Delegation(
-            get(lib.LiteRtGetDelegationMetricsTotalNodeCount, metrics, kind="int *"),
-            sum(get(nodes_of, accelerator, kind="int *") for accelerator in each),
-            sum(get(parts_of, accelerator, kind="int *") for accelerator in each),
+            call_for_result(lib.LiteRtGetDelegationMetricsTotalNodeCount, metrics, kind="int *"),
+            sum(call_for_result(nodes_of, accelerator, kind="int *") for accelerator in each),
+            sum(call_for_result(parts_of, accelerator, kind="int *") for accelerator in each),
         )
 
     def plan(self, inputs: Shapes) -> None:

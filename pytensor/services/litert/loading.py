@@ -15,7 +15,7 @@ from pytensor.errors import FormatError, ServiceError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.services._tflite import schema
 from pytensor.services._tflite.model import Model
-from pytensor.services.litert.api import CPU, check, explain, ffi, get, library
+from pytensor.services.litert.api import CPU, call_for_result, check, explain, ffi, library
 from pytensor.tensors import roots
 
 _INTEGER = 2  # the type of a setting
@@ -59,7 +59,9 @@ class LoadedModel:
             self._edited = edited
             stack.callback(delattr, self, "_edited")
             settings = ffi.new("Setting[]", _ENVIRONMENT)
-            self._environment = get(lib.LiteRtCreateEnvironment, len(settings), settings)
+            self._environment = call_for_result(
+                lib.LiteRtCreateEnvironment, len(settings), settings
+            )
             stack.callback(lib.LiteRtDestroyEnvironment, self._environment)
             self._pointer = self._load(model)
             stack.callback(lib.LiteRtDestroyModel, self._pointer)
@@ -103,7 +105,7 @@ class LoadedModel:
 
 def _options(kernels: Kernels, reporting: int, stack: ExitStack) -> CData:
     lib, libc, _ = library()
-    options = get(lib.LiteRtCreateOptions)
+    options = call_for_result(lib.LiteRtCreateOptions)
     stack.callback(lib.LiteRtDestroyOptions, options)
     check(lib.LiteRtSetOptionsHardwareAccelerators(options, CPU))
     mode = _XNNPACK_KERNELS if kernels.xnnpack else _BUILTIN_KERNELS
@@ -112,7 +114,9 @@ def _options(kernels: Kernels, reporting: int, stack: ExitStack) -> CData:
         cpu += f"weight_cache_file_descriptor = {os.dup(kernels.weight_cache)}\n"
     runtime = f"error_reporter_mode = {reporting}\n"
     for key, toml in ((b"cpu_options", cpu), (b"runtime_options_string", runtime)):
-        opaque = get(lib.LiteRtCreateOpaqueOptions, key, libc.strdup(toml.encode()), libc.free)
+        opaque = call_for_result(
+            lib.LiteRtCreateOpaqueOptions, key, libc.strdup(toml.encode()), libc.free
+        )
         check(lib.LiteRtAddOpaqueOptions(options, opaque))
     return options
 

@@ -15,7 +15,7 @@ from pytensor.programs.snapshot import Snapshot
 from pytensor.programs.staging import AT_THE_EDGE
 from pytensor.services._tflite import ports
 from pytensor.services._tflite.editing import Edit
-from pytensor.services._tflite.model import Model, Signature, opened
+from pytensor.services._tflite.model import Model, Signature, read_model
 from pytensor.services._tflite.running import Execute, Shapes, TfliteProgram, has_empty
 from pytensor.services.litert import caching, dynamics, strings
 from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES, library
@@ -25,8 +25,8 @@ from pytensor.tensors.info import Shape
 
 _RUNTIME = ports.Runtime("LiteRT", (*ELEMENT_TYPES, "string"), MOST_AXES)
 _RESIZE_HINT = (
-    'To give it other sizes, load the model with options={"resize": True}, or "batch" for only '
-    "the first dimension."
+    'For another size of batch, load the model with options={"resize": "batch"}; for other sizes '
+    'on any axis, with options={"resize": True}.'
 )
 _CANNOT_STOP = 'XNNPACK runs it in one step, unless it is loaded with options={"xnnpack": False}'
 
@@ -47,7 +47,7 @@ class LitertProgram(TfliteProgram):
         self.metadata = {}
         self._compiled: dict[bool, Compiled] = {}  # with XNNPACK, and without
         with ExitStack() as self._resources:
-            with opened(source, ["tflite"]) as model:
+            with read_model(source, ["tflite"]) as model:
                 signature = _choose_signature(model, options.get("signature"))
                 edit = self._describe(model, signature, resize)
                 self.is_stateful = model.has_state(edit.graph)
@@ -70,7 +70,9 @@ class LitertProgram(TfliteProgram):
 
     def _describe(self, model: Model, signature: Signature | None, resize: ports.Resize) -> Edit:
         """Read the ports. The result is what has to change for the runtime to serve them."""
-        inputs, outputs = (ports.opened_up(s, resize) for s in ports.named_ports(model, signature))
+        inputs, outputs = (
+            ports.with_open_dimensions(s, resize) for s in ports.named_ports(model, signature)
+        )
         self.shape = ports.describe(_RUNTIME, inputs, outputs)
         edit = Edit(model, signature.graph if signature else 0)
         self.ports = ports.usable_ports(self.shape, edit.graph)

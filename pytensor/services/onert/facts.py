@@ -9,7 +9,7 @@ from typing import Any
 from pytensor.programs.service import ModelSource
 from pytensor.services._facts import Facts
 from pytensor.services._tflite import facts as model_file
-from pytensor.services._tflite.model import FORMATS, opened
+from pytensor.services._tflite.model import FORMATS, read_model
 from pytensor.services.onert.stored import Stored
 
 
@@ -18,6 +18,6 @@ def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
         return model_file.read_facts(path, options)
     facts = Facts("nnpackage")
     for source in Stored(ModelSource(path.name, path)).models:
-        with opened(source, list(FORMATS.values())) as model:
+        with read_model(source, list(FORMATS.values())) as model:
             model_file.add_contents(facts, model)
     return facts

@@ -12,7 +12,7 @@ from pytensor.programs.service import Inputs, ModelSource, Outputs, Results, Tra
 from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services._tflite import ports
-from pytensor.services._tflite.model import Model, opened
+from pytensor.services._tflite.model import Model, read_model
 from pytensor.services._tflite.running import Shapes, TfliteProgram, has_empty
 from pytensor.services._usable import UsablePorts
 from pytensor.services.onert import hazards, trial
@@ -44,7 +44,7 @@ class OnertProgram(TfliteProgram):
             self._package = stack.enter_context(closing(Package(self._stored.wiring, threads)))
             with ExitStack() as files:
                 formats = "circle", "tflite"
-                models = [files.enter_context(opened(m, formats)) for m in self._stored.models]
+                models = [files.enter_context(read_model(m, formats)) for m in self._stored.models]
                 self._read(models, resize)
             if self.ports.outputs:
                 trial.try_out(self._package, self.name, self._declared)
@@ -58,9 +58,9 @@ class OnertProgram(TfliteProgram):
         all_inputs, all_outputs = zip(*map(_named_ports, models), strict=True)
         self._graph = models[0].graphs[0]
         given, taken = self._stored.exposed([model.graphs[0] for model in models])
-        inputs = ports.opened_up([all_inputs[model][at] for model, at in given], resize)
+        inputs = ports.with_open_dimensions([all_inputs[model][at] for model, at in given], resize)
         outputs = [all_outputs[model][at] for model, at in taken]
-        self.shape = ports.describe(_RUNTIME, inputs, ports.opened_up(outputs, resize))
+        self.shape = ports.describe(_RUNTIME, inputs, ports.with_open_dimensions(outputs, resize))
         self.metadata["description"] = models[0].description
         self.ports = self._usable_ports(is_wired=len(models) > 1)
         values = [inputs[place][1] for place in self.ports.input_places]

@@ -10,6 +10,7 @@ from pytensor.errors import FormatError
 from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
+from pytensor.services._tflite import IDENTIFIER
 from pytensor.services._tflite.model import FORMATS, Graph
 from pytensor.services.onert.recognising import MANIFEST
 
@@ -69,21 +70,23 @@ class Stored:
         self, inputs: _Ports, outputs: _Ports, given: list[str], taken: list[str]
     ) -> None:
         """onert does not, and would run a model on memory that nothing has written."""
-        who, fed = f"the {MANIFEST} of {self._source.name!r}", list(given)
+        manifest, fed = f"the {MANIFEST} of {self._source.name!r}", list(given)
         if not taken or not outputs.keys() >= set(taken):
-            raise FormatError(f"{who} has 'pkg-outputs': {taken}; it needs some of {list(outputs)}")
+            raise FormatError(
+                f"{manifest} has 'pkg-outputs': {taken}; it needs some of {list(outputs)}"
+            )
         edges = self.wiring["model-connect"]
         for edge in edges if isinstance(edges, list) else ():
             for target in self._names(edge, "to"):
                 start, end = outputs.get(str(edge.get("from"))), inputs.get(target)
                 if not (start and end and start[0][0] < end[0][0] and start[1] == end[1]):
                     raise FormatError(
-                        f"{who} connects {edge.get('from')!r} to {target!r}, which is not an "
+                        f"{manifest} connects {edge.get('from')!r} to {target!r}, which is not an "
                         "output to a later model's input of the same shape"
                     )
                 fed.append(target)
         if sorted(fed) != sorted(inputs):
-            raise FormatError(f"{who} feeds {fed}, and must feed each of {list(inputs)} once")
+            raise FormatError(f"{manifest} feeds {fed}, and must feed each of {list(inputs)} once")
 
     def snapshot(self) -> Snapshot:
         """Weights never change, so the stored model is the current one."""
@@ -92,7 +95,7 @@ class Stored:
             files = {name: self._files.read(path / name) for name in self._members}
             return Snapshot("nnpackage", None, files)
         data = self._files.read(path) if path else self._source.data or b""
-        return Snapshot(FORMATS[data[4:8]], data)
+        return Snapshot(FORMATS[data[IDENTIFIER]], data)
 
 
 def _ports(graphs: Sequence[Graph], side: Callable[[Graph], Sequence[int]]) -> _Ports:

@@ -151,7 +151,7 @@ def check(status: CData) -> None:
         raise RuntimeFailure(decode(tf.TF_Message(status)).strip(), code)
 
 
-def call(function: Any, *arguments: object) -> CData:
+def call_checked(function: Any, *arguments: object) -> CData:
     """Call a function whose last parameter is a status."""
     tf = library()
     with ffi.gc(tf.TF_NewStatus(), tf.TF_DeleteStatus) as status:

@@ -74,7 +74,7 @@ class Hazards:
         self._bodies: dict[str, _Body] = {}
         self._effects: dict[tuple[str, int], _Effect] = {}
 
-    def of_input(self, edge: Edge) -> dict[str, Obstacle]:
+    def dangers_to(self, edge: Edge) -> dict[str, Obstacle]:
         """By the name of each node, outside functions, that is a danger if it runs."""
         return self._follow(self._top, edge)[0]
 

@@ -113,7 +113,7 @@ def _ends(session: Session, wiring: Wiring) -> list[Edge]:
 
 
 def _port(session: Session, wiring: Wiring, side: str, name: str, declared: Message) -> Port:
-    who = f"{side[:-1]} {name!r}"
+    label = f"{side[:-1]} {name!r}"
     if declared is not None and not declared.name:
         if values := declared.coo_sparse.values_tensor_name:
             return Port(OpaqueInfo(name=name, type_name="sparse tensor"), (edge_of(values),))
@@ -123,7 +123,9 @@ def _port(session: Session, wiring: Wiring, side: str, name: str, declared: Mess
     known = edge.node in wiring.kinds and edge.slot != CONTROL
     if not known or edge.slot >= session.count_outputs(edge.node):
         if declared is not None:
-            raise FormatError(f"{who} of {session.name!r} is {str(edge)!r}, which the graph lacks")
+            raise FormatError(
+                f"{label} of {session.name!r} is {str(edge)!r}, which the graph lacks"
+            )
         edges = (f"{n}:{slot}" for n in wiring.kinds for slot in range(session.count_outputs(n)))
         raise unknown_among("tensor", name, edges)
 

@@ -52,7 +52,7 @@ class SessionProgram(Program):
         )
         hazards = Hazards(meta.graph_def, session.has_state)
         self._hazards = {
-            name: hazards.of_input(edge)
+            name: hazards.dangers_to(edge)
             for name, edge in usable.items()
             if self._inputs[name].type != api.STRING  # those are copied anyway
         }

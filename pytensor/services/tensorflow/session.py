@@ -10,7 +10,7 @@ from pathlib import Path
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError, ServiceError
 from pytensor.services.tensorflow import api, messages
-from pytensor.services.tensorflow.api import RuntimeFailure, call, ffi
+from pytensor.services.tensorflow.api import RuntimeFailure, call_checked, ffi
 from pytensor.services.tensorflow.flow import Edge
 from pytensor.services.tensorflow.messages import Message
 
@@ -30,20 +30,20 @@ class Session:
     def load_graph(self, data: bytes) -> None:
         with self._loading() as settings:
             self.extend(data)
-            self.pointer = call(self.tf.TF_NewSession, self.graph, settings)
+            self.pointer = call_checked(self.tf.TF_NewSession, self.graph, settings)
 
     def extend(self, data: bytes) -> None:
         """Add a GraphDef's nodes to the graph."""
         tf = self.tf
         with ffi.gc(tf.TF_NewImportGraphDefOptions(), tf.TF_DeleteImportGraphDefOptions) as options:
-            call(tf.TF_GraphImportGraphDef, self.graph, api.buffer_over(data), options)
+            call_checked(tf.TF_GraphImportGraphDef, self.graph, api.buffer_over(data), options)
 
     def load_saved_model(self, folder: Path, tags: Sequence[str]) -> Message:
         """Returns the MetaGraphDef."""
         strings = [ffi.new("char[]", tag.encode()) for tag in tags]
         with api.new_buffer() as meta, self._loading() as settings:
             arguments = settings, ffi.NULL, os.fsencode(folder), strings, len(tags), self.graph
-            self.pointer = call(self.tf.TF_LoadSessionFromSavedModel, *arguments, meta)
+            self.pointer = call_checked(self.tf.TF_LoadSessionFromSavedModel, *arguments, meta)
             return messages.parse("MetaGraphDef", api.contents(meta), self.name)
 
     @contextmanager
@@ -62,7 +62,7 @@ class Session:
             ffi.gc(tf.TF_NewSessionOptions(), tf.TF_DeleteSessionOptions) as settings,
             api.own_threads(required=self.threads is not None),
         ):
-            call(tf.TF_SetConfig, settings, config, len(config))
+            call_checked(tf.TF_SetConfig, settings, config, len(config))
             try:
                 yield settings
             except RuntimeFailure as failure:
@@ -84,18 +84,18 @@ class Session:
 
     def shape_of(self, edge: Edge) -> list[int] | None:
         output = self.output(edge)
-        rank = call(self.tf.TF_GraphGetTensorNumDims, self.graph, output)
+        rank = call_checked(self.tf.TF_GraphGetTensorNumDims, self.graph, output)
         if rank < 0:
             return None
         sizes = ffi.new("int64_t[]", rank)
-        call(self.tf.TF_GraphGetTensorShape, self.graph, output, sizes, rank)
+        call_checked(self.tf.TF_GraphGetTensorShape, self.graph, output, sizes, rank)
         return list(sizes)
 
     def has_state(self, kind: str) -> bool:
         """Whether this kind of operation has anywhere to keep an operand. An unknown one may."""
         with api.new_buffer() as found:
             try:
-                call(self.tf.TF_GraphGetOpDef, self.graph, kind.encode(), found)
+                call_checked(self.tf.TF_GraphGetOpDef, self.graph, kind.encode(), found)
             except RuntimeFailure:
                 return True
             definition = messages.parse("OpDef", api.contents(found), self.name)
@@ -114,7 +114,7 @@ class Session:
             tf.TF_StringAssignView(tf.TF_TensorData(path), text, len(text))
             arguments = feeds, [path], len(feeds), ffi.NULL, ffi.NULL, 0, targets, 1, ffi.NULL
             try:
-                call(tf.TF_SessionRun, self.pointer, ffi.NULL, *arguments)
+                call_checked(tf.TF_SessionRun, self.pointer, ffi.NULL, *arguments)
             except RuntimeFailure as error:
                 raise ServiceError(f"TensorFlow cannot {purpose} {self.name!r}: {error}") from None
 
@@ -122,6 +122,6 @@ class Session:
         pointer, graph, self.pointer, self.graph = self.pointer, self.graph, ffi.NULL, ffi.NULL
         if pointer:
             with suppress(RuntimeFailure):  # deleting frees it all the same
-                call(self.tf.TF_CloseSession, pointer)
-            call(self.tf.TF_DeleteSession, pointer)
+                call_checked(self.tf.TF_CloseSession, pointer)
+            call_checked(self.tf.TF_DeleteSession, pointer)
         self.tf.TF_DeleteGraph(graph)

@@ -20,7 +20,7 @@ try:
         blaming_the_file,
         functions_of,
         operations_of,
-        parsed,
+        parsed_module,
         unpack,
     )
 except ImportError:
@@ -33,7 +33,7 @@ _STRUCTURE = ("builtin.module", "func.func", "func.return", "stablehlo.return")
 def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
     stored = unpack(path.read_bytes(), path.name)
     facts = Facts(f"StableHLO, {_FORMAT_NAMES[stored.format]}", is_stateful=False)
-    with blaming_the_file(path.name), parsed(stored.code, path.name) as module:
+    with blaming_the_file(path.name), parsed_module(stored.code, path.name) as module:
         for operation in operations_of(module):
             if operation.name == "stablehlo.constant":
                 _add_constant(facts, operation)

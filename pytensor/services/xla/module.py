@@ -60,16 +60,18 @@ def blaming_the_file(model: str) -> Iterator[None]:
     except Error:
         raise
     except (ir.MLIRError, RuntimeError, ValueError, AttributeError, TypeError) as error:
-        raise FormatError(f"{model!r} is damaged, or not StableHLO: {brief(error)}") from None
+        raise FormatError(
+            f"{model!r} is damaged, or not StableHLO: {message_without_notes(error)}"
+        ) from None
 
 
-def brief(error: Exception) -> str:
+def message_without_notes(error: Exception) -> str:
     """MLIR's message, less its notes: the stack that traced an operation, and all its constants."""
     return re.split(r"\n[^\n]*\bnote: ", str(error))[0].strip()
 
 
 @contextmanager
-def parsed(code: bytes, model: str) -> Iterator[Ir]:
+def parsed_module(code: bytes, model: str) -> Iterator[Ir]:
     """The module, in a context of its own: a context never frees the constants that it has seen."""
     with make_ir_context() as context, ir.Location.unknown():
         module = ir.Module.parse(code)

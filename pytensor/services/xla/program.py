@@ -22,9 +22,9 @@ from pytensor.services.xla import describing, runtime
 from pytensor.services.xla.module import (
     Ir,
     blaming_the_file,
-    brief,
+    message_without_notes,
     operations_of,
-    parsed,
+    parsed_module,
     specialise,
     unpack,
 )
@@ -45,7 +45,7 @@ class ModuleProgram(Program):
         self._source, self._client = source, runtime.client()
         self._files = WatchedFiles([source.path] if source.path else [])
         self._format, self._code, platforms = unpack(self._read(), source.name)
-        with blaming_the_file(source.name), parsed(self._code, source.name) as module:
+        with blaming_the_file(source.name), parsed_module(self._code, source.name) as module:
             self.shape = describing.read_shape(module)
             self._ports = UsablePorts(self.shape, partial(describing.results_that_need, module))
             passed_through = describing.passed_through(module)
@@ -117,18 +117,20 @@ class ModuleProgram(Program):
         by_place = dict(zip(ports.input_places, shapes, strict=True))
         every = [by_place.get(at) for at in range(len(self.shape.parameters))]
         try:
-            with parsed(self._code, name) as module:
+            with parsed_module(self._code, name) as module:
                 code = specialise(module, every, ports.output_places, self._platform_index)
             results = ports.outputs
             if None in map(fixed_shape, results):
-                with parsed(code, name) as module:
+                with parsed_module(code, name) as module:
                     refined = zip(results, describing.read_shape(module).results, strict=True)
                 results = tuple(replace(port, shape=found.shape) for port, found in refined)
             return self._client.compile(code, inputs, results, self._passed_through)
         except (ir.MLIRError, RuntimeError, ValueError) as error:
             kind = ShapeError if _SHAPE_ASSERTION in str(error) else ServiceError
             given = ", ".join(f"{port.name}: {port}" for port in inputs)
-            raise kind(f"XLA cannot compile {name!r} for ({given}): {brief(error)}") from None
+            raise kind(
+                f"XLA cannot compile {name!r} for ({given}): {message_without_notes(error)}"
+            ) from None
 
     def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
         shapes = tuple(inputs[str(port.name)] for port in self._ports.inputs)
