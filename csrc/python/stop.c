@@ -208,19 +208,11 @@ static PyObject *check(PyObject *self, PyObject *Py_UNUSED(unused)) {
   return stop_check((stop *)self) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *get_is_due(PyObject *self, void *Py_UNUSED(closure)) {
-  return PyBool_FromLong(is_due(&((stop *)self)->interface));
-}
-
 static PyObject *get_remaining(PyObject *self, void *Py_UNUSED(closure)) {
   const int64_t deadline_ns = ((stop *)self)->deadline_ns;
   if (deadline_ns == NO_DEADLINE) Py_RETURN_NONE;
   const int64_t left_ns = deadline_ns - clock_now_ns();
   return PyFloat_FromDouble(left_ns > 0 ? (double)left_ns / (double)SECOND_NS : 0);
-}
-
-static PyObject *get_address(PyObject *self, void *Py_UNUSED(closure)) {
-  return PyLong_FromVoidPtr(&((stop *)self)->interface);
 }
 
 /* Also for the child of a fork, which has neither the thread nor the runs that it was watching. */
@@ -239,9 +231,7 @@ static void reset_timer(void) {
 
 bool stop_init(PyObject *module) {
   static PyGetSetDef fields[] = {
-      {.name = "is_due", .get = get_is_due},
       {.name = "remaining", .get = get_remaining},
-      {.name = "address", .get = get_address},
       {0},
   };
   static PyMemberDef members[] = {{"program", T_OBJECT_EX, offsetof(stop, program), READONLY, NULL},

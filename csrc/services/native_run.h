@@ -5,9 +5,8 @@
 
 #include "pytensor/tensor.h"
 
-/* Whether a run is to stop, for its deadline or because it was cancelled. Python's `Stop.address`
- * is one. Each function takes the struct itself, and may be called on any thread until the run
- * returns. */
+/* Whether a run is to stop, for its deadline or because it was cancelled. Each function takes the
+ * struct itself, and may be called on any thread until the run returns. */
 typedef struct run_stop {
   /* For a runtime that polls. */
   bool (*is_due)(void *self);

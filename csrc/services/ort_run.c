@@ -183,7 +183,7 @@ static bool failed_for_given_shape(const native_run *run) {
 
 /* GroupQueryAttention has its own words for most steps that are too long. */
 static bool failed_for_capacity(const native_run *run) {
-  if (!run->failure || !(failed_for_given_shape(run) || strstr(run->failure, "for a static cache")))
+  if (!(is_about_given_shape(run->failure) || strstr(run->failure, "for a static cache")))
     return false;
   for (size_t i = 0; i < run->output_count; i++) {
     if (is_updated_in_place(run, i)) return true;
@@ -201,7 +201,7 @@ static pt_status run_session(call *self) {
     run->failure = NULL;
     status = fetch(self, false);
   }
-  if (failed_for_capacity(run)) {
+  if (run->failure && failed_for_capacity(run)) {
     set_failure(run,
                 "the state that is carried in place has no room for this run: allocate it "
                 "with more capacity, or rewind. ",

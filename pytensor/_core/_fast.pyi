@@ -152,13 +152,8 @@ class Stop:
     def program(self) -> Any:
         """What the gate guards, which stays open until the call returns."""
     @property
-    def is_due(self) -> bool: ...
-    @property
     def remaining(self) -> float | None:
         """The seconds until the deadline, or None with no timeout."""
-    @property
-    def address(self) -> int:
-        """Of its run_stop, which csrc/services/native_run.h describes."""
     def check(self) -> None:
         """Raise CancelledError or DeadlineError if it is due."""
 

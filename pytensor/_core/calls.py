@@ -37,9 +37,9 @@ def in_one_step(*steps: Callable[[], object]) -> list[Any]:
     return list(map(call, steps))
 
 
-def create_owned(release: CData, create: CData, *arguments: object) -> CData:
-    """What a C function returns, with its destructor attached before any exception can arrive."""
-    return next(map(ffi.gc, starmap(create, [arguments]), [release]))
+def owning(release: CData, get: Callable[..., CData], *arguments: object) -> Callable[[], CData]:
+    """A step that calls `get`, and gives its pointer a destructor before any bytecode runs."""
+    return partial(next, map(ffi.gc, starmap(get, [arguments]), [release]))
 
 
 def c_text(text: str | None, what: str = "text") -> CData:

@@ -1,5 +1,6 @@
 """Process-wide settings that `with` blocks in several threads may hold at once."""
 
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 class Switch:
     """On while `holders` is not empty, which is cheap enough to test on every call."""
 
-    __slots__ = ("holders",)
+    __slots__ = ("__weakref__", "holders")
 
     def __init__(self) -> None:
         self.holders: set[object] = set()
@@ -18,9 +19,10 @@ class Switch:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        token = object()
-        self.holders.add(token)
+        # If an exception splits the block's entry or exit, the hold ends when this frame has gone.
+        lifetime = Switch()
         try:
+            self.holders.add(weakref.ref(lifetime, self.holders.discard))
             yield
         finally:
-            self.holders.discard(token)
+            self.holders.discard(weakref.ref(lifetime))

@@ -1,9 +1,11 @@
 """Allocation within memory that the user gives."""
 
+from functools import partial
+from operator import itemgetter
 from typing import NoReturn, Self
 
 from pytensor._core import check, fast, ffi, lib
-from pytensor._core.calls import CData, struct
+from pytensor._core.calls import CData, in_one_step, owning, struct
 from pytensor._core.devices import target_name
 from pytensor.errors import CopyRequiredError, DTypeError, ReadOnlyError, StateError, TargetError
 from pytensor.tensors import importing
@@ -47,17 +49,20 @@ class Arena:
 
         options = struct("pt_arena_options", name=name)
         out = ffi.new("pt_allocator **")
-        context = fast.hold(memory.clone(), None)
         options.release = ffi.cast("pt_release_fn", fast.RELEASE_HELD)
-        options.release_context = ffi.cast("void *", context)
+        start = ffi.cast("void *", memory.address)
+        held: list[int] = []
         try:
-            check(
-                lib.pt_arena_create(ffi.cast("void *", memory.address), memory.nbytes, options, out)
+            held.extend(map(fast.hold, [memory.clone()], [None]))
+            options.release_context = ffi.cast("void *", held[0])
+            status, self._allocator = in_one_step(
+                partial(lib.pt_arena_create, start, memory.nbytes, options, out),
+                owning(lib.pt_allocator_release, itemgetter(0), out),
             )
+            check(status)
         finally:
-            if not out[0]:
-                fast.abandon(context)
-        self._allocator = ffi.gc(out[0], lib.pt_allocator_release)
+            if held and not out[0]:
+                fast.abandon(held[0])
 
     def _pt_allocator(self) -> CData:
         allocator = self._allocator

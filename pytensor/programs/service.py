@@ -108,7 +108,7 @@ class Runner(ABC):
         A Handle in the result is new and dense, in memory that later runs leave alone and that
         outlives the program. One that overlaps an input is copied afterwards. So is one that is
         returned although its output had memory, because that turned out to have the wrong shape.
-        A runtime that can be stopped watches `stop`, and then raises any error or returns anything.
+        To be stoppable, call `stop.check()` now and then, or give the runtime `stop.remaining`.
 
         An exception may arrive between any two bytecodes. So give each object of the runtime's to
         something that frees it (`ffi.gc`, an owner, the program), or run in C: `fast.NativeRun`

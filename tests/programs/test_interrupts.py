@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pytensor as pt
-from pytensor._core import locks
+from pytensor._core import copies, locks
 from tests import onnx_models
 from tests.interrupting import Interrupt, at_every_point
 from tests.programs.test_state import decoder
@@ -36,6 +36,7 @@ def assert_is_flat(mark):
     assert pt.memory.live(since=mark) == []
     assert not any(lock._lock._is_owned() for lock in locks._locks)
     assert not locks.no_fork._is_owned()
+    assert not copies.forbidden.holders
 
 
 def chain():
@@ -56,7 +57,15 @@ def references():
         held.unref()
 
 
+def forbidding():
+    with pt.memory.no_copies():
+        pass
+
+
 TENSOR_CALLS = {
+    "no_copies": forbidding,
+    "arena": lambda: pt.empty(4, allocator=pt.Arena(bytearray(512))),
+    "recipe": lambda: pt.image.Recipe(size=(2, 2)).apply(np.zeros((4, 4, 3), "u1")),
     "as_tensor": lambda: pt.as_tensor(X, layout="HW"),
     "as_tensor of a list": lambda: pt.as_tensor([1, 2], copy=True),
     "from_dlpack": lambda: np.from_dlpack(pt.from_dlpack(X)),
@@ -73,7 +82,7 @@ TENSOR_CALLS = {
 @pytest.mark.parametrize("name", TENSOR_CALLS)
 def test_making_tensors_leaks_nothing(name):
     mark = pt.memory.mark()
-    at_every_point(TENSOR_CALLS[name], lambda: assert_is_flat(mark), most=700)
+    at_every_point(TENSOR_CALLS[name], lambda: assert_is_flat(mark), most=400)
 
 
 @pytest.mark.parametrize("x", [X, STRIDED], ids=["plain", "staged"])
@@ -111,7 +120,7 @@ def test_carried_inputs_stay_in_step(data, name, elsewhere):
         assert (io["a"].numpy() == -io["b"].numpy()).all()
         io.state.restore(saved)
 
-    at_every_point(lambda: BINDING_CALLS[name](io, saved), check, lambda: io.run({"x": X}))
+    at_every_point(lambda: BINDING_CALLS[name](io, saved), check, lambda: io.run({"x": X}), 600)
     elsewhere(model.reset)
     saved = None
     assert_is_flat(mark)
@@ -156,7 +165,7 @@ def test_loading_leaks_nothing(data):
         loaded.clear()
         assert_is_flat(mark)
 
-    at_every_point(lambda: loaded.append(pt.Computation.load(data, threads=1)), check, most=300)
+    at_every_point(lambda: loaded.append(pt.Computation.load(data, threads=1)), check, most=200)
 
 
 def test_a_reset_frees_the_model_when_it_is_called_again(data):

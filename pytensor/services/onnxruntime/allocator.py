@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from pytensor._core import ffi, lib, origins
-from pytensor._core.calls import CData, c_text, create_owned, in_one_step, py_text
+from pytensor._core.calls import CData, c_text, in_one_step, owning, py_text
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import OutOfMemoryError
 from pytensor.memory.accounts import ModelAccount
@@ -21,14 +21,14 @@ _slot = ForkSafeLock()
 class Allocator:
     def __init__(self, api: Api, account: ModelAccount) -> None:
         self._api, self._account = api, account
-        made = create_owned(
+        made = owning(
             lib.ort_allocator_release,
             lib.ort_allocator_create,
             c_text(account.name),
             account.weights,
             ffi.cast("ort_allocator *", api.allocator),
             ffi.cast("ort_terminate_fn", api.RunOptionsSetTerminate),
-        )
+        )()
         if not made:
             raise OutOfMemoryError(f"there is no memory to load {account.name!r}")
         self.pointer = made
@@ -49,7 +49,7 @@ class Allocator:
             partial(api.RegisterAllocator, api.env, self.pointer),
             partial(lib.ort_allocator_load, self.pointer, load),
             partial(api.UnregisterAllocator, api.env, api.host_memory),
-            partial(next, map(ffi.gc, map(attrgetter("session"), [load]), [api.ReleaseSession])),
+            owning(api.ReleaseSession, attrgetter("session"), load),
         )
         *statuses, session = _slot.call(in_one_step, *steps)
         try:
