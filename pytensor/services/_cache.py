@@ -22,12 +22,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from pytensor._core import lib
+from pytensor._core.calls import py_text
 from pytensor.errors import Error, OutOfMemoryError, StateError
 
 _Loaded = TypeVar("_Loaded")
 Content = Path | bytes | mmap.mmap
 
-_FORMAT = 1  # of entries; another number ignores every older one
 _DRAFT = ".pytensor-draft-"
 _PIECE_BYTES = 16 << 20
 _READ_BYTES = 256 << 10
@@ -148,7 +149,9 @@ def _key(contents: list[Content], settings: object) -> str:
     ]
     with ThreadPoolExecutor(_HASHING_THREADS) as threads:
         digests = list(threads.map(_digest, pieces))
-    whole = repr((_FORMAT, os.geteuid(), _cpu_features(), settings, sizes, digests))
+    whole = repr(
+        (py_text(lib.pt_version()), os.geteuid(), _cpu_features(), settings, sizes, digests)
+    )
     return hashlib.sha256(whole.encode()).hexdigest()[:40]
 
 

@@ -115,6 +115,15 @@ def test_a_changed_model_of_the_same_size_and_time_gets_a_new_entry(tmp_path, fo
         assert [load(path, folder, seed) for _ in range(2)] == ["stored", "hit"]
 
 
+def test_an_old_model_that_lists_its_weights_as_inputs_gains_no_inputs(folder):
+    graph = "(float[2] x, float[2] w) => (float[2] y) { folded = Neg(w)  y = Add(x, folded) }"
+    proto = onnx_models.proto(graph, w=np.ones(2, "f4"))
+    proto.ir_version, proto.opset_import[0].version = 3, 8
+    with pt.Computation.load(proto.SerializeToString(), cache=folder) as model:
+        assert model.metadata["cache"] == "stored"
+        assert model.run({"x": np.zeros(2, "f4")})["y"].tolist() == [-1, -1]
+
+
 def test_other_options_get_another_entry(path, folder):
     choices = {}, {"optimization": "none"}, {"config": {"session.disable_prepacking": 1}}
     assert [load(path, folder, options=options) for options in choices] == ["stored"] * 3

@@ -7,18 +7,20 @@ copy of its own.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 
-from pytensor._core import ffi
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount, give_back_freed_memory
 from pytensor.services._cache import load_through_cache
 from pytensor.services.onnxruntime import devices, external_data
 from pytensor.services.onnxruntime.api import library
+from pytensor.services.onnxruntime.describing import read_shape
 from pytensor.services.onnxruntime.external_data import LOCATION, Record
+from pytensor.services.onnxruntime.graph import GraphField, ModelField, ValueField, parts, texts
+from pytensor.services.onnxruntime.protobuf import encode_field, fields
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings
 from pytensor.services.onnxruntime.stored import StoredModel
 
@@ -30,6 +32,7 @@ _SAVING = {
     "session.save_external_prepacked_constant_initializers": "1",
 }
 _PACKED = b"prepacked"  # starts a key whose value is "kernel|offset;length;checksum|..."
+_CUT_SHORT = "the runtime wrote too little: the disk may be full"
 _ALIGNMENT_BYTES = 64
 _COPY_BYTES = 4 << 20
 
@@ -48,21 +51,27 @@ def create_cached_session(
         return None, "not used: the runtime cannot store a model that is in the .ort format"
     api = library()
     config = {key: value for key, value in settings.config.items() if key != DATA_FOLDER}
+    mapping = settings._replace(config=config, optimization="none")
 
     def write(draft: Path) -> None:
         saving = settings._replace(
             config={**settings.config, **_SAVING}, profile="", save_as=draft / _GRAPH
         )
         try:
-            ffi.release(create(stored.contents[0], saving))
-            _align_weights(draft)
+            with create(stored.contents[0], saving) as session:
+                shape = read_shape(api, session)
+            graph = _keep_inputs((draft / _GRAPH).read_bytes(), {p.name for p in shape.parameters})
+            (draft / _GRAPH).write_bytes(_align_weights(graph, draft))
+            with create(draft / _GRAPH, mapping._replace(profile="")) as session:
+                if read_shape(api, session) != shape:
+                    raise ServiceError("the runtime stores it with other inputs or outputs")
         finally:
             give_back_freed_memory()
 
     def load(entry: Path) -> CData:
         account.map_weights(entry / _WEIGHTS)
         try:
-            return create(entry / _GRAPH, settings._replace(config=config, optimization="none"))
+            return create(entry / _GRAPH, mapping)
         except BaseException:
             account.mapped_files.clear()
             raise
@@ -74,9 +83,25 @@ def create_cached_session(
     return load_through_cache(folder, contents, identity, write, load)
 
 
-def _align_weights(draft: Path) -> None:
-    """The runtime writes small tensors at any offset, and its kernels then crash or slow down."""
-    graph = (draft / _GRAPH).read_bytes()
+def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:
+    """An old model lists its weights as inputs, and the runtime saves those that it folded away."""
+    graph = next(parts(model, None, ModelField.GRAPH), None)
+    if graph is None:
+        raise ServiceError(_CUT_SHORT)
+    kept = b"".join(
+        model[field.tag_start : field.end]
+        for field in fields(model, graph.start, graph.end)
+        if field.number != GraphField.INPUT
+        or "".join(texts(model, field, ValueField.NAME)) in names
+    )
+    return model[: graph.tag_start] + encode_field(graph.number, kept) + model[graph.end :]
+
+
+def _align_weights(graph: bytes, draft: Path) -> bytes:
+    """Copy the weights to aligned offsets, and return the graph that points at them there.
+
+    The runtime writes small tensors at any offset, where its kernels may crash or slow down.
+    """
     (draft / _UNALIGNED).touch()
     with (draft / _UNALIGNED).open("rb") as source, (draft / _WEIGHTS).open("wb") as target:
 
@@ -88,13 +113,13 @@ def _align_weights(draft: Path) -> None:
             while left:
                 piece = source.read(min(left, _COPY_BYTES))
                 if not piece:
-                    raise ServiceError("the runtime wrote too little: the disk may be full")
+                    raise ServiceError(_CUT_SHORT)
                 left -= target.write(piece)
             return b"%d" % moved_to
 
         graph = external_data.with_records(graph, lambda record: _moved(record, move))
     (draft / _UNALIGNED).unlink()
-    (draft / _GRAPH).write_bytes(graph)
+    return graph
 
 
 def _moved(record: Record, move: Callable[[bytes, bytes], bytes]) -> Record:

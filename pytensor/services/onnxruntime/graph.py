@@ -26,6 +26,7 @@ class ModelField(IntEnum):
 
 class GraphField(IntEnum):
     NODE = 1
+    INPUT = 11
     OUTPUT = 12
     VALUE_INFO = 13
 
