@@ -53,17 +53,14 @@ static pt_status lend(const call *self, const ort_port *port, const pt_tensor *t
                            port->element_type, (void *)out_value));
 }
 
-/* A rank past the highest is left for the library to refuse. */
-static pt_status read_shape(const call *self, void *value, int32_t *out_rank, int64_t *out_shape) {
-  const ort_functions *api = self->api;
-  void *info;
+/* The shape is borrowed from the value. A rank past the highest is left for the library to refuse.
+ */
+static pt_status read_shape(const call *self, void *value, pt_tensor_spec *spec) {
+  int element_type;
   size_t rank = 0;
-  void *failure = api->GetTensorTypeAndShape(value, (void *)&info);
-  if (failure) return outcome(self, failure);
-  failure = api->GetDimensionsCount(info, &rank);
-  if (!failure && rank <= PT_MAX_RANK) failure = api->GetDimensions(info, out_shape, rank);
-  api->ReleaseTensorTypeAndShapeInfo(info);
-  *out_rank = (int32_t)rank;
+  void *failure = self->api->GetTensorElementTypeAndShapeDataReference(value, &element_type,
+                                                                       (void *)&spec->shape, &rank);
+  spec->rank = (int32_t)rank;
   return outcome(self, failure);
 }
 
@@ -80,15 +77,13 @@ static pt_status take(const call *self, size_t output, void **value) {
   int has_value = 0;
   pt_status status = *value ? outcome(self, api->HasValue(*value, &has_value)) : PT_OK;
   if (!has_value) return status;
-  int64_t shape[PT_MAX_RANK];
-  pt_tensor_spec spec = {
-      .struct_size = sizeof spec, .dtype = self->runner->ports[place].dtype, .shape = shape};
+  pt_tensor_spec spec = {.struct_size = sizeof spec, .dtype = self->runner->ports[place].dtype};
   if (spec.dtype == PT_DTYPE_INVALID) {
     move_value(&self->runner->text->values[place], value);
     return PT_OK;
   }
   void *data = NULL;
-  status = read_shape(self, *value, &spec.rank, shape);
+  status = read_shape(self, *value, &spec);
   if (status == PT_OK) status = outcome(self, api->GetTensorMutableData(*value, (void *)&data));
   if (status != PT_OK) return status;
 

@@ -16,13 +16,11 @@ typedef struct ort_functions {
                                           void *shape, size_t rank, int element_type, void *out);
   void *(*HasValue)(void *value, void *out);
   void *(*GetTensorMutableData)(void *value, void *out);
-  void *(*GetTensorTypeAndShape)(void *value, void *out);
-  void *(*GetDimensionsCount)(void *info, void *out);
-  void *(*GetDimensions)(void *info, void *out, size_t rank);
+  void *(*GetTensorElementTypeAndShapeDataReference)(void *value, void *out_type, void *out_shape,
+                                                     void *out_rank);
   const char *(*GetErrorMessage)(void *status);
   void (*ReleaseRunOptions)(void *options);
   void (*ReleaseStatus)(void *status);
-  void (*ReleaseTensorTypeAndShapeInfo)(void *info);
   void (*ReleaseValue)(void *value);
 } ort_functions;
 

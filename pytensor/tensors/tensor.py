@@ -16,7 +16,7 @@ from pytensor.tensors.quantization import Quantization, quantization_of
 from pytensor.tensors.values import Values
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 # Each is told of every later subclass of TensorBase.
 subclass_listeners: list[Callable[[type[TensorBase]], None]] = []
@@ -353,6 +353,9 @@ class Tensor(TensorBase):
         if handle is None:
             raise StateError("this Tensor has been released")
         return handle
+
+    def numpy(self) -> NDArray[Any]:
+        return (self._handle or self._view()).numpy()  # one call fewer, for each result of a run
 
     def release(self) -> None:
         self._handle = None

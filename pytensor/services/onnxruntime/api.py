@@ -111,6 +111,7 @@ FUNCTIONS = {
     "SessionGetMemoryInfoForInputs": (380, "p:ppz"),
     "SessionGetMemoryInfoForOutputs": (381, "p:ppz"),
     "TensorTypeAndShape_HasShape": (390, "b:p"),
+    "GetTensorElementTypeAndShapeDataReference": (414, "p:pppp"),
 }
 _C_TYPES = {"p": "void *", "i": "int", "z": "size_t", "b": "_Bool", "v": "void"}
 
