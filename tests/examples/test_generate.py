@@ -71,7 +71,7 @@ def test_the_cache_stays_where_it_is_and_refuses_a_text_past_its_capacity(exampl
     next(context.generate(story[2:6]))
     assert cache.any(axis=-1).all()
     with pytest.raises(pt.CapacityError):
-        example.predict(context.io, [story[6:7]], 6)
+        next(context.generate(story[2:7]))
 
 
 @pytest.mark.parametrize("question", ["Where does Ada keep her bees?", "What is 2 + 2?"])
