@@ -8,19 +8,18 @@ contents. It is written as a draft, by the process that holds the lock, and then
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import mmap
 import os
 import platform
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from blake3 import blake3
 
 from pytensor._core import lib
 from pytensor._core.calls import py_text
@@ -30,9 +29,7 @@ _Loaded = TypeVar("_Loaded")
 Content = Path | bytes | mmap.mmap
 
 _DRAFT = ".pytensor-draft-"
-_PIECE_BYTES = 16 << 20
 _READ_BYTES = 256 << 10
-_HASHING_THREADS = 4
 _CPU_FACTS = {"vendor_id", "flags", "CPU implementer", "CPU part", "Features", "isa"}
 
 
@@ -140,30 +137,19 @@ def _publish(draft: Path, key: str) -> Path:
 
 
 def _key(contents: list[Content], settings: object) -> str:
-    """Sizes and times are not trusted: every byte is hashed, in pieces that threads can share."""
-    sizes = [each.stat().st_size if isinstance(each, Path) else len(each) for each in contents]
-    pieces = [
-        (content, start)
-        for content, size in zip(contents, sizes, strict=True)
-        for start in range(0, size, _PIECE_BYTES)
-    ]
-    with ThreadPoolExecutor(_HASHING_THREADS) as threads:
-        digests = list(threads.map(_digest, pieces))
-    whole = repr(
-        (py_text(lib.pt_version()), os.geteuid(), _cpu_features(), settings, sizes, digests)
-    )
-    return hashlib.sha256(whole.encode()).hexdigest()[:40]
+    """Sizes and times are not trusted: every byte is hashed."""
+    machine = py_text(lib.pt_version()), os.geteuid(), _cpu_features()
+    whole = repr((machine, settings, [_digest(content) for content in contents]))
+    return blake3(whole.encode()).hexdigest(20)
 
 
-def _digest(piece: tuple[Content, int]) -> bytes:
-    content, start = piece
+def _digest(content: Content) -> bytes:
+    """BLAKE3, since SHA-256 takes as long as loading the model without a cache on many CPUs."""
     if not isinstance(content, Path):
-        return hashlib.sha256(memoryview(content)[start : start + _PIECE_BYTES]).digest()
-    digest = hashlib.sha256()
+        return blake3(memoryview(content)).digest()
+    digest, room = blake3(), memoryview(bytearray(_READ_BYTES))
     with content.open("rb", buffering=0) as file:
-        file.seek(start)
-        room = memoryview(bytearray(_READ_BYTES))
-        left = _PIECE_BYTES
+        left = os.fstat(file.fileno()).st_size  # a device has none, and might never end
         while left and (count := file.readinto(room[:left])):
             digest.update(room[:count])
             left -= count
