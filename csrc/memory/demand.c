@@ -10,7 +10,9 @@
 #define SHARE_OVER_PEAK 6
 #define ALWAYS_ALLOWED_BYTES ((int64_t)8 << 20)
 
-enum { SLOT_BITS = 11, SLOT_COUNT = 1 << SLOT_BITS, MOST_PATIENCE = 1024 };
+enum { SLOT_BITS = 11, SLOT_COUNT = 1 << SLOT_BITS };
+/* No one request repeats itself for this many steps, or this many misses. */
+enum { SURE_STEPS = 2048, SURE_MISSES = 64 };
 
 /* Hashes of the numbers seen lately. It empties itself when it is half full. */
 typedef struct recent_set {
@@ -24,8 +26,9 @@ static struct {
   int64_t earlier_peak_bytes;
   recent_set steps;    /* from one large size to the next, on one thread */
   recent_set misses;   /* the points in a loop at which new memory was needed */
-  int repeated_misses; /* since the last new step */
-  int patience;        /* how many of those it takes to be sure of a loop */
+  int repeated_steps;  /* since the last new step */
+  int repeated_misses; /* likewise */
+  int patience;        /* how many repeated steps it takes to count as a loop */
   int64_t loop_bytes;  /* what that loop needs, or 0 */
 } demand;
 
@@ -58,19 +61,22 @@ static bool is_new_step(int64_t asked_bytes) {
   return is_new;
 }
 
-/* The layers of one request look like a loop too. Each time that one turns out to have ended, it
- * takes more to be sure of the next. */
+/* The layers of one request look like a loop too, until the next request comes. So after a short
+ * run of repeated steps, only one that is twice as long counts. */
 static void end_loop(void) {
-  if (demand.loop_bytes && demand.patience < MOST_PATIENCE)
-    demand.patience = 4 * demand.patience + 4;
+  if (demand.repeated_steps == SURE_STEPS) {
+    demand.patience = 0;
+  } else if (demand.patience < 2 * demand.repeated_steps) {
+    demand.patience = 2 * demand.repeated_steps;
+  }
   demand.loop_bytes = 0;
-  demand.repeated_misses = 0;
+  demand.repeated_steps = demand.repeated_misses = 0;
 }
 
 /* The very same size, with as much lent as then, marks the same point of a loop. */
 static void count_miss(int64_t asked_bytes, int64_t kept_bytes) {
   if (add_to(&demand.misses, asked_bytes, demand.lent_bytes / asked_bytes)) return;
-  if (demand.repeated_misses < demand.patience) {
+  if (demand.repeated_steps < demand.patience && demand.repeated_misses < SURE_MISSES) {
     demand.repeated_misses++;
   } else {
     demand.loop_bytes = larger(demand.loop_bytes, demand.lent_bytes + kept_bytes);
@@ -81,9 +87,14 @@ int64_t pt_demand_lend(int64_t asked_bytes, int64_t block_bytes, bool is_fresh,
                        int64_t kept_bytes) {
   demand.lent_bytes += block_bytes;
   demand.peak_bytes = larger(demand.peak_bytes, demand.lent_bytes);
-  const bool is_new = asked_bytes >= PT_MAPPED_BYTES && is_new_step(asked_bytes);
+  const bool is_large = asked_bytes >= PT_MAPPED_BYTES;
+  const bool is_new = is_large && is_new_step(asked_bytes);
+  if (is_new) {
+    end_loop();
+  } else if (is_large && demand.repeated_steps < SURE_STEPS) {
+    demand.repeated_steps++;
+  }
   if (!is_new && !is_fresh) return kept_bytes;
-  if (is_new) end_loop();
   if (is_fresh) count_miss(asked_bytes, kept_bytes);
   const int64_t peak_bytes = larger(demand.peak_bytes, demand.earlier_peak_bytes);
   const int64_t usual_bytes =
