@@ -4,6 +4,17 @@
 
 void pt_pair_reader_carve(pt_carver *carver, const pt_taps *taps, pt_pair_reader *out_pairs) {
   out_pairs->offsets = pt_carve(carver, taps->count + PT_OUTPUTS_AT_ONCE, sizeof(int32_t));
+  out_pairs->coarse_weights = pt_carve(carver, taps->count, 2);
+  out_pairs->fine_weights = pt_carve(carver, taps->count, 2);
+}
+
+static void split_weights(const int16_t *weights, size_t count, int8_t *restrict coarse,
+                          int8_t *restrict fine) {
+  for (size_t i = 0; i < count; i++) {
+    const int sixteens = weights[i] >> 4 < INT8_MAX ? weights[i] >> 4 : INT8_MAX;
+    coarse[i] = (int8_t)sixteens;
+    fine[i] = (int8_t)(weights[i] - 16 * sixteens);
+  }
 }
 
 static bool is_inside(const pt_source *source, const pt_geometry *geometry) {
@@ -32,8 +43,12 @@ bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
   for (size_t i = 0; i < count; i++) pairs->offsets[i] = taps->firsts[i] * stride;
   memset(pairs->offsets + count, 0, PT_OUTPUTS_AT_ONCE * sizeof(int32_t));
   for (size_t i = count; i < taps->count; i++) tail[i - count] = taps->firsts[i] * stride;
-  pairs->bulk = (pt_pixel_pairs){interleaving, pairs->offsets, taps->low, count};
-  pairs->tail = (pt_pixel_pairs){interleaving, tail, taps->low + 2 * count, taps->count - count};
+  int8_t *coarse = pairs->coarse_weights;
+  int8_t *fine = pairs->fine_weights;
+  split_weights(taps->low, 2 * taps->count, coarse, fine);
+  pairs->bulk = (pt_pixel_pairs){interleaving, pairs->offsets, coarse, fine, count};
+  pairs->tail = (pt_pixel_pairs){interleaving, tail, coarse + 2 * count, fine + 2 * count,
+                                 taps->count - count};
   pairs->row_stride = source->components->odd_row_offset;
   pairs->pixels = frame + geometry->top * pairs->row_stride + (ptrdiff_t)left * stride;
   return true;

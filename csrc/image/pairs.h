@@ -9,6 +9,8 @@ typedef struct pt_pair_reader {
   const uint8_t *pixels; /* the first that is read, in the region's first row */
   ptrdiff_t row_stride;
   int32_t *offsets;
+  int8_t *coarse_weights;
+  int8_t *fine_weights;
   pt_pixel_pairs bulk; /* for the vector kernel */
   pt_pixel_pairs tail; /* where its loads would pass the end of the frame's row */
 } pt_pair_reader;

@@ -65,12 +65,29 @@ VECTOR_INLINE __m256i repeat_sample(const uint8_t *src) {
   return _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)src));
 }
 
-VECTOR_INLINE ints load_samples(const uint8_t *pixels, const int32_t *offsets) {
+VECTOR_INLINE ints load_samples(const uint8_t *pixels, const int32_t *offsets, size_t gap) {
   return (ints)_mm256_blend_epi32(_mm256_blend_epi32(repeat_sample(pixels + offsets[0]),
                                                      repeat_sample(pixels + offsets[1]), 0xCC),
-                                  _mm256_blend_epi32(repeat_sample(pixels + offsets[4]),
-                                                     repeat_sample(pixels + offsets[5]), 0xCC),
+                                  _mm256_blend_epi32(repeat_sample(pixels + offsets[gap]),
+                                                     repeat_sample(pixels + offsets[gap + 1]),
+                                                     0xCC),
                                   0xF0);
+}
+
+VECTOR_INLINE shorts multiply_bytes(ints a, ints b) {
+  return (shorts)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+}
+
+VECTOR_INLINE void transpose_lanes(ints *x) {
+  __m256i halves[4];
+  UNROLLED(i, 2) {
+    halves[i] = _mm256_unpacklo_epi32((__m256i)x[2 * i], (__m256i)x[2 * i + 1]);
+    halves[2 + i] = _mm256_unpackhi_epi32((__m256i)x[2 * i], (__m256i)x[2 * i + 1]);
+  }
+  UNROLLED(i, 2) {
+    x[2 * i] = (ints)_mm256_unpacklo_epi64(halves[2 * i], halves[2 * i + 1]);
+    x[2 * i + 1] = (ints)_mm256_unpackhi_epi64(halves[2 * i], halves[2 * i + 1]);
+  }
 }
 
 VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints a, ints b) {

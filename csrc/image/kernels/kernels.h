@@ -88,11 +88,13 @@ typedef struct pt_interleaving {
   int32_t channel_offsets[3]; /* of each plane, in a pixel */
 } pt_interleaving;
 
-/* Pairs of neighbours in a row of such pixels. Each has PT_SAMPLE_BYTES that can be read. */
+/* Pairs of neighbours in a row of such pixels. Each has PT_SAMPLE_BYTES that can be read. A weight
+ * is 16 * coarse + fine, so that vectors multiply bytes and sum in 16 bits. */
 typedef struct pt_pixel_pairs {
   pt_interleaving interleaving;
   const int32_t *offsets; /* in bytes; a kernel may follow PT_OUTPUTS_AT_ONCE past `count` */
-  const int16_t *weights;
+  const int8_t *coarse_weights;
+  const int8_t *fine_weights;
   size_t count;
 } pt_pixel_pairs;
 

@@ -67,8 +67,26 @@ VECTOR_INLINE ints load_windows(const uint8_t *row, const int32_t *offsets) {
   return load_ints(row + offsets[0]);
 }
 
-VECTOR_INLINE ints load_samples(const uint8_t *pixels, const int32_t *offsets) {
+VECTOR_INLINE ints load_samples(const uint8_t *pixels, const int32_t *offsets, size_t gap) {
+  (void)gap;
   return (ints)vcombine_u8(vld1_u8(pixels + offsets[0]), vld1_u8(pixels + offsets[1]));
+}
+
+VECTOR_INLINE shorts multiply_bytes(ints a, ints b) {
+  return (shorts)vpaddq_u16(vmull_u8(vget_low_u8((uint8x16_t)a), vget_low_u8((uint8x16_t)b)),
+                            vmull_high_u8((uint8x16_t)a, (uint8x16_t)b));
+}
+
+VECTOR_INLINE void transpose_lanes(ints *x) {
+  int64x2_t halves[4];
+  UNROLLED(i, 2) {
+    halves[i] = (int64x2_t)vzip1q_s32((int32x4_t)x[2 * i], (int32x4_t)x[2 * i + 1]);
+    halves[2 + i] = (int64x2_t)vzip2q_s32((int32x4_t)x[2 * i], (int32x4_t)x[2 * i + 1]);
+  }
+  UNROLLED(i, 2) {
+    x[2 * i] = (ints)vzip1q_s64(halves[2 * i], halves[2 * i + 1]);
+    x[2 * i + 1] = (ints)vzip2q_s64(halves[2 * i], halves[2 * i + 1]);
+  }
 }
 
 VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints a, ints b) {

@@ -73,7 +73,9 @@ static void pairs_to_sums(const pt_planes *dst, const uint8_t *row, const pt_pix
   for (size_t plane = 0; plane < 3; plane++) {
     for (size_t x = 0; x < pairs->count; x++) {
       const uint8_t *tap = row + pairs->offsets[x] + pairs->interleaving.channel_offsets[plane];
-      const int16_t *weights = pairs->weights + 2 * x;
+      int weights[2];
+      for (size_t i = 0; i < 2; i++)
+        weights[i] = 16 * pairs->coarse_weights[2 * x + i] + pairs->fine_weights[2 * x + i];
       const int right = weights[1] ? tap[pairs->interleaving.pixel_stride] : 0;
       const int16_t sum = (int16_t)((tap[0] * weights[0] + right * weights[1]) >> 4);
       memcpy(dst->data + plane * dst->pitch + x * sizeof sum, &sum, sizeof sum);

@@ -2,10 +2,11 @@
  *
  * Besides `look_up` and `multiply_pairs` (see vector_rows.h), the including file provides:
  *   load_windows      16 bytes for each lane, at its own offset
- *   load_samples      8 bytes for each half of each lane, at offsets 0, 1, 4, 5 and so on
- *   add_neighbours    within each lane, the sums of the pairs of one vector and then of another
- *   store_as_bytes    saturates 32-bit numbers, and stores them
- *   store_as_shorts   likewise, for two vectors
+ *   load_samples      8 bytes for each half of each lane; the next lane's offsets are `gap` further
+ * on multiply_bytes    multiplies bytes by ones below 128, and adds each two neighbours into 16
+ * bits transpose_lanes   transposes the 32-bit elements in each lane of four vectors add_neighbours
+ * within each lane, the sums of the pairs of one vector and then of another store_as_bytes
+ * saturates 32-bit numbers, and stores them store_as_shorts   likewise, for two vectors
  *   clamp_to_ints     clamps two vectors of doubles, NaN to the low end, and truncates them */
 #ifndef PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
@@ -51,7 +52,7 @@ VECTOR_INLINE void sum_part(const pt_planes *src, pt_windows *windows, across_ki
   uints low[3] = {{0}};
   uints high[3] = {{0}};
   const uint8_t *row = src->data;
-  size_t steps = kind.to_sums ? 1 : windows->step_count;
+  const uint32_t *last = vectors + windows->step_count * (kind.is_wide ? 2 : 1) * LANES;
   do {
     const ints low_weights = load_ints(vectors += LANES);
     const ints high_weights = kind.is_wide ? load_ints(vectors += LANES) : low_weights;
@@ -61,7 +62,7 @@ VECTOR_INLINE void sum_part(const pt_planes *src, pt_windows *windows, across_ki
       if (kind.is_wide) high[c] += (uints)multiply_pairs(pairs, high_weights);
     }
     row += 2 * kind.spread;
-  } while (--steps);
+  } while (!kind.to_sums && vectors != last);
   UNROLLED(c, kind.plane_count) out_sums[c] = low[c] + (high[c] << PT_HIGH_WEIGHT_BITS);
   windows->vectors = (uint32_t *)vectors + LANES;
   windows->offsets += WINDOWS;
@@ -125,6 +126,34 @@ static VECTOR_TARGET void across_to_sums(const pt_planes *dst, const pt_planes *
   across_any(dst, src, taps, windows, next, false, true);
 }
 
+static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row,
+                                        const pt_pixel_pairs *pairs, const pt_lookahead *next) {
+  const pt_planes to = *dst;
+  const pt_pixel_pairs table = *pairs;
+  /* Element c of a lane gets plane c of its two samples: a byte and its neighbour from each. */
+  uints picks = {0};
+  UNROLLED(i, LANES) {
+    const uint32_t left = (uint32_t)table.interleaving.channel_offsets[i % 4 % 3];
+    const uint32_t right = left + (uint32_t)table.interleaving.pixel_stride;
+    picks[i] = (left | right << 8) * 0x10001 + 0x08080000;
+  }
+  pt_lookahead ahead = *next;
+  for (size_t x = 0; x < table.count; x += 2 * LANES) {
+    look_ahead(&ahead, 2 * LANES, 3);
+    ints planes[4];
+    UNROLLED(i, 4)
+    planes[i] = look_up(load_samples(row, table.offsets + x + 2 * i, 8), (ints)picks);
+    transpose_lanes(planes);
+    const ints coarse = load_ints(table.coarse_weights + 2 * x);
+    const ints fine = load_ints(table.fine_weights + 2 * x);
+    UNROLLED(c, 3) {
+      const shorts sums =
+          multiply_bytes(planes[c], coarse) + (multiply_bytes(planes[c], fine) >> 4);
+      store_ints((char *)to.data + c * to.pitch + 2 * x, (ints)sums);
+    }
+  }
+}
+
 /* For each plane, what picks a pixel and its neighbour out of two loads of samples. A lane's first
  * two pairs come from one load, and its last two from the other. */
 typedef struct pair_picks {
@@ -146,28 +175,10 @@ VECTOR_INLINE pair_picks make_pair_picks(const pt_interleaving *pixels, size_t p
 /* In each plane, blends the pixel at each of a vector of offsets with its neighbour. */
 VECTOR_INLINE void blend_pairs(const uint8_t *pixels, const int32_t *offsets, const void *weights,
                                const pair_picks *picks, size_t plane_count, ints *out_sums) {
-  const ints loaded[2] = {load_samples(pixels, offsets), load_samples(pixels, offsets + 2)};
+  const ints loaded[2] = {load_samples(pixels, offsets, 4), load_samples(pixels, offsets + 2, 4)};
   UNROLLED(c, plane_count) {
     const ints pairs = look_up(loaded[0], picks->of[c][0]) | look_up(loaded[1], picks->of[c][1]);
     out_sums[c] = multiply_pairs(pairs, load_ints(weights));
-  }
-}
-
-static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row,
-                                        const pt_pixel_pairs *pairs, const pt_lookahead *next) {
-  const pt_planes to = *dst;
-  const pt_pixel_pairs table = *pairs;
-  const pair_picks picks = make_pair_picks(&table.interleaving, 3);
-  pt_lookahead ahead = *next;
-  for (size_t x = 0; x < table.count; x += (size_t)2 * LANES) {
-    look_ahead(&ahead, (size_t)2 * LANES, 3);
-    ints sums[2][3];
-    UNROLLED(i, 2) {
-      const size_t first = x + i * LANES;
-      blend_pairs(row, table.offsets + first, table.weights + 2 * first, &picks, 3, sums[i]);
-    }
-    UNROLLED(c, 3)
-    store_as_shorts(to.data + c * to.pitch + 2 * x, sums[0][c] >> 4, sums[1][c] >> 4);
   }
 }
 
