@@ -110,7 +110,8 @@ static void to_grey(const pt_reader *reader, uint8_t *const *rgb, size_t width, 
   int16_t low[] = {19595, 38470 - PT_HIGH_WEIGHT, 7471, 0};
   int16_t high[] = {0, 1, 0, 0};
   int32_t length = 3;
-  const pt_taps taps = {.lengths = &length, .low = low, .high = high, .is_wide = true, .bits = 16};
+  const pt_taps taps = {
+      .lengths = &length, .low = low, .high = high, .has_long_weights = true, .bits = 16};
   const uint8_t *const rows[] = {rgb[0], rgb[1], rgb[2], rgb[2]};
   reader->kernels->down(&(pt_planes){dst, 0, 1}, rows, width, &taps, 0);
 }

@@ -72,8 +72,10 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   const size_t span = pt_taps_max_span(&carved.x, &geometry->x);
   pt_reader_carve(carver, band->spec, band->picture, span, &self->reader);
   const size_t plane_count = self->reader.plane_count;
-  /* A window takes every step, even if its outputs have fewer taps and are at the row's end. */
-  self->wide = carve_rows(carver, 1, plane_count, pt_row_pitch(span + carved.x.pitch));
+  /* A window is loaded whole and takes every step, even at the row's end. */
+  self->wide =
+      carve_rows(carver, 1, plane_count,
+                 pt_row_pitch(span + carved.x.pitch + PT_WIDE_WINDOW_BYTES - PT_ROW_SLACK_BYTES));
   self->narrow = carve_rows(carver, 1, plane_count, pt_row_pitch(carved.x.count));
   self->is_vertical_first = starts_vertically(filter, geometry);
   self->keeps_sums = filter == PT_FILTER_OPENCV_LINEAR;
@@ -93,13 +95,15 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   self->reads_pairs =
       self->keeps_sums && pt_pair_reader_open(&self->pairs, &self->reader, geometry, &kept->x);
   if (!self->reads_pairs && !kept->windows.spread)
-    pt_windows_build(&kept->x, self->reader.kernels->gathers->lane_count, &kept->windows);
+    pt_windows_build(&kept->x, self->reader.kernels, &kept->windows);
   return true;
 }
 
 static void resize_across(const resizer *self, const pt_planes *dst, const pt_planes *src) {
-  const pt_gather_kernels *gathers = self->reader.kernels->gathers;
-  const pt_across_fn kernel = self->keeps_sums ? gathers->across_to_sums : gathers->across;
+  const pt_row_kernels *set = self->reader.kernels;
+  pt_across_fn kernel = self->keeps_sums ? set->gathers->across_to_sums : set->gathers->across;
+  if (self->tables->windows.are_wide)
+    kernel = self->keeps_sums ? set->across_wide_to_sums : set->across_wide;
   kernel(dst, src, &self->tables->x, &self->tables->windows, &self->next);
 }
 

@@ -165,8 +165,8 @@ void pt_taps_carve(pt_carver *carver, pt_filter filter, const pt_scaling *scalin
   out_taps->lengths = pt_carve(carver, count, sizeof(int32_t));
   out_taps->scratch = pt_carve(carver, pitch, sizeof(double));
   out_taps->low = pt_carve(carver, count, pitch * sizeof(int16_t));
-  out_taps->is_wide = radii[filter] > 0 && !is_torch(filter);
-  if (out_taps->is_wide) out_taps->high = pt_carve(carver, count, pitch * sizeof(int16_t));
+  out_taps->has_long_weights = radii[filter] > 0 && !is_torch(filter);
+  if (out_taps->has_long_weights) out_taps->high = pt_carve(carver, count, pitch * sizeof(int16_t));
 }
 
 size_t pt_taps_max_span(const pt_taps *taps, const pt_scaling *scaling) {

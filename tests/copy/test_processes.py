@@ -33,7 +33,7 @@ def test_by_default_the_best_instruction_set_of_the_cpu_is_used():
     flags = set(Path("/proc/cpuinfo").read_text().split())
     expected = "neon" if platform.machine() == "aarch64" else "scalar"
     if {"avx2", "f16c", "fma"} <= flags:
-        needed = {"avx512f", "avx512dq", "avx512bw", "avx512vbmi"}
+        needed = {"avx512f", "avx512dq", "avx512bw", "avx512vbmi", "avx512_vnni"}
         expected = "avx512" if needed <= flags else "avx2"
     for cap in "", "avx512":
         found = run_python("import pytensor as pt; print(pt.isa())", env={"PYTENSOR_ISA": cap})

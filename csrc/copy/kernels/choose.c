@@ -30,7 +30,7 @@ static int add_vector_kernels(int count) {
     return count;
   available[count++] = &pt_avx2_kernels;
   if (HAS_ALL(saved, SAVES_ZMM) && HAS_ALL(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW) &&
-      HAS_ALL(c, bit_AVX512VBMI))
+      HAS_ALL(c, bit_AVX512VBMI | bit_AVX512VNNI))
     available[count++] = &pt_avx512_kernels;
   return count;
 }

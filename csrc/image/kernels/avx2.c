@@ -114,5 +114,5 @@ VECTOR_INLINE ints clamp_to_ints(const doubles *x, double low, double high) {
 #include "image/kernels/vector_rows.h"
 
 const pt_gather_kernels pt_avx2_gathers = GATHER_KERNELS;
-const pt_row_kernels pt_avx2_rows = ROW_KERNELS(&pt_avx2_gathers);
+const pt_row_kernels pt_avx2_rows = {ROW_KERNELS, &pt_avx2_gathers, NULL, NULL};
 #endif

@@ -1,4 +1,4 @@
-/* The image kernels at 512 bits. Those that gather are bound by their loads, and are left to AVX2.
+/* The image kernels at 512 bits. Those that load from here and there gain nothing, and are AVX2's.
  */
 #include "image/kernels/kernels.h"
 
@@ -6,10 +6,10 @@
 /* The tests include this file with an emulation of the intrinsics in their place. */
 #ifndef VECTOR_TARGET
 #include <immintrin.h>
-#define VECTOR_TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vbmi")))
+#define VECTOR_TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vbmi,avx512vnni")))
 #endif
 #define VECTOR_BYTES 64
-#include "image/kernels/vector_types.h"
+#include "image/kernels/vector_lookahead.h"
 
 #define BINARY(type, name, instruction)                                                            \
   VECTOR_INLINE type name(type a, type b) {                                                        \
@@ -68,7 +68,89 @@ VECTOR_INLINE ints pack_lanes(const ints *x) {
                                    _mm512_packs_epi32((__m512i)x[2], (__m512i)x[3]));
 }
 
+/* Sums one part in each plane. Returns the next part's vectors. */
+VECTOR_INLINE const uint32_t *sum_wide_window(const uint8_t *window, size_t pitch,
+                                              const uint32_t *vectors, size_t step_count,
+                                              size_t plane_count, size_t weight_bytes,
+                                              uints *out_sums) {
+  ints pixels[3][2];
+  __m512i sums[3][3];
+  UNROLLED(c, plane_count) {
+    UNROLLED(i, 2) pixels[c][i] = load_ints(window + c * pitch + i * VECTOR_BYTES);
+    UNROLLED(i, weight_bytes) sums[c][i] = _mm512_setzero_si512();
+  }
+  octets picks = (octets)load_ints(vectors);
+  vectors += LANES;
+  const uint32_t *end = vectors + step_count * weight_bytes * LANES;
+  do {
+    UNROLLED(c, plane_count) {
+      const __m512i fours = (__m512i)pick(pixels[c], 2, picks);
+      UNROLLED(i, weight_bytes)
+      sums[c][i] = _mm512_dpbusd_epi32(sums[c][i], fours, (__m512i)load_ints(vectors + i * LANES));
+    }
+    picks += 4;
+    vectors += weight_bytes * LANES;
+  } while (vectors != end);
+  UNROLLED(c, plane_count) {
+    out_sums[c] = (uints){0};
+    UNROLLED(i, weight_bytes) out_sums[c] -= (uints)sums[c][i] << 8 * i;
+  }
+  return end;
+}
+
+VECTOR_INLINE void across_planes(pt_planes dst, pt_planes src, const pt_taps *taps,
+                                 pt_windows windows, pt_lookahead next, size_t plane_count,
+                                 size_t weight_bytes, bool to_sums) {
+  const size_t width = taps->count;
+  const int bits = taps->bits;
+  const uint32_t *vectors = windows.vectors;
+  for (size_t x = 0; x < width; x += LANES) {
+    look_ahead(&next, LANES, plane_count);
+    uints sums[3];
+    vectors = sum_wide_window(src.data + windows.offsets[x / LANES], src.pitch, vectors,
+                              to_sums ? 1 : windows.step_count, plane_count, weight_bytes, sums);
+    UNROLLED(c, plane_count) {
+      char *row = (char *)dst.data + c * dst.pitch;
+      if (to_sums) {
+        store_half_ints(row + 2 * x, (half_ints)_mm512_cvtsepi32_epi16((__m512i)(sums[c] >> 4)));
+      } else {
+        const ints values = round_sums(sums[c], (uints){0}, bits);
+        const __m128i narrowed =
+            _mm512_cvtusepi32_epi8(_mm512_max_epi32((__m512i)values, _mm512_setzero_si512()));
+        memcpy(row + x, &narrowed, sizeof narrowed);
+      }
+    }
+  }
+}
+
+VECTOR_INLINE void across_any(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
+                              const pt_windows *windows, const pt_lookahead *next,
+                              size_t weight_bytes, bool to_sums) {
+  if (dst->count == 3) {
+    across_planes(*dst, *src, taps, *windows, *next, 3, weight_bytes, to_sums);
+  } else {
+    across_planes(*dst, *src, taps, *windows, *next, 1, weight_bytes, to_sums);
+  }
+}
+
+static VECTOR_TARGET void across_wide(const pt_planes *dst, const pt_planes *src,
+                                      const pt_taps *taps, const pt_windows *windows,
+                                      const pt_lookahead *next) {
+  if (pt_taps_weight_bytes(taps) == 3) {
+    across_any(dst, src, taps, windows, next, 3, false);
+  } else {
+    across_any(dst, src, taps, windows, next, 2, false);
+  }
+}
+
+static VECTOR_TARGET void across_wide_to_sums(const pt_planes *dst, const pt_planes *src,
+                                              const pt_taps *taps, const pt_windows *windows,
+                                              const pt_lookahead *next) {
+  across_any(dst, src, taps, windows, next, 2, true);
+}
+
 #include "image/kernels/vector_rows.h"
 
-const pt_row_kernels pt_avx512_rows = ROW_KERNELS(&pt_avx2_gathers);
+const pt_row_kernels pt_avx512_rows = {ROW_KERNELS, &pt_avx2_gathers, across_wide,
+                                       across_wide_to_sums};
 #endif

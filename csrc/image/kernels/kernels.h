@@ -24,9 +24,9 @@ typedef struct pt_taps {
   int32_t *firsts;
   int32_t *lengths;
   int16_t *low;
-  int16_t *high; /* NULL unless `is_wide` */
+  int16_t *high; /* NULL unless `has_long_weights` */
   double *scratch;
-  bool is_wide;
+  bool has_long_weights;
   bool changes_nothing; /* the outputs are the pixels of the span */
   int bits;
   int32_t origin; /* the source pixel that the firsts count from */
@@ -37,6 +37,10 @@ typedef struct pt_taps {
 static inline int32_t pt_taps_weight(const pt_taps *taps, size_t output, size_t tap) {
   const size_t at = output * taps->pitch + tap;
   return taps->low[at] + (taps->high ? taps->high[at] * PT_HIGH_WEIGHT : 0);
+}
+
+static inline size_t pt_taps_weight_bytes(const pt_taps *taps) {
+  return taps->has_long_weights ? 3 : 2;
 }
 
 static inline bool pt_taps_copy_one(const pt_taps *taps, size_t output) {
@@ -51,8 +55,14 @@ enum { PT_OUTPUTS_AT_ONCE = 16 };
  * Each 16-byte lane loads a window of a row, picks four pairs of neighbours from it, and multiplies
  * them by their weights. It does so `step_count` times, moving along the row. An output takes
  * `spread` of the four pairs: 1, unless four outputs are too far apart for one window. So it takes
- * `spread` parts to make a vector of outputs. */
+ * `spread` parts to make a vector of outputs.
+ *
+ * A set that has wide windows uses them where they fit. There a part is PT_OUTPUTS_AT_ONCE outputs
+ * in one window, and each step takes four pixels for each. It multiplies them by the signed bytes
+ * of their negated weights, with a vector for each byte. */
+enum { PT_WIDE_WINDOW_BYTES = 128 };
 typedef struct pt_windows {
+  bool are_wide;
   size_t spread; /* 1, 2 or 4 */
   size_t step_count;
   int32_t *offsets;  /* for each part, where each lane's window starts */
@@ -156,6 +166,9 @@ typedef struct pt_row_kernels {
   pt_down_fn down;
   pt_down_fn down_from_sums;
   const pt_gather_kernels *gathers;
+  /* As the two in `gathers`, for wide windows. NULL if the set has none. */
+  pt_across_fn across_wide;
+  pt_across_fn across_wide_to_sums;
 } pt_row_kernels;
 
 extern const pt_gather_kernels pt_avx2_gathers;

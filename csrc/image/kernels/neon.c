@@ -111,5 +111,5 @@ VECTOR_INLINE ints clamp_to_ints(const doubles *x, double low, double high) {
 #include "image/kernels/vector_rows.h"
 
 static const pt_gather_kernels gathers = GATHER_KERNELS;
-const pt_row_kernels pt_neon_rows = ROW_KERNELS(&gathers);
+const pt_row_kernels pt_neon_rows = {ROW_KERNELS, &gathers, NULL, NULL};
 #endif

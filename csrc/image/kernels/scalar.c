@@ -142,7 +142,8 @@ static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) 
 
 static const pt_gather_kernels gathers = {0, across, across_to_sums, pairs_to_sums, sample};
 
-const pt_row_kernels pt_scalar_rows = {0, unpack, pack, yuv_to_rgb, down, down_from_sums, &gathers};
+const pt_row_kernels pt_scalar_rows = {0,        unpack, pack, yuv_to_rgb, down, down_from_sums,
+                                       &gathers, NULL,   NULL};
 
 static const pt_row_kernels *chosen_by_test;
 

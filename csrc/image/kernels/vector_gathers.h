@@ -11,36 +11,15 @@
 #ifndef PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 
-#include "image/kernels/vector_types.h"
+#include "image/kernels/vector_lookahead.h"
 
 enum { WINDOWS = VECTOR_BYTES / PT_LANE_BYTES };
-
-VECTOR_INLINE void prefetch(uintptr_t address) {
-  __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
-}
-
-VECTOR_INLINE uintptr_t for_outputs(intptr_t step, size_t count) {
-  return (uintptr_t)(step * (intptr_t)count / PT_LOOKAHEAD_OUTPUTS);
-}
-
-VECTOR_INLINE void prefetch_destination(pt_lookahead *next, size_t count, size_t plane_count) {
-  UNROLLED(c, plane_count) prefetch(next->dst + c * (uintptr_t)next->dst_channel_stride);
-  next->dst += for_outputs(next->dst_step, count);
-}
-
-/* Prefetches what goes with `count` outputs, and moves on. Four of them seldom span a cache line.
- */
-VECTOR_INLINE void look_ahead(pt_lookahead *next, size_t count, size_t plane_count) {
-  UNROLLED(i, count / 4) prefetch(next->src + for_outputs(next->src_step, 4 * i));
-  next->src += for_outputs(next->src_step, count);
-  prefetch_destination(next, count, plane_count);
-}
 
 /* What the compiler should know when it builds a horizontal kernel. */
 typedef struct across_kind {
   size_t plane_count;
   size_t spread;
-  bool is_wide;
+  bool has_long_weights;
   bool to_sums;
 } across_kind;
 
@@ -52,14 +31,14 @@ VECTOR_INLINE void sum_part(const pt_planes *src, pt_windows *windows, across_ki
   uints low[3] = {{0}};
   uints high[3] = {{0}};
   const uint8_t *row = src->data;
-  const uint32_t *last = vectors + windows->step_count * (kind.is_wide ? 2 : 1) * LANES;
+  const uint32_t *last = vectors + windows->step_count * (kind.has_long_weights ? 2 : 1) * LANES;
   do {
     const ints low_weights = load_ints(vectors += LANES);
-    const ints high_weights = kind.is_wide ? load_ints(vectors += LANES) : low_weights;
+    const ints high_weights = kind.has_long_weights ? load_ints(vectors += LANES) : low_weights;
     UNROLLED(c, kind.plane_count) {
       const ints pairs = look_up(load_windows(row + c * src->pitch, windows->offsets), picks);
       low[c] += (uints)multiply_pairs(pairs, low_weights);
-      if (kind.is_wide) high[c] += (uints)multiply_pairs(pairs, high_weights);
+      if (kind.has_long_weights) high[c] += (uints)multiply_pairs(pairs, high_weights);
     }
     row += 2 * kind.spread;
   } while (!kind.to_sums && vectors != last);
@@ -101,29 +80,32 @@ VECTOR_INLINE void across_of_kind(pt_planes dst, pt_planes src, const pt_taps *t
   }
 }
 
-VECTOR_INLINE void across_any(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                              const pt_windows *windows, const pt_lookahead *next, bool is_wide,
-                              bool to_sums) {
-  UNROLLED(i, 6) {
-    const across_kind kind = {i % 2 ? 3 : 1, (size_t)1 << i / 2, is_wide, to_sums};
-    if (dst->count == kind.plane_count && windows->spread == kind.spread)
-      across_of_kind(*dst, *src, taps, *windows, *next, kind);
+/* Defines a kernel for each spread and number of planes, and `name`, which chooses among them. */
+#define ACROSS_PARAMETERS                                                                          \
+  const pt_planes *dst, const pt_planes *src, const pt_taps *taps, const pt_windows *windows,      \
+      const pt_lookahead *next
+#define DEFINE_KIND(name, planes, spread, ...)                                                     \
+  static VECTOR_TARGET void name##_##planes##_##spread(ACROSS_PARAMETERS) {                        \
+    across_of_kind(*dst, *src, taps, *windows, *next, (across_kind){planes, spread, __VA_ARGS__}); \
   }
-}
-
-static VECTOR_TARGET void across(const pt_planes *dst, const pt_planes *src, const pt_taps *taps,
-                                 const pt_windows *windows, const pt_lookahead *next) {
-  if (taps->is_wide) {
-    across_any(dst, src, taps, windows, next, true, false);
-  } else {
-    across_any(dst, src, taps, windows, next, false, false);
+#define DEFINE_SPREADS(name, planes, ...)                                                          \
+  DEFINE_KIND(name, planes, 1, __VA_ARGS__)                                                        \
+  DEFINE_KIND(name, planes, 2, __VA_ARGS__)                                                        \
+  DEFINE_KIND(name, planes, 4, __VA_ARGS__)
+#define DEFINE_ACROSS(name, has_long_weights, to_sums)                                             \
+  DEFINE_SPREADS(name, 1, has_long_weights, to_sums)                                               \
+  DEFINE_SPREADS(name, 3, has_long_weights, to_sums)                                               \
+  static void name(ACROSS_PARAMETERS) {                                                            \
+    static const pt_across_fn kinds[2][3] = {{name##_1_1, name##_1_2, name##_1_4},                 \
+                                             {name##_3_1, name##_3_2, name##_3_4}};                \
+    kinds[dst->count / 2][windows->spread / 2](dst, src, taps, windows, next);                     \
   }
-}
+DEFINE_ACROSS(across_short, false, false)
+DEFINE_ACROSS(across_long, true, false)
+DEFINE_ACROSS(across_to_sums, false, true)
 
-static VECTOR_TARGET void across_to_sums(const pt_planes *dst, const pt_planes *src,
-                                         const pt_taps *taps, const pt_windows *windows,
-                                         const pt_lookahead *next) {
-  across_any(dst, src, taps, windows, next, false, true);
+static void across(ACROSS_PARAMETERS) {
+  (taps->has_long_weights ? across_long : across_short)(dst, src, taps, windows, next);
 }
 
 static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row,

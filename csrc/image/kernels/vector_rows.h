@@ -90,7 +90,7 @@ VECTOR_INLINE ints repeat_pair(const int16_t *weights) {
 }
 
 VECTOR_INLINE ints sum_down(const uint8_t *const *rows, size_t at, const pt_taps *taps,
-                            size_t output, bool is_wide) {
+                            size_t output, bool has_long_weights) {
   const size_t length = (size_t)taps->lengths[output];
   const ints zero = {0};
   uints low[4] = {{0}};
@@ -105,7 +105,8 @@ VECTOR_INLINE ints sum_down(const uint8_t *const *rows, size_t at, const pt_taps
     const size_t tap = output * taps->pitch + row;
     UNROLLED(i, 4) {
       low[i] += (uints)multiply_pairs(pairs[i], repeat_pair(taps->low + tap));
-      if (is_wide) high[i] += (uints)multiply_pairs(pairs[i], repeat_pair(taps->high + tap));
+      if (has_long_weights)
+        high[i] += (uints)multiply_pairs(pairs[i], repeat_pair(taps->high + tap));
     }
   }
   ints values[4];
@@ -119,8 +120,9 @@ static VECTOR_TARGET void down(const pt_planes *dst, const uint8_t *const *rows,
   const pt_taps table = *taps;
   for (size_t plane = 0; plane < to.count; plane++) {
     for (size_t at = plane * to.pitch; at < plane * to.pitch + width; at += VECTOR_BYTES)
-      store_ints((char *)to.data + at, table.is_wide ? sum_down(rows, at, &table, output, true)
-                                                     : sum_down(rows, at, &table, output, false));
+      store_ints((char *)to.data + at, table.has_long_weights
+                                           ? sum_down(rows, at, &table, output, true)
+                                           : sum_down(rows, at, &table, output, false));
   }
 }
 
@@ -145,6 +147,6 @@ static VECTOR_TARGET void down_from_sums(const pt_planes *dst, const uint8_t *co
   }
 }
 
-#define ROW_KERNELS(gathers) {VECTOR_BYTES, unpack, pack, yuv_to_rgb, down, down_from_sums, gathers}
+#define ROW_KERNELS VECTOR_BYTES, unpack, pack, yuv_to_rgb, down, down_from_sums
 
 #endif
