@@ -108,7 +108,7 @@ def photos(scratch: Path, quick: bool) -> Iterator[Row]:
 def one_stream(scratch: Path, quick: bool) -> Iterator[Row]:
     np.save(scratch / "chunks.npy", list(speech.read_chunks(speech.sample_recordings()[0])))
     versions = _versions("speech", speech.silero_vad(), binding="I/O binding")
-    turn, rounds = (50, 1) if quick else (250, 60)
+    turn, rounds = (50, 1) if quick else (100, 150)
     figures = contest(versions, scratch / "chunks.npy", turn=turn, rounds=rounds, tolerance=1e-5)
     yield from _rows("speech, Silero VAD", "a chunk", figures, speedup=1.05, shorter=("plain", 1))
 
@@ -118,7 +118,7 @@ def generation(scratch: Path, quick: bool) -> Iterator[Row]:
     text = tokenizer.encode(f"<|im_start|>user\n{_PROSE}").ids[: 16 if quick else 4000]
     turns = [tokenizer.encode(f"\n{q}<|im_end|>\n<|im_start|>assistant\n").ids for q in _QUESTIONS]
     versions = _versions("generation", smollm2.export_smollm2(), text, binding="I/O binding")
-    figures = contest(versions, turns, turn=1, rounds=1 if quick else 4, tolerance=0)
+    figures = contest(versions, turns, turn=1, rounds=1 if quick else 6, tolerance=0)
     program, lines = f"{len(text):,} tokens, SmolLM2", figures.lines["I/O binding"]
     fewer = "I/O binding", lines / (lines - 1)
     yield from _rows(program, "a rewind and a reply", figures, speedup=1.3, shorter=fewer)
