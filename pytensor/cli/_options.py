@@ -55,7 +55,7 @@ seconds = number_from(0.001, _LONGEST_SECONDS)
 def _whole_numbers(text: str, example: str, least: int = 0) -> tuple[int, ...]:
     parts = re.split(r"[,x]", text) if text else []
     if not all(re.fullmatch(r" *[0-9]{1,12} *", part) and int(part) >= least for part in parts):
-        raise click.BadParameter(f"{text!r} is not such as {example}")
+        raise click.BadParameter(f"{text!r} is not valid: give whole numbers, such as {example}")
     return tuple(map(int, parts))
 
 

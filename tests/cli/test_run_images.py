@@ -106,6 +106,7 @@ def test_an_array_beside_an_image_is_not_normalised(command):
         ("float[1,3,6,8]", "--size x48", "--size cannot be x48"),
         ("float[1,3,h,w]", "--size x60000", "would become 120000x60000"),
         ("float[1,3,h,w]", "--short-side 10", "give --size"),
+        ("float[1,3,h,w]", "--fit crop", "give --size"),
         ("float[1,3,6,8]", "--short-side 10 --fit pad", "--short-side is for --fit crop"),
         ("float[1,3,6,8]", "--fit pad --pad 256", "from 0 to 255"),
         ("float[1,3,6,8]", "--fit pad --pad 1,2", "--pad has 2 values"),

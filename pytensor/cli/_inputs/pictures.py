@@ -115,7 +115,7 @@ class PictureForm(NamedTuple):
             raise ArgumentError(f"{said}, so {steps.size_origin} cannot be {shown}")
         if steps.size and most and (width or 1) * (height or 1) > most:
             raise ArgumentError(f"{steps.size_origin} is {shown}, and the most is {most:,} pixels")
-        if steps.fitting.get("short_side") and not (width or height):
+        if steps.cuts_out_centre and not (width or height):
             raise ArgumentError(f"{said}, so give --size: how much of the centre to cut out")
         return cls(layout, channels, width, height)
 

@@ -78,6 +78,10 @@ class Preprocessing:
         )
 
     @property
+    def cuts_out_centre(self) -> bool:
+        return self.fitting.get("fit") in _CENTRE_FITS
+
+    @property
     def normalisation(self) -> dict[str, Any]:
         """The arguments for `copy_from`, or none."""
         given = {"scale": self.scale, "mean": self.mean, "std": self.std}
