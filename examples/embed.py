@@ -1,6 +1,6 @@
 """Find the sentence nearest in meaning to a question, with inputs whose length changes each run.
 
-    pip install ".[onnx]" huggingface_hub tokenizers
+    pip install ".[onnx]" huggingface_hub "tokenizers<1"
     python examples/embed.py [QUESTION]
 
 The first run downloads Xenova/all-MiniLM-L6-v2 (90 MB), which is ONNX already.

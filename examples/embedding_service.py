@@ -1,6 +1,6 @@
 """Serve embeddings from several processes, with a deadline, a budget, and a model swapped live.
 
-    pip install ".[onnx]" huggingface_hub tokenizers
+    pip install ".[onnx]" huggingface_hub "tokenizers<1"
     python examples/embedding_service.py         # shows it at work, and stops
     python examples/embedding_service.py 8000    # serves on that port; type a model's path to swap
     curl -d '["A sentence.", "Another."]' http://127.0.0.1:8000
@@ -219,7 +219,6 @@ def main(port: int | None) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main(int(sys.argv[1]) if sys.argv[1:] else None)
-    except (OSError, OverflowError, ValueError) as error:
-        sys.exit(f"{error}\nusage: embedding_service.py [PORT]")
+    if sys.argv[2:] or not all(port.isdecimal() and int(port) < 65536 for port in sys.argv[1:]):
+        sys.exit("usage: embedding_service.py [PORT]")
+    main(int(sys.argv[1]) if sys.argv[1:] else None)

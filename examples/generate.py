@@ -1,6 +1,6 @@
 """Generate text with SmolLM2: a key-value cache that is updated in place, a rewind, and beams.
 
-    pip install ".[onnx]" huggingface_hub tokenizers
+    pip install ".[onnx]" huggingface_hub "tokenizers<1"
     python examples/generate.py [QUESTION ...]
 
 The first run downloads HuggingFaceTB/SmolLM2-135M-Instruct (270 MB) and writes it as ONNX, in
