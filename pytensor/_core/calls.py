@@ -37,7 +37,9 @@ def in_one_step(*steps: Callable[[], object]) -> list[Any]:
     return list(map(call, steps))
 
 
-def owning(release: CData, get: Callable[..., CData], *arguments: object) -> Callable[[], CData]:
+def owning_call(
+    release: CData, get: Callable[..., CData], *arguments: object
+) -> Callable[[], CData]:
     """A step that calls `get`, and gives its pointer a destructor before any bytecode runs."""
     return partial(next, map(ffi.gc, starmap(get, [arguments]), [release]))
 

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from pytensor import Error, __version__
-from pytensor.cli._text import explain
+from pytensor.cli._text import format_error
 
 __all__ = ["main"]
 
@@ -46,7 +46,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(_PIPE_CLOSED)
         except (Error, OSError, MemoryError) as error:
-            raise _BadInput(explain(error)) from error
+            raise _BadInput(format_error(error)) from error
         return result
 
 

@@ -39,7 +39,7 @@ class Account:
                 self._seconds[name] += time.perf_counter() - start
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def uncounted(self) -> Iterator[None]:
         """Leave the block's time and peak out."""
         start, self._peak = time.perf_counter(), self._peak_so_far()
         yield

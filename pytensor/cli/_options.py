@@ -117,7 +117,7 @@ def key_and_value(text: str) -> tuple[str, Any]:
         raise click.BadParameter(f"{value!r} is not JSON: {error}") from None
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+def _combine_options(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     def decorate(command: _Command) -> _Command:
         for option in reversed(options):
             command = option(command)
@@ -133,7 +133,7 @@ service = click.option(
 threads = click.option(
     "--threads", type=int, metavar="N", help="How many threads the runtime may use."
 )
-loading = _together(
+loading = _combine_options(
     click.option(
         "--option",
         "options",
@@ -149,7 +149,7 @@ loading = _together(
         help="Keep the prepared model here, so that later loads are quick and share its weights.",
     ),
 )
-random_sizes = _together(
+random_sizes = _combine_options(
     click.option(
         "--shape",
         "shapes",
@@ -168,7 +168,7 @@ random_sizes = _together(
     ),
 )
 # A command takes these as **preprocessing, and passes them to `Preprocessing.from_options`.
-preprocessing = _together(
+preprocessing = _combine_options(
     click.option(
         "--recipe",
         type=click.Path(path_type=Path),

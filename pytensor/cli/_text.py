@@ -18,7 +18,7 @@ from pytensor.memory.text import printable
 Json = dict[str, Any]
 
 
-def explain(error: BaseException) -> str:
+def format_error(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{str(error.filename)!r}: {error.strerror}"
     return "\n".join(map(printable, (str(error) or type(error).__name__).splitlines()))
@@ -39,15 +39,15 @@ def say(line: str = "", *, bold: bool = False) -> None:
 
 def say_json(value: object) -> None:
     """On one line."""
-    print(json.dumps(_strict(value), default=str), flush=True)
+    print(json.dumps(_with_nan_as_text(value), default=str), flush=True)
 
 
-def _strict(value: object) -> object:
+def _with_nan_as_text(value: object) -> object:
     """With "nan", "inf" and "-inf" as text, since JSON has no such numbers."""
     if isinstance(value, Mapping):
-        return {key: _strict(each) for key, each in value.items()}
+        return {key: _with_nan_as_text(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_strict(each) for each in value]
+        return [_with_nan_as_text(each) for each in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -152,7 +152,7 @@ def _list_rows(
     ]
 
 
-def _found_by_any(contenders: Sequence[Contender], key: str) -> set[str]:
+def _names_in_any_model(contenders: Sequence[Contender], key: str) -> set[str]:
     return {name for each in contenders for name in each.found.get(key, ())}
 
 
@@ -161,14 +161,16 @@ def _check_names(
 ) -> None:
     if not any(each.error for each in contenders):  # or the name may be the failed model's
         inputs, known_dims = (
-            _found_by_any(contenders, k) for k in ("input_names", "dimension_names")
+            _names_in_any_model(contenders, k) for k in ("input_names", "dimension_names")
         )
         check_sizes_are_used(shapes, dims, sorted(inputs), known_dims)
 
 
 def _files_for(one: Contender, everyone: Sequence[Contender], files: Sequence[str]) -> list[str]:
     """All but those that are named for an input that only other models have."""
-    foreign = _found_by_any(everyone, "input_names") - _found_by_any([one], "input_names")
+    foreign = _names_in_any_model(everyone, "input_names") - _names_in_any_model(
+        [one], "input_names"
+    )
     return [each for each in files if split_name(each, foreign)[0] is None]
 
 

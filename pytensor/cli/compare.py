@@ -151,7 +151,10 @@ def compare(
 
     with ExitStack() as stack:
         first, second = (stack.enter_context(spec.load()) for spec in specs)
-        ours, theirs = _labelled(first, layouts), _labelled(second, other_layouts)
+        ours, theirs = (
+            _shape_with_layouts(first, layouts),
+            _shape_with_layouts(second, other_layouts),
+        )
         pairing = Pairing(ours, theirs, _read_outputs(outputs, ours))
         tally = Tally(pairing, keeps_spread=plot is not None)
         if inputs:
@@ -184,7 +187,7 @@ def compare(
         raise click.exceptions.Exit(_FAILED)
 
 
-def _labelled(model: pt.Computation, layouts: Sequence[str]) -> pt.ProgramShape:
+def _shape_with_layouts(model: pt.Computation, layouts: Sequence[str]) -> pt.ProgramShape:
     """A layout with no name is for the inputs that have as many axes, or else for the only one."""
     shape = model.program_shape
     inputs = {name: port for name, port in by_name(shape.parameters).items() if not is_text(port)}

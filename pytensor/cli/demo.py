@@ -83,7 +83,7 @@ def _demonstrate(program: bytes, image: Path, out: Path, account: Account) -> li
             ("tiles", f"{counted(count, 'window')} of {tile[1]} x {tile[0]}, read in place"),
         ]
         if height * width <= _MOST_PIXELS_UNTILED:
-            with account.aside():
+            with account.uncounted():
                 story.append(("check", _compare_with_untiled(model, photo, picture)))
 
     # A reference outlives its tensor, so it can tell whether anything else still holds the memory.

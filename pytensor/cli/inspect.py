@@ -21,7 +21,7 @@ from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._text import (
     Json,
     complain,
-    explain,
+    format_error,
     plain_warnings,
     say,
     say_heading,
@@ -69,7 +69,9 @@ def _describe_file(path: Path) -> Json:
     kind, tensors = kind_of(path), []
     for name, entry in kind.describe(path).items():
         if isinstance(entry, Unreadable):
-            found = describe_other_type(entry.type, entry.shape) | {"error": explain(entry.error)}
+            found = describe_other_type(entry.type, entry.shape) | {
+                "error": format_error(entry.error)
+            }
         else:
             found = describe_type(entry)
         tensors.append({"name": name if kind.has_names else None, **found, "nbytes": entry.nbytes})
@@ -101,12 +103,12 @@ def _describe_model(spec: ModelSpec) -> tuple[Json, pt.Error | None]:
         facts = read_facts(spec.service_name, spec.path, spec.options)
     except (pt.Error, OSError) as error:
         if failure is None:
-            complain(f"Note: its parameters and operators are unknown: {explain(error)}")
+            complain(f"Note: its parameters and operators are unknown: {format_error(error)}")
     if failure is not None and facts is None:
         raise failure
     found: Json = {"model": str(spec.path), "service": spec.service_name}
     found |= _describe_facts(facts) if facts else dict.fromkeys(_FACT_KEYS)
-    return found | {"metadata": {}} | loaded | {"error": failure and explain(failure)}, failure
+    return found | {"metadata": {}} | loaded | {"error": failure and format_error(failure)}, failure
 
 
 def _describe_loaded(model: pt.Computation) -> Json:

@@ -96,7 +96,7 @@ def run(
     steps = Preprocessing.from_options(**preprocessing)
     spec = ModelSpec(model_path, service, threads, dict(options), cache)
     if batch or jobs > 1 or any(map(os.path.isdir, inputs)):
-        spec = spec.beside_decoders(jobs)
+        spec = spec.tuned_for_many_files(jobs)
     account = Account()
     with account.stage("load"):
         model = spec.load()

@@ -35,7 +35,7 @@ def inverse(order: Order) -> Order:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
-def fits(ours: Dimensions, theirs: Dimensions) -> bool:
+def shapes_could_match(ours: Dimensions, theirs: Dimensions) -> bool:
     """Whether one tensor could have both shapes."""
     return len(ours) == len(theirs) and all(
         a == b or not (isinstance(a, int) and isinstance(b, int))
@@ -56,7 +56,7 @@ def channel_orders(rank: int, move: Move) -> list[Order]:
     return to_last if move == "last" else [inverse(order) for order in to_last]
 
 
-def move_of(order: Order) -> Move | None:
+def channel_move_of(order: Order) -> Move | None:
     moves: tuple[Move, ...] = ("last", "first")
     return next((move for move in moves if order in channel_orders(len(order), move)), None)
 
@@ -74,7 +74,7 @@ def input_order(ours: TensorInfo, theirs: TensorInfo) -> Order | None:
         pairs = zip(permuted(shape, order), wanted, strict=True)
         return sum(a is not None and a == b for a, b in pairs), order == pictured
 
-    fitting = [order for order in orders if fits(permuted(shape, order), wanted)]
+    fitting = [order for order in orders if shapes_could_match(permuted(shape, order), wanted)]
     return max(fitting, key=evidence, default=None)
 
 

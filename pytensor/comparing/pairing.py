@@ -13,8 +13,8 @@ from pytensor.comparing.matching import match_inputs, match_outputs
 from pytensor.comparing.values import (
     Array,
     Value,
+    convert_for_port,
     is_text,
-    store_for,
     usable_ports,
 )
 from pytensor.errors import DTypeError, ShapeError
@@ -72,7 +72,7 @@ class Pairing:
         )
         common = tuple(pair.common for pair in self.inputs.values())
         self.shape = ProgramShape(common, ours, optional)
-        moves = (axes.move_of(pair.order) for pair in self.inputs.values() if pair.order)
+        moves = (axes.channel_move_of(pair.order) for pair in self.inputs.values() if pair.order)
         self._move = next(filter(None, moves), None)
 
     def wanted(self) -> tuple[list[str], list[str]]:
@@ -86,14 +86,16 @@ class Pairing:
             if name not in self.inputs:
                 raise unknown_name("input", name, self.inputs)
             pair = self.inputs[name]
-            if pair.common.shape is not None and not axes.fits(values.shape, pair.common.shape):
+            if pair.common.shape is not None and not axes.shapes_could_match(
+                values.shape, pair.common.shape
+            ):
                 raise ShapeError(
                     f"input {name!r} must be {pair.common} to suit both models, and has shape "
                     f"{values.shape}"
                 )
             first, second = pair.arrange(values)
-            ours[name] = store_for(pair.reference, first)
-            theirs[str(pair.other.name)] = store_for(pair.other, second)
+            ours[name] = convert_for_port(pair.reference, first)
+            theirs[str(pair.other.name)] = convert_for_port(pair.other, second)
         return ours, theirs
 
     def drop_repeats(self, side: int, result: Array) -> Array:

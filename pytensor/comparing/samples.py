@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pytensor.comparing.axes import fits
+from pytensor.comparing.axes import shapes_could_match
 from pytensor.comparing.values import Array, is_text, real_range
 from pytensor.errors import ShapeError, UnknownNameError
 from pytensor.programs.shape import unknown_name
@@ -47,7 +47,7 @@ def choose_shapes(
     sizes = dict(dims)
     for port in ports:
         if (given := shapes.get(str(port.name))) is not None and port.shape is not None:
-            if not fits(given, port.shape):
+            if not shapes_could_match(given, port.shape):
                 raise ShapeError(f"input {port.name!r} is {port}, so it cannot be {list(given)}")
             named = zip(port.shape, given, strict=True)
             sizes = {name: size for name, size in named if isinstance(name, str)} | sizes

@@ -82,12 +82,12 @@ class OutputTally:
         self._rows += rows
         if fault:
             self._faults += 1
-            self._first_fault = self._first_fault or f"{fault}, on {_named(sample)}"
+            self._first_fault = self._first_fault or f"{fault}, on {_format_sample(sample)}"
         if error or agreeing < rows:
             self._worst.append(
                 SampleError(sample, error, cosine, agreeing / rows if rows else None)
             )
-            self._worst = sorted(self._worst, key=_badness, reverse=True)[:_WORST_KEPT]
+            self._worst = sorted(self._worst, key=_severity, reverse=True)[:_WORST_KEPT]
 
     def result(self) -> OutputComparison:
         agreement = self._agreeing / self._rows if self._rows else None
@@ -103,24 +103,24 @@ class OutputTally:
         if limits.atol is not None and error is not None and error > limits.atol:
             yield f"the largest error is {error:.6g}, above {limits.atol:g}"
         if limits.min_cosine is not None and cosine is not None and cosine < limits.min_cosine:
-            yield f"the least cosine is {_below(cosine, limits.min_cosine)}"
+            yield f"the least cosine is {_format_below(cosine, limits.min_cosine)}"
         if limits.min_agreement is not None:
             if agreement is not None and agreement < limits.min_agreement:
-                yield f"the top-1 agreement is {_below(agreement, limits.min_agreement)}"
+                yield f"the top-1 agreement is {_format_below(agreement, limits.min_agreement)}"
         elif error is None and self._agreeing < self._rows and limits != Limits():
             yield f"{counted(self._rows - self._agreeing, 'string')} of {self._rows} not equal"
 
 
-def _below(value: float, limit: float) -> str:
+def _format_below(value: float, limit: float) -> str:
     shown = f"{value:.6g}"
     return f"{shown if float(shown) < limit else value}, below {limit}"
 
 
-def _named(sample: int | str) -> str:
+def _format_sample(sample: int | str) -> str:
     return repr(sample) if isinstance(sample, str) else f"sample {sample}"
 
 
-def _badness(each: SampleError) -> tuple[float, float]:
+def _severity(each: SampleError) -> tuple[float, float]:
     error = each.max_abs_error or 0
     return math.inf if math.isnan(error) else error, -(each.top1_agreement or 0)
 

@@ -52,7 +52,7 @@ def _is_numpys(value: Value) -> bool:
     return value.dtype.isbuiltin != 2  # as ml_dtypes' are
 
 
-def store_for(port: TensorInfo, values: Array) -> Value:
+def convert_for_port(port: TensorInfo, values: Array) -> Value:
     """The real values in new memory, with the port's dtype and quantization."""
     if is_text(port):
         return values

@@ -26,7 +26,7 @@ def plain_fields(given: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **given,
         "size": _size(given["size"]),
-        "short_side": _side("short_side", given["short_side"]),
+        "short_side": _checked_side("short_side", given["short_side"]),
         "pad": _pad(given["pad"], given["channels"]),
         **{name: _per_channel(name, given[name]) for name in NORMALISATION},
     }
@@ -50,7 +50,7 @@ def create_native_recipe(fields: Mapping[str, Any]) -> CData:
     return ffi.gc(out[0], lib.pt_recipe_release)
 
 
-def _side(name: str, given: Any) -> int | None:
+def _checked_side(name: str, given: Any) -> int | None:
     if given is None:
         return None
     if isinstance(given, bool) or not hasattr(given, "__index__"):
@@ -68,7 +68,7 @@ def _size(given: Any) -> tuple[int | None, int | None] | None:
         height, width = given
     except (TypeError, ValueError):
         raise ArgumentError(f"'size' is (height, width) or None, not {given!r}") from None
-    size = _side("height", height), _side("width", width)
+    size = _checked_side("height", height), _checked_side("width", width)
     return size if any(size) else None
 
 

@@ -42,7 +42,7 @@ _OPENAI = {
 _CROPPED = {"do_center_crop": True, "crop_size": 224}
 
 
-def _square(side: int) -> dict[str, Any]:
+def _square_size(side: int) -> dict[str, Any]:
     return {"size": {"height": side, "width": side}}
 
 
@@ -52,19 +52,19 @@ def _short_side(side: int) -> dict[str, Any]:
 
 # Each class's defaults, where they differ from the common ones.
 _CLASSES: dict[str, dict[str, Any]] = {
-    "Beit": _square(224) | {"crop_size": 224},
+    "Beit": _square_size(224) | {"crop_size": 224},
     "Bit": _short_side(224) | _CROPPED | _OPENAI,
-    "Blip": _square(384) | _OPENAI,
+    "Blip": _square_size(384) | _OPENAI,
     "ChineseCLIP": _short_side(224) | _CROPPED | _OPENAI,
     "CLIP": _short_side(224) | _CROPPED | _OPENAI,
     "ConvNext": _short_side(384) | {"crop_pct": 0.875},
-    "DeiT": _square(256) | _CROPPED,
+    "DeiT": _square_size(256) | _CROPPED,
     "MobileNetV1": _short_side(256) | _CROPPED | {"resample": _BILINEAR},
     "MobileNetV2": _short_side(256) | _CROPPED | {"resample": _BILINEAR},
-    "Pvt": _square(224) | _IMAGENET,
-    "Segformer": _square(512) | _IMAGENET | {"resample": _BILINEAR},
-    "Siglip": _square(224) | {"default_to_square": False, "do_convert_rgb": True},
-    "ViT": _square(224) | {"resample": _BILINEAR},
+    "Pvt": _square_size(224) | _IMAGENET,
+    "Segformer": _square_size(512) | _IMAGENET | {"resample": _BILINEAR},
+    "Siglip": _square_size(224) | {"default_to_square": False, "do_convert_rgb": True},
+    "ViT": _square_size(224) | {"resample": _BILINEAR},
 }
 _MODEL_TYPES = {
     "Beit": "beit data2vec-vision",
@@ -105,7 +105,7 @@ def fields(given: Settings, path: Path) -> dict[str, Any]:
         if key.startswith("do_") and key not in _KNOWN_STEPS and given.flag(key):
             raise given.refusal(key, "and a recipe has no such step")
     settings = given.with_defaults(_COMMON | _CLASSES[name])
-    return _geometry(name, settings) | _arithmetic(settings)
+    return _geometry(name, settings) | _normalisation_fields(settings)
 
 
 def _class_of(settings: Settings, path: Path) -> str:
@@ -210,7 +210,7 @@ def _fit(
     return {"size": crop, "fit": fit, "short_side": min(sides), "crop_rounding": "down"}
 
 
-def _arithmetic(settings: Settings) -> dict[str, Any]:
+def _normalisation_fields(settings: Settings) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if settings.flag("do_rescale"):
         found["scale"] = settings.number("rescale_factor")

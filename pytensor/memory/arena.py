@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import NoReturn, Self
 
 from pytensor._core import check, fast, ffi, lib
-from pytensor._core.calls import CData, in_one_step, owning, struct
+from pytensor._core.calls import CData, in_one_step, owning_call, struct
 from pytensor._core.devices import target_name
 from pytensor.errors import CopyRequiredError, DTypeError, ReadOnlyError, StateError, TargetError
 from pytensor.tensors import importing
@@ -57,7 +57,7 @@ class Arena:
             options.release_context = ffi.cast("void *", held[0])
             status, self._allocator = in_one_step(
                 partial(lib.pt_arena_create, start, memory.nbytes, options, out),
-                owning(lib.pt_allocator_release, itemgetter(0), out),
+                owning_call(lib.pt_allocator_release, itemgetter(0), out),
             )
             check(status)
         finally:

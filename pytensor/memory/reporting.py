@@ -50,7 +50,7 @@ def report(since: int | None = None) -> str:
         if since is None or account.first_mark >= since or not charged.isdisjoint(account.ids)
     ]
     sections = [_holdings(roots), models_table(models), pinned_table(roots)]
-    sections.append([*_totals(), *_process(since)])
+    sections.append([*_totals(), *_process_lines(since)])
     return _Text("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
@@ -59,7 +59,7 @@ def _holdings(roots: list[Root]) -> list[str]:
     if not groups:
         return ["No live buffers."]
     rows = [
-        (size_text(g.nbytes), len(g.roots), *_identity(g), g.allocator, g.held_by)
+        (size_text(g.nbytes), len(g.roots), *_name_and_origin(g), g.allocator, g.held_by)
         for g in groups[:MOST_ROWS]
     ]
     lines = table(("size", "buffers", "name", "origin", "allocator", "held by"), rows, figures=2)
@@ -79,7 +79,7 @@ def pinned_table(roots: list[Root]) -> list[str]:
             size_text(sum(root.viewed_bytes for root in g.roots)),
             size_text(g.nbytes),
             len(g.roots),
-            *_identity(g),
+            *_name_and_origin(g),
         )
         for g in groups[:MOST_ROWS]
     ]
@@ -96,7 +96,7 @@ def _is_pinned(root: Root) -> bool:
     return only_views and size >= _PINNED_BYTES and root.viewed_bytes <= size * _PINNED_SHARE
 
 
-def _identity(group: Group) -> tuple[str, str]:
+def _name_and_origin(group: Group) -> tuple[str, str]:
     return group.name or "-", short_path(group.origin or "-")
 
 
@@ -110,7 +110,7 @@ def _totals() -> list[str]:
     ]
 
 
-def _process(since: int | None) -> list[str]:
+def _process_lines(since: int | None) -> list[str]:
     now = current_footprint()
     if not now.resident_bytes:
         return []

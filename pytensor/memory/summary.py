@@ -22,7 +22,7 @@ def summary(profile: Profile) -> list[str]:
             f"The process had {size_text(resident[0])} resident at the start, "
             f"{size_text(max(resident))} at most and {size_text(resident[-1])} at the end."
         )
-    lines += _outside(profile)
+    lines += _outside_ledger_lines(profile)
     if not profile.finished:
         lines.append("The script ended abruptly, so its last second or so is missing.")
     if history.dropped:
@@ -38,7 +38,7 @@ def summary(profile: Profile) -> list[str]:
     return lines
 
 
-def _outside(profile: Profile) -> list[str]:
+def _outside_ledger_lines(profile: Profile) -> list[str]:
     history = profile.history
     if history.peak_outside_bytes < NOTABLE_BYTES:
         return []
@@ -50,7 +50,7 @@ def _outside(profile: Profile) -> list[str]:
 
 def _models(profile: Profile) -> list[str]:
     lines = models_table(profile.models)
-    return ["Models:", *_first(_MOST_ROWS, lines)] if lines else []
+    return ["Models:", *_first_rows(_MOST_ROWS, lines)] if lines else []
 
 
 def _growth(history: History) -> list[str]:
@@ -74,7 +74,7 @@ def _growth(history: History) -> list[str]:
     rows[_MOST_ROWS:] = sorted(rows[_MOST_ROWS:], key=lambda row: not row[-1])
     shown = _MOST_ROWS + sum(1 for row in rows[_MOST_ROWS:] if row[-1])
     headings = ("at end", "peak", "alive", "made", "line", "names", "")
-    return ["Growth by source line:", *_first(shown, table(headings, rows, figures=4))]
+    return ["Growth by source line:", *_first_rows(shown, table(headings, rows, figures=4))]
 
 
 def _copies(history: History) -> list[str]:
@@ -83,7 +83,7 @@ def _copies(history: History) -> list[str]:
     ranked = sorted(history.copies.items(), key=lambda row: -row[1].nbytes)
     rows = [(size_text(copies.nbytes), copies.count, reason) for reason, copies in ranked]
     lines = table(("size", "copies", "reason"), rows, figures=2)
-    return ["Implicit copies by reason:", *_first(_MOST_ROWS, lines)]
+    return ["Implicit copies by reason:", *_first_rows(_MOST_ROWS, lines)]
 
 
 def _leaks(profile: Profile) -> list[str]:
@@ -100,7 +100,7 @@ def _leaks(profile: Profile) -> list[str]:
     return ["Leaks, once the script's variables were deleted:", *profile.leaks.splitlines()]
 
 
-def _first(rows: int, lines: list[str]) -> list[str]:
+def _first_rows(rows: int, lines: list[str]) -> list[str]:
     """Of a table whose first line is its headings."""
     rest = len(lines) - 1 - rows
     more = [f"... and {counted(rest, 'smaller row')}"] if rest > 0 else []

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytensor.errors import StateError
 
 
-def _signature(path: Path) -> tuple[int, ...] | None:
+def _file_stamp(path: Path) -> tuple[int, ...] | None:
     try:
         stat = path.stat()
     except OSError:
@@ -20,7 +20,7 @@ class WatchedFiles:
     """Make one just before the runtime reads the files. It keeps nothing of their contents."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._signatures = {path: _signature(path) for path in paths}
+        self._signatures = {path: _file_stamp(path) for path in paths}
 
     def read(self, path: Path) -> bytes:
         """Its contents, or StateError if they are no longer those that were loaded."""
@@ -34,7 +34,7 @@ class WatchedFiles:
             self.check(path)
 
     def check(self, path: Path) -> None:
-        now = _signature(path)
+        now = _file_stamp(path)
         if now is None or now != self._signatures.get(path):
             raise StateError(
                 f"{str(path)!r} has {'changed' if now else 'gone'} since the model was loaded, so "

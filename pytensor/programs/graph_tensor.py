@@ -237,7 +237,7 @@ class Port:
         if not self.holds_numbers:
             raise self.tensor._null_error()
 
-    def missing(self) -> Exception:
+    def unbound_error(self) -> Exception:
         """The error for a run that needs this port, which has nothing."""
         is_opaque = isinstance(self.info, OpaqueInfo)
         return (_OpaqueTensor if is_opaque else GraphTensor)._null_error(self.tensor)

@@ -55,7 +55,7 @@ class Loaded:
         no_timeout = program.no_timeout and self.refusal("timeout=", program.no_timeout)
         self.gate = fast.Gate(self.name, program, program.concurrent, no_timeout, endings)
         account.open()
-        _every.add(weakref.ref(self, _every.discard))
+        _all_loaded.add(weakref.ref(self, _all_loaded.discard))
 
     @property
     def is_reset(self) -> bool:
@@ -84,33 +84,33 @@ class Loaded:
             self.gate.inherit(bool(program.fork_safe))
 
     def held_memory(self) -> Iterator[tuple[str, Handle]]:
-        for dependent in _living(self._dependents):
+        for dependent in _still_alive(self._dependents):
             for port, memory in dependent.held_memory():
                 yield f"{port} of a binding of {self.name!r}", memory
 
 
-def _living(references: set[weakref.ref[_T]]) -> list[_T]:
+def _still_alive(references: set[weakref.ref[_T]]) -> list[_T]:
     """Other threads may add to the set meanwhile, which a WeakSet does not survive."""
     return [each for reference in references.copy() if (each := reference()) is not None]
 
 
 def _let_go(dependents: _Dependents, plans: dict[Carried, Plans]) -> None:
-    for dependent in _living(dependents):
+    for dependent in _still_alive(dependents):
         dependent.let_go()
     plans.clear()
 
 
 def _held_by_ports() -> Iterator[tuple[str, Handle]]:
-    for loaded in _living(_every):
+    for loaded in _still_alive(_all_loaded):
         yield from loaded.held_memory()
 
 
 def _after_fork() -> None:
-    for loaded in _living(_every):
+    for loaded in _still_alive(_all_loaded):
         loaded.inherit()
 
 
-_every: set[weakref.ref[Loaded]] = set()
+_all_loaded: set[weakref.ref[Loaded]] = set()
 runs.port_listers.append(_held_by_ports)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

@@ -47,13 +47,13 @@ def named(name: str) -> Service:
     return _load(name, installed[name])
 
 
-def _every() -> Iterator[Service]:
+def _all_services() -> Iterator[Service]:
     yield from map(_built_in, BUILT_IN)
     yield from (_load(name, point) for name, point in _installed().items())
 
 
 def for_model(source: ModelSource) -> Service:
-    for service in _every():
+    for service in _all_services():
         if service.recognises(source):
             return service
     raise FormatError(

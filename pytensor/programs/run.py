@@ -223,7 +223,7 @@ class Run:
                 self.can_repeat &= port.is_direct
             if memory is None:
                 if port.name not in self.plan.may_be_absent:
-                    raise port.missing()
+                    raise port.unbound_error()
                 return None, None
             ordered = staging.in_port_order(memory, port.info)
         assert ordered is not None
@@ -251,7 +251,7 @@ class Run:
                     f"{obstacle.way_out}"
                 )
             if memory is None:
-                raise port.missing()
+                raise port.unbound_error()
             if memory.readonly:
                 raise ReadOnlyError(f"{port.label} is updated in place, but is read-only")
             outputs[place], others[output.carried_to] = memory, None

@@ -17,10 +17,10 @@ class _NoNumbers(TensorInfo):
         super().__init__(shape, "bool", name=fields.get("name"))
         vars(self)["dtype"] = np.dtype(object)
 
-    def _closed(self, wanted: str) -> Any:
+    def _require_fixed_shape(self, wanted: str) -> Any:
         if self.dtype == object:
             self._refuse(wanted)
-        return super()._closed(wanted)
+        return super()._require_fixed_shape(wanted)
 
     def _refuse(self, wanted: str) -> NoReturn:
         raise DTypeError(f"{self} holds no numbers, so it has no {wanted}")

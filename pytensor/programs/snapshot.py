@@ -49,14 +49,14 @@ class Snapshot:
         with tempfile.TemporaryDirectory(prefix=".pytensor-", dir=target.parent) as scratch:
             new = Path(scratch, "new")
             for name, content in self.files.items():
-                _write(_inside(new, name), content)
+                _write(_path_inside(new, name), content)
             if self.data is None:
                 _swap_folder(new, target, Path(scratch, "old"))
                 return
             _write(Path(scratch, "model"), self.data)
             for name in self.files:
-                _inside(target.parent, name).parent.mkdir(parents=True, exist_ok=True)
-                _inside(new, name).replace(_inside(target.parent, name))
+                _path_inside(target.parent, name).parent.mkdir(parents=True, exist_ok=True)
+                _path_inside(new, name).replace(_path_inside(target.parent, name))
             Path(scratch, "model").replace(target)
 
     def _check_replaceable(self, target: Path) -> None:
@@ -72,7 +72,7 @@ class Snapshot:
                     )
         elif self.data is not None and not target.exists():
             for name, content in self.files.items():
-                beside = _inside(target.parent, name)
+                beside = _path_inside(target.parent, name)
                 if beside.exists() and beside.read_bytes() != content:
                     raise FileExistsError(
                         f"saving would overwrite {str(beside)!r}, which another model may need: "
@@ -84,7 +84,7 @@ class Snapshot:
         return f"<Snapshot of {self.name!r}: {self.format}, {nbytes} bytes>"
 
 
-def _inside(folder: Path, name: str) -> Path:
+def _path_inside(folder: Path, name: str) -> Path:
     if Path(name).anchor or ".." in Path(name).parts:
         raise FormatError(f"the model names a file outside its own folder: {name!r}")
     return folder / name

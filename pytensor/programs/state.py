@@ -186,7 +186,7 @@ class State(Mapping[str, Tensor]):
 def restart(ports: Ports) -> None:
     if ports.carried.in_place:
         held = (port.memory() and _writable_memory_of(port) for port in ports.carried_inputs())
-        _write([_zeroing(memory) for memory in held if memory])
+        _write([_write_of_zeros(memory) for memory in held if memory])
     else:
         cells = [port.cell for port in ports.carried_inputs()]
         set_cells(cells, [NOW] * len(cells), read_cells(cells, INITIAL))
@@ -207,16 +207,16 @@ def _restore(ports: Ports, saved: Mapping[str, Handle | None]) -> None:
             f"{ours or 'nothing'}"
         )
     if ports.carried.in_place:
-        _write([write for port in carried for write in _restoring(port, saved[port.name])])
+        _write([write for port in carried for write in _writes_to_restore(port, saved[port.name])])
     else:
         _point(carried, [saved[port.name] for port in carried])
 
 
-def _restoring(port: Port, saved: Handle | None) -> list[_Write]:
+def _writes_to_restore(port: Port, saved: Handle | None) -> list[_Write]:
     """The writes that put a checkpoint at the start of the port's own memory."""
     memory = _writable_memory_of(port)
     if saved is None:
-        return [_zeroing(memory)]
+        return [_write_of_zeros(memory)]
     if saved.dtype != memory.dtype:
         port.check(saved.dtype, saved.shape)
     sizes = list(zip(saved.shape, memory.shape, strict=False))
@@ -230,13 +230,13 @@ def _restoring(port: Port, saved: Handle | None) -> list[_Write]:
     if any(theirs > ours for theirs, ours in sizes):
         raise CapacityError(f"{problem}, which is longer")
     start = memory.window(saved.shape, (0,) * saved.ndim)
-    return [*([_zeroing(memory)] if differing else []), _moving(start, saved)]
+    return [*([_write_of_zeros(memory)] if differing else []), _write_of_bits(start, saved)]
 
 
 def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
     carried = _require_carried(ports)
     if not ports.carried.in_place:
-        _point(carried, [_taken(port, indices, axis) for port in carried])
+        _point(carried, [_copy_of_entries(port, indices, axis) for port in carried])
         return
     writes: list[_Write] = []
     spares: dict[object, Handle] = {}
@@ -255,10 +255,12 @@ def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
                 if kind not in spares:
                     spares[kind] = roots.allocate(one.shape, one.dtype, device=one.device)
                 writes.append(
-                    _moving(spares[kind], one) if to is None else _moving(one, spares[kind])
+                    _write_of_bits(spares[kind], one)
+                    if to is None
+                    else _write_of_bits(one, spares[kind])
                 )
             else:
-                writes.append(_moving(one, _entry(memory, at, source)))
+                writes.append(_write_of_bits(one, _entry(memory, at, source)))
     _write(writes)
 
 
@@ -284,7 +286,7 @@ def _moves(sources: list[int]) -> Iterator[tuple[Any, Any]]:
         yield to, None
 
 
-def _taken(port: Port, indices: ArrayLike, axis: int) -> Handle:
+def _copy_of_entries(port: Port, indices: ArrayLike, axis: int) -> Handle:
     memory = _memory_of(port)
     at, chosen = _entries(port, memory, indices, axis, reorders=True)
     shape = (*memory.shape[:at], len(chosen), *memory.shape[at + 1 :])
@@ -325,7 +327,7 @@ def _clear(ports: Ports, indices: ArrayLike, axis: int) -> None:
         memory = _writable_memory_of(port) if in_place else copying.converted(_memory_of(port))
         at, chosen = _entries(port, memory, indices, axis)
         cleared.append(memory)
-        writes += [_zeroing(_entry(memory, at, entry)) for entry in set(chosen.tolist())]
+        writes += [_write_of_zeros(_entry(memory, at, entry)) for entry in set(chosen.tolist())]
     _write(writes)
     if not in_place:
         _point(carried, cleared)
@@ -339,7 +341,7 @@ def _require_carried(ports: Ports) -> list[Port]:
 
 def _memory_of(port: Port) -> Handle:
     if (memory := port.memory()) is None:
-        raise port.missing()
+        raise port.unbound_error()
     return memory
 
 
@@ -383,13 +385,13 @@ def _entry(memory: Handle, axis: int, entry: int) -> Handle:
     return memory.index((*[slice(None)] * axis, slice(entry, entry + 1)))
 
 
-def _zeroing(memory: Handle) -> _Write:
+def _write_of_zeros(memory: Handle) -> _Write:
     return memory, fast.allocate(
         (), "float32" if memory.is_quantized else memory.dtype, None, True, None
     )
 
 
-def _moving(to: Handle, source: Handle) -> _Write:
+def _write_of_bits(to: Handle, source: Handle) -> _Write:
     return views.unlabelled(to), views.unlabelled(source)
 
 

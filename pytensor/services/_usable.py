@@ -30,7 +30,7 @@ class UsablePorts:
         self.inputs = tuple(shape.parameters[n] for n in self.input_places)
         self.outputs = tuple(shape.results[n] for n in self.output_places)
 
-    def fed(self, inputs: Inputs) -> Inputs:
+    def usable_among(self, inputs: Inputs) -> Inputs:
         """Those of a run's inputs that the runtime takes."""
         return tuple([inputs[n] for n in self.input_places]) if self.unusable_inputs else inputs
 

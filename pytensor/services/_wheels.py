@@ -7,7 +7,7 @@ from typing import Any
 from pytensor.errors import ServiceError
 
 
-def missing(service: str, extra: str) -> ServiceError:
+def not_installed_error(service: str, extra: str) -> ServiceError:
     return ServiceError(
         f"the service {service!r} needs a runtime that is not installed: run "
         f'`pip install ".[{extra}]"` in pytensor\'s checkout'
@@ -18,7 +18,7 @@ def find_library(package: str, pattern: str, *, service: str, extra: str) -> Pat
     """The file that matches `pattern` in an installed top-level package."""
     spec = find_spec(package)
     if spec is None or not spec.submodule_search_locations:
-        raise missing(service, extra)
+        raise not_installed_error(service, extra)
     for folder in spec.submodule_search_locations:
         for path in sorted(Path(folder).glob(pattern)):
             return path

@@ -76,14 +76,14 @@ class TensorInfo:
     @property
     def nbytes(self) -> int:
         """The size of such a tensor in bytes. ShapeError if a dimension is open."""
-        shape, out = self._closed("nbytes"), ffi.new("int64_t *")
+        shape, out = self._require_fixed_shape("nbytes"), ffi.new("int64_t *")
         check(lib.pt_shape_calc_size(dtypes.code_of(self.dtype), len(shape), shape, out))
         return int(out[0])
 
     @property
     def strides(self) -> Shape:
         """The byte strides of a dense tensor like this. ShapeError if a dimension is open."""
-        return dense_strides(self._closed("strides"), self.dtype, self.minor_to_major)
+        return dense_strides(self._require_fixed_shape("strides"), self.dtype, self.minor_to_major)
 
     def calc_offset(self, coords: ShapeLike) -> int:
         """Return the bytes from the first element to the one at `coords`, in dense memory.
@@ -92,9 +92,9 @@ class TensorInfo:
             BoundsError: the coordinates are outside the shape.
             ShapeError: a dimension is open.
         """
-        return offset_at(self._closed("offsets"), self.strides, coords)
+        return offset_at(self._require_fixed_shape("offsets"), self.strides, coords)
 
-    def _closed(self, wanted: str) -> Shape:
+    def _require_fixed_shape(self, wanted: str) -> Shape:
         shape = fixed_shape(self)
         if shape is None:
             raise ShapeError(f"{self} has open dimensions, so it has no {wanted}")

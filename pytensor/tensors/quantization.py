@@ -41,7 +41,7 @@ class Quantization:
         self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int | None = None
     ) -> None:
         scales, points = np.asarray(scale), np.asarray(zero_point)
-        if scales.dtype.kind not in "iuf" or not _usable(scales):
+        if scales.dtype.kind not in "iuf" or not _are_usable_scales(scales):
             raise DTypeError(f"a quantization's scale must be positive and finite, got {scale!r}")
         if points.dtype.kind not in "iu" or (points > np.iinfo(np.int64).max).any():
             raise DTypeError(f"a quantization's zero point must be an integer, got {zero_point!r}")
@@ -69,7 +69,7 @@ class Quantization:
         return hash(self._key())
 
 
-def _usable(scales: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> bool:
+def _are_usable_scales(scales: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> bool:
     with np.errstate(over="ignore"):
         rounded = scales.astype(np.float32)
     return bool(((rounded > 0) & np.isfinite(rounded)).all())

@@ -29,7 +29,7 @@ class Tile(NamedTuple):
     place: tuple[slice, ...]
 
 
-def _whole(parent: object) -> tuple[TensorBase, Shape]:
+def _tensor_and_shape(parent: object) -> tuple[TensorBase, Shape]:
     tensor = parent if isinstance(parent, TensorBase) else as_tensor(parent, copy=False)
     dims = known_shape(tensor)
     if dims is None or not all(isinstance(size, int) for size in dims):
@@ -55,7 +55,7 @@ def split(parent: object, sizes: Sequence[int], axis: int = 0) -> list[SubTensor
     >>> [part.tolist() for part in split(np.arange(5), [2, 3])]
     [[0, 1], [2, 3, 4]]
     """
-    tensor, shape = _whole(parent)
+    tensor, shape = _tensor_and_shape(parent)
     if not -len(shape) <= index(axis) < len(shape):
         raise ShapeError(f"there is no axis {axis} in shape {shape}")
     axis %= len(shape)
@@ -91,13 +91,13 @@ def tiles(parent: object, shape: ShapeLike, *, halo: ShapeLike = 0) -> Iterator[
     >>> [tile.window[tile.keep].tolist() for tile in tiles(np.arange(6), 4, halo=1)]
     [[0, 1, 2], [3, 4, 5]]
     """
-    tensor, whole = _whole(parent)
+    tensor, whole = _tensor_and_shape(parent)
     size = per_axis(shape, "shape", len(whole))
     uniform = isinstance(halo, Integral)
     halos = per_axis([halo] * len(whole) if uniform else halo, "halo", len(whole))  # type: ignore[list-item]
     if any(part > length for part, length in zip(size, whole, strict=True)):
         raise BoundsError(f"a tile of {size} is larger than its parent, {whole}")
-    cuts = [_cut(*axis) for axis in zip(whole, size, halos, strict=True)]
+    cuts = [_cut_axis(*axis) for axis in zip(whole, size, halos, strict=True)]
     return (
         Tile(
             SubTensor(tensor, size, [start for start, _ in cut]),
@@ -108,7 +108,7 @@ def tiles(parent: object, shape: ShapeLike, *, halo: ShapeLike = 0) -> Iterator[
     )
 
 
-def _cut(length: int, size: int, halo: int) -> list[tuple[int, slice]]:
+def _cut_axis(length: int, size: int, halo: int) -> list[tuple[int, slice]]:
     """Along one axis: where each window starts, and the place that it answers for."""
     if size < 0 or halo < 0:
         raise ShapeError(f"a tile's size and halo cannot be negative, got {size} and {halo}")

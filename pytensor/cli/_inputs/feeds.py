@@ -19,7 +19,7 @@ from pytensor.cli._inputs.paths import is_image
 from pytensor.cli._inputs.pictures import Picture, PictureForm, picture_layout, read_picture
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.stored import read_array, read_strings
-from pytensor.comparing.axes import fits
+from pytensor.comparing.axes import shapes_could_match
 from pytensor.comparing.values import Value, count_clipped, is_text
 from pytensor.image import Recipe
 from pytensor.tensors.info import Dimension, Shape, format_type
@@ -28,7 +28,7 @@ _LONGEST_SIDE = lib.PT_MAX_IMAGE_SIDE
 _FITTING_OPTIONS = "--recipe, --fit, --filter, --short-side and --pad"
 
 
-class Intake(NamedTuple):
+class FileNotes(NamedTuple):
     """What became of a file on its way into a port."""
 
     fitting: Fitting | None = None  # for an image
@@ -39,12 +39,12 @@ class Intake(NamedTuple):
         return {"placement": self.fitting and self.fitting.to_json(), "clipped": self.clipped}
 
 
-class Item(NamedTuple):
+class OpenedFile(NamedTuple):
     """A file that suits its port."""
 
     shape: Shape
     is_one: bool  # its first axis is the batch's, and has size 1
-    write: Callable[[Any], Intake]  # it takes what `Feed.allocate` gives, or a window of that
+    write: Callable[[Any], FileNotes]  # it takes what `Feed.allocate` gives, or a window of that
     source: Value | None = None  # the file's contents, unless it is an image
 
 
@@ -65,7 +65,7 @@ class Feed:
         quantization = None if dtype else self.port.quantization
         return pt.empty(shape, dtype or self.port.dtype, quantization=quantization, name=self.name)
 
-    def open(self, path: str, *, in_batch: bool = False) -> Item:
+    def open(self, path: str, *, in_batch: bool = False) -> OpenedFile:
         """An image of a size that is already known is not read until it is written."""
         if is_text(self.port):
             return self._open_strings(path)
@@ -75,24 +75,26 @@ class Feed:
         is_one = form.layout[0] == "N"
         if form.width and form.height:
             shape = form.shape_for((form.width, form.height), path)
-            return Item(shape, is_one, lambda to: self._write_picture(path, self._read(path), to))
+            return OpenedFile(
+                shape, is_one, lambda to: self._write_picture(path, self._read(path), to)
+            )
         picture = self._read(path)
         shape = form.shape_for(picture.pixels.size, path)
-        return Item(shape, is_one, partial(self._write_picture, path, picture))
+        return OpenedFile(shape, is_one, partial(self._write_picture, path, picture))
 
-    def fill(self, item: Item, dtype: str | None = None) -> tuple[Value, Intake]:
+    def fill(self, item: OpenedFile, dtype: str | None = None) -> tuple[Value, FileNotes]:
         """The input for a run on this file alone. A fixed batch has it in every place."""
         source = item.source
         is_ready = isinstance(source, pt.Tensor) and checks.is_usable_as(self.port, source)
         if source is not None and is_ready and self._steps == Preprocessing():
-            return source, Intake()
+            return source, FileNotes()
         if not item.is_one:
             value = self.allocate(item.shape, dtype)
             return value, item.write(value)
         value = self.allocate((self.fixed_batch or 1, *item.shape[1:]), dtype)
-        intake = item.write(value[:1])
+        notes = item.write(value[:1])
         value[1:] = value[:1]
-        return value, intake
+        return value, notes
 
     @cached_property
     def picture_form(self) -> PictureForm:
@@ -117,7 +119,7 @@ class Feed:
         with self._account.stage("read"):
             return read_picture(Path(path), self._steps.background)
 
-    def _write_picture(self, path: str, picture: Picture, window: pt.TensorBase) -> Intake:
+    def _write_picture(self, path: str, picture: Picture, window: pt.TensorBase) -> FileNotes:
         form, image, clipped = self.picture_form, picture.pixels, None
         to = pt.as_tensor(window, layout=form.layout)
         with self._account.stage("convert"):
@@ -136,9 +138,9 @@ class Feed:
                 clipped = self._convert(pixels, to)
             else:
                 fitting = fit_by_recipe(self._recipes[1], image, to)
-        return Intake(fitting, picture.is_transparent and form.channels != 4, clipped)
+        return FileNotes(fitting, picture.is_transparent and form.channels != 4, clipped)
 
-    def _open_array(self, path: str, in_batch: bool) -> Item:
+    def _open_array(self, path: str, in_batch: bool) -> OpenedFile:
         port, steps = self.port, self._steps
         with self._account.stage("read"):
             stored = read_array(self.name, path)
@@ -162,14 +164,14 @@ class Feed:
             channels = source.shape[layout.index("C")] if "C" in layout else 1
             steps.check_channels(channels, f"input {self.name!r}")
 
-        def write(to: pt.TensorBase) -> Intake:
+        def write(to: pt.TensorBase) -> FileNotes:
             with self._account.stage("convert"):
                 values = self._in_channel_order(pt.as_tensor(source, layout=layout))
-                return Intake(clipped=self._convert(values, pt.as_tensor(to, layout=layout)))
+                return FileNotes(clipped=self._convert(values, pt.as_tensor(to, layout=layout)))
 
-        return Item(source.shape, is_one, write, source)
+        return OpenedFile(source.shape, is_one, write, source)
 
-    def _open_strings(self, path: str) -> Item:
+    def _open_strings(self, path: str) -> OpenedFile:
         with self._account.stage("read"):
             strings, dims = read_strings(self.name, path), self.port.shape
         held = f"{path!r} holds strings of shape {list(strings.shape)}"
@@ -177,14 +179,14 @@ class Feed:
             strings = strings.reshape([-1, *[1] * (len(dims) - 1)] if dims else ())
         self._check_shape(strings.shape, dims, held)
 
-        def write(to: Any) -> Intake:
+        def write(to: Any) -> FileNotes:
             to[...] = strings
-            return Intake()
+            return FileNotes()
 
-        return Item(strings.shape, False, write, strings)
+        return OpenedFile(strings.shape, False, write, strings)
 
     def _check_shape(self, shape: Shape, dims: Sequence[Dimension] | None, held: str) -> None:
-        if dims is not None and not fits(shape, dims):
+        if dims is not None and not shapes_could_match(shape, dims):
             raise pt.ShapeError(f"input {self.name!r} expects {self.port}, but {held}")
 
     def _in_channel_order(self, source: pt.Tensor) -> pt.Tensor:

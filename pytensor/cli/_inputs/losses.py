@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from pytensor.cli._inputs.feeds import Intake
+from pytensor.cli._inputs.feeds import FileNotes
 from pytensor.cli._text import complain, format_share
 
 _WORTH_A_WARNING = 0.01  # calibration leaves a few values out of range on purpose
 
 
 class Losses:
-    """Add each file's intake, on one thread."""
+    """Add each file's notes, on one thread."""
 
     def __init__(self) -> None:
         self.transparent_files = 0
         self._clipped: dict[str, float] = defaultdict(float)  # the sum of the files' shares
         self._clippable_files: Counter[str] = Counter()
 
-    def add(self, port: str, path: str, intake: Intake) -> None:
-        if intake.lost_transparency and not self.transparent_files:
+    def add(self, port: str, path: str, notes: FileNotes) -> None:
+        if notes.lost_transparency and not self.transparent_files:
             complain(
                 f"Warning: {path!r} has transparent pixels, and the model sees whatever colour "
                 "they hide, often black. To lay images over a colour, give --background white."
             )
-        self.transparent_files += intake.lost_transparency
-        if intake.clipped is not None:
-            self._clipped[port] += intake.clipped
+        self.transparent_files += notes.lost_transparency
+        if notes.clipped is not None:
+            self._clipped[port] += notes.clipped
             self._clippable_files[port] += 1
 
     @property

@@ -32,7 +32,7 @@ def split_name(argument: str, names: Collection[str]) -> tuple[str | None, str]:
     return name, argument if name is None else argument[len(name) + 1 :]
 
 
-def assign(shape: pt.ProgramShape, arguments: Iterable[str]) -> dict[str, list[str]]:
+def paths_by_input(shape: pt.ProgramShape, arguments: Iterable[str]) -> dict[str, list[str]]:
     """The paths for each input that has any, in the model's order."""
     ports = by_name(shape.parameters)
     paths: dict[str, list[str]] = {name: [] for name in ports}
@@ -75,7 +75,7 @@ def _names_in(path: str) -> list[str]:
     return list(kind.describe(Path(path))) if kind.has_names else []
 
 
-def find_varying(paths: dict[str, list[str]], *, insist: bool) -> str | None:
+def find_input_with_many_files(paths: dict[str, list[str]], *, insist: bool) -> str | None:
     """The input that has a folder or several files. With `insist` one is found, an image first."""
     names = [name for name, given in paths.items() if len(given) > 1 or Path(given[0]).is_dir()]
     if len(names) > 1:
@@ -88,7 +88,7 @@ def find_varying(paths: dict[str, list[str]], *, insist: bool) -> str | None:
     return names[0] if names else None
 
 
-def expand(paths: Sequence[str], *, is_text: bool) -> tuple[list[str], int]:
+def list_files(paths: Sequence[str], *, is_text: bool) -> tuple[list[str], int]:
     """With the files that suit the port in each folder's place; and how many others there were."""
     files, others = [], 0
     kind, suffixes = (".txt", (".txt",)) if is_text else ("images", IMAGE_SUFFIXES)

@@ -9,7 +9,13 @@ from pathlib import Path
 import pytensor as pt
 from pytensor.cli._account import Account
 from pytensor.cli._inputs.feeds import Feed
-from pytensor.cli._inputs.paths import assign, expand, find_varying, is_image, split_name
+from pytensor.cli._inputs.paths import (
+    find_input_with_many_files,
+    is_image,
+    list_files,
+    paths_by_input,
+    split_name,
+)
 from pytensor.cli._inputs.pictures import picture_layout
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.comparing.values import is_text, require_usable_inputs
@@ -38,13 +44,13 @@ class Sources:
         always_varies: bool = False,
     ) -> Sources:
         """Whatever would be wrong for every file is raised here, before the first is read."""
-        ports, paths = by_name(shape.parameters), assign(shape, arguments)
+        ports, paths = by_name(shape.parameters), paths_by_input(shape, arguments)
         require_usable_inputs(shape, paths)
-        varying = find_varying(paths, insist=always_varies)
+        varying = find_input_with_many_files(paths, insist=always_varies)
         single = {name: given[0] for name, given in paths.items() if name != varying}
         files, ignored = list[str](), 0
         if varying is not None:
-            files, ignored = expand(paths[varying], is_text=is_text(ports[varying]))
+            files, ignored = list_files(paths[varying], is_text=is_text(ports[varying]))
             paths[varying] = files
 
         numeric = [name for name in paths if not is_text(ports[name])]

@@ -11,10 +11,10 @@ import numpy as np
 
 import pytensor as pt
 from pytensor.cli._account import Results
-from pytensor.cli._inputs.feeds import Feed, Intake, Item
+from pytensor.cli._inputs.feeds import Feed, FileNotes, OpenedFile
 from pytensor.cli._running.cores import count_readers
 from pytensor.cli._running.interrupts import Jobs
-from pytensor.cli._text import explain
+from pytensor.cli._text import format_error
 from pytensor.comparing.values import Value
 from pytensor.programs.shape import by_name
 
@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 
 class Done(NamedTuple):
     path: str
-    intake: Intake
+    notes: FileNotes
     results: Results
 
 
@@ -32,13 +32,13 @@ class Skipped(NamedTuple):
     reason: str
 
 
-_Opened = tuple[str, Item | str]  # a file, and what it holds or why it cannot be read
+_Opened = tuple[str, OpenedFile | str]  # a file, and what it holds or why it cannot be read
 
 
 class _Batch(NamedTuple):
     memory: Value | None  # None if no file could be opened
     # Each file's place and the writing of it, which may give a message; or just a message.
-    files: list[tuple[str, tuple[int, Future[Intake | str]] | str]]
+    files: list[tuple[str, tuple[int, Future[FileNotes | str]] | str]]
     is_shared: bool  # several files have, or could have, a place in it
 
 
@@ -66,28 +66,30 @@ class Batches:
         count = count_readers(jobs.count)
         readers = ThreadPoolExecutor(count, "pytensor-reader")
         try:
-            opening = ((path, readers.submit(_attempt, self._open, path)) for path in paths)
+            opening = (
+                (path, readers.submit(_result_or_message, self._open, path)) for path in paths
+            )
             items = (
-                (path, jobs.wait_for(job)) for path, job in _ahead(opening, self._size + count)
+                (path, jobs.wait_for(job)) for path, job in _read_ahead(opening, self._size + count)
             )
             filling = (self._fill(group, readers) for group in self._groups(items))
             running = (jobs.start(self._finish, batch) for batch in filling)
-            for job in _ahead(running, jobs.count - 1 + -(-count // self._size)):
+            for job in _read_ahead(running, jobs.count - 1 + -(-count // self._size)):
                 yield from jobs.wait_for(job)
         finally:
             readers.shutdown(cancel_futures=True, wait=False)  # a job may be waiting on them
             jobs.close()
             readers.shutdown()
 
-    def _open(self, path: str) -> Item:
+    def _open(self, path: str) -> OpenedFile:
         return self._feed.open(path, in_batch=True)
 
     def _groups(self, items: Iterable[_Opened]) -> Iterator[list[_Opened]]:
         """Runs of neighbours with one shape."""
         group: list[_Opened] = []
-        last: Item | None = None
+        last: OpenedFile | None = None
         for path, item in items:
-            if isinstance(item, Item):
+            if isinstance(item, OpenedFile):
                 if group and last and not (item.is_one and item[:2] == last[:2]):
                     yield group
                     group = []
@@ -100,7 +102,7 @@ class Batches:
             yield group
 
     def _fill(self, group: list[_Opened], readers: ThreadPoolExecutor) -> _Batch:
-        items = [item for _, item in group if isinstance(item, Item)]
+        items = [item for _, item in group if isinstance(item, OpenedFile)]
         memory, is_shared = None, False
         windows: Sequence[Any] = []
         if items and items[0].is_one:
@@ -124,24 +126,24 @@ class Batches:
         ]
         results: Results = {}
         failure = None
-        if batch.memory is not None and any(isinstance(each, Intake) for *_, each in written):
+        if batch.memory is not None and any(isinstance(each, FileNotes) for *_, each in written):
             if self._restarts:
                 self._model.restart()
             try:
                 results = self._jobs.run(self._model, self._all_inputs(batch, batch.memory))
             except pt.ServiceError as error:
-                failure = explain(error)
+                failure = format_error(error)
             if batch.is_shared:
                 self._check_separable(results, len(batch.memory))
 
-        def share(path: str, place: int, intake: Intake | str) -> Done | Skipped:
-            if isinstance(intake, str):
-                return Skipped(path, intake)
+        def share(path: str, place: int, notes: FileNotes | str) -> Done | Skipped:
+            if isinstance(notes, str):
+                return Skipped(path, notes)
             if failure is not None:
                 return Skipped(path, f"the model failed on the batch with {path!r}: {failure}")
             if batch.is_shared:
-                return Done(path, intake, {n: r[place : place + 1] for n, r in results.items()})
-            return Done(path, intake, results)
+                return Done(path, notes, {n: r[place : place + 1] for n, r in results.items()})
+            return Done(path, notes, results)
 
         return [share(*each) for each in written]
 
@@ -152,7 +154,7 @@ class Batches:
             axis = (self._feed.port.shape or ())[:1]
             for name, one in self._others.items():
                 if (self._inputs[name].shape or ())[:1] == axis and one.shape[:1] == (1,):
-                    inputs[name] = _repeated(one, len(memory))
+                    inputs[name] = _repeat_rows(one, len(memory))
         return inputs
 
     def _check_separable(self, results: Results, count: int) -> None:
@@ -167,7 +169,7 @@ class Batches:
                 )
 
 
-def _repeated(one: Value, count: int) -> Value:
+def _repeat_rows(one: Value, count: int) -> Value:
     if not isinstance(one, pt.Tensor):
         return np.repeat(one, count, axis=0)
     many = pt.empty((count, *one.shape[1:]), one.dtype, quantization=one.quantization)
@@ -175,7 +177,7 @@ def _repeated(one: Value, count: int) -> Value:
     return many
 
 
-def _ahead(started: Iterable[_T], count: int) -> Iterator[_T]:
+def _read_ahead(started: Iterable[_T], count: int) -> Iterator[_T]:
     """The same, with `count` more taken from it than have been given out."""
     waiting: deque[_T] = deque()
     for each in started:
@@ -186,16 +188,16 @@ def _ahead(started: Iterable[_T], count: int) -> Iterator[_T]:
         yield waiting.popleft()
 
 
-def _attempt(step: Callable[..., _T], argument: object) -> _T | str:
+def _result_or_message(step: Callable[..., _T], argument: object) -> _T | str:
     """A failure becomes its message, since its traceback would keep tensors alive."""
     try:
         return step(argument)
     except (pt.Error, OSError) as error:
-        return explain(error)
+        return format_error(error)
 
 
-def _write(item: Item, window: Any) -> Intake | str:
-    intake = _attempt(item.write, window)
-    if isinstance(intake, str):
+def _write(item: OpenedFile, window: Any) -> FileNotes | str:
+    notes = _result_or_message(item.write, window)
+    if isinstance(notes, str):
         window.fill(0)  # the model still reads it
-    return intake
+    return notes

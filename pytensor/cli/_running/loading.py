@@ -51,7 +51,7 @@ class ModelSpec:
             complain(f"Warning: for {str(self.path)!r}, the cache was {outcome}")
         return model
 
-    def beside_decoders(self, jobs: int) -> ModelSpec:
+    def tuned_for_many_files(self, jobs: int) -> ModelSpec:
         """For a run over many files, which shares the cores. What the user has set stays."""
         config = self.options.get("config", {})
         if self.service_name != "onnxruntime" or not isinstance(config, dict):

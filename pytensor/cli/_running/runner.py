@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytensor as pt
 from pytensor.cli._account import Account, Results
-from pytensor.cli._inputs.feeds import Intake
+from pytensor.cli._inputs.feeds import FileNotes
 from pytensor.cli._inputs.losses import Losses
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._results.describing import describe_type, format_labels, format_type_of
@@ -43,13 +43,15 @@ class Runner:
     def run_once(self) -> Json:
         """What went in and what came out, which is printed too unless JSON is wanted."""
         inputs, described, rows = {}, {}, []
-        for name, (value, intake, file_dtype) in self._read_single_files().items():
+        for name, (value, notes, file_dtype) in self._read_single_files().items():
             path, port = self.sources.single[name], self.sources.feeds[name].port
             found = describe_type(value) | {"layout": port.layout}
             inputs[name] = value
-            described[name] = {"file": path, "file_dtype": file_dtype, **found, **intake.to_json()}
+            described[name] = {"file": path, "file_dtype": file_dtype, **found, **notes.to_json()}
             origin = f"from {path}" + f" ({file_dtype})" * (file_dtype != found["dtype"])
-            rows.append((name, format_type_of(found), format_labels(found), origin, _notes(intake)))
+            rows.append(
+                (name, format_type_of(found), format_labels(found), origin, _format_notes(notes))
+            )
         with deferred_interrupt() as check, closing(Jobs(1, self.account, check)) as jobs:
             results = jobs.wait_for(jobs.start(jobs.run, self.model, inputs))
         if self.out:
@@ -82,16 +84,16 @@ class Runner:
                     rows.save()
         return skipped
 
-    def _read_single_files(self) -> dict[str, tuple[Value, Intake, str]]:
+    def _read_single_files(self) -> dict[str, tuple[Value, FileNotes, str]]:
         """Each with the name of the file's own dtype."""
         found = {}
         for name, path in self.sources.single.items():
             feed = self.sources.feeds[name]
             item = feed.open(path)
-            value, intake = feed.fill(item)
-            self.losses.add(name, path, intake)
+            value, notes = feed.fill(item)
+            self.losses.add(name, path, notes)
             dtype = "uint8" if item.source is None else item.source.dtype.name
-            found[name] = value, intake, "string" if is_text(value) else dtype
+            found[name] = value, notes, "string" if is_text(value) else dtype
         return found
 
     @cached_property
@@ -111,19 +113,19 @@ class Runner:
             if self.as_json:
                 say_json({"file": path, "error": outcome.reason})
             return False
-        self.losses.add(port, path, outcome.intake)
+        self.losses.add(port, path, outcome.notes)
         row, outputs = rows and rows.add(outcome.results), self._summarise(outcome.results)
         if self.as_json:
-            inputs = {port: outcome.intake.to_json()}
+            inputs = {port: outcome.notes.to_json()}
             say_json({"file": path, "row": row, "outputs": outputs, "inputs": inputs})
         else:
-            notes = _notes(outcome.intake)
+            notes = _format_notes(outcome.notes)
             cells = ["" if row is None else str(row), path, format_line(outputs)]
             say("  ".join(filter(None, [*cells, notes and f"({notes})"])))
         return True
 
 
-def _notes(intake: Intake) -> str:
-    parts = [str(intake.fitting)] if intake.fitting else []
-    parts += [f"{format_share(intake.clipped)} clipped"] if intake.clipped else []
+def _format_notes(notes: FileNotes) -> str:
+    parts = [str(notes.fitting)] if notes.fitting else []
+    parts += [f"{format_share(notes.clipped)} clipped"] if notes.clipped else []
     return "; ".join(parts)

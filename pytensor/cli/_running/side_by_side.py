@@ -10,7 +10,7 @@ from pytensor.cli._inputs.feeds import Feed
 from pytensor.cli._inputs.losses import Losses
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._running.interrupts import deferred_interrupt
-from pytensor.cli._text import complain, explain, progress_bar
+from pytensor.cli._text import complain, format_error, progress_bar
 from pytensor.comparing.models import random_samples, random_shapes, run_both
 from pytensor.comparing.tally import Tally
 from pytensor.comparing.values import Array, real_values
@@ -56,7 +56,7 @@ def add_files(tally: Tally, models: _Models, sources: Sources) -> int:
                 prefix = f"{path!r}: "
                 tally.add(path, sample, *run_both(tally.pairing, models, sample))
             except (pt.Error, OSError) as error:
-                complain(f"Skipped: {prefix}{explain(error)}")
+                complain(f"Skipped: {prefix}{format_error(error)}")
                 skipped += 1
             advance()
     return skipped
@@ -66,6 +66,6 @@ def _read(feed: Feed, path: str, losses: Losses) -> Array:
     """Real values, not yet rounded or clipped to suit the reference: each model does its own."""
     dtype = feed.port.dtype
     is_narrow = feed.port.quantization or (dtype.itemsize < 4 and dtype.kind != "b")
-    value, intake = feed.fill(feed.open(path), "float32" if is_narrow else None)
-    losses.add(feed.name, path, intake)
+    value, notes = feed.fill(feed.open(path), "float32" if is_narrow else None)
+    losses.add(feed.name, path, notes)
     return real_values(value)

@@ -19,17 +19,17 @@ from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._results.describing import describe_type
 from pytensor.cli._running.loading import ModelSpec
-from pytensor.cli._text import Json, explain, plain_warnings
+from pytensor.cli._text import Json, format_error, plain_warnings
 from pytensor.cli._timing.operators import time_operators
 from pytensor.comparing.samples import choose_shapes, dimension_names, random_values
-from pytensor.comparing.values import Value, require_usable_inputs, store_for
+from pytensor.comparing.values import Value, convert_for_port, require_usable_inputs
 from pytensor.programs.shape import by_name
 
 _MOST_TIMES_SENT = 1000
 _QUIET_CHECK_SECONDS, _MOST_QUIET_CHECKS = 0.005, 40
 
 
-class Subject:
+class TimedModel:
     """Its public methods are the requests, in the order that they come."""
 
     def load(self, spec: ModelSpec) -> Json:
@@ -72,7 +72,7 @@ class Subject:
         for name, size in chosen.items():
             if name not in self._inputs:
                 values = random_values(generator, size, ports[name])
-                self._inputs[name] = store_for(ports[name], values)
+                self._inputs[name] = convert_for_port(ports[name], values)
         inputs = {name: describe_type(self._inputs[name]) for name in chosen}
         return {"inputs": inputs, "guessed": guessed}
 
@@ -145,7 +145,7 @@ def main() -> None:
     # A runtime may print, so the answers get a descriptor of their own.
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)
-        subject = Subject()
+        subject = TimedModel()
         while True:
             try:
                 request, arguments = pickle.load(sys.stdin.buffer)
@@ -154,6 +154,6 @@ def main() -> None:
             try:
                 answer = getattr(subject, request)(**arguments)
             except (pt.Error, OSError, MemoryError) as error:
-                answer = {"error": explain(error)}
+                answer = {"error": format_error(error)}
             pickle.dump(answer, answers)
             answers.flush()

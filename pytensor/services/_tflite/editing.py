@@ -21,7 +21,7 @@ _LAST_DEPRECATED_CODE = 127
 
 
 class Edit:
-    """Changes to one graph. `graph` follows them, but for the operations that `relay` adds.
+    """Changes to one graph. `graph` follows them, but for the operations that `copy_outputs` adds.
 
     A builder counts back from its end, so what is at byte n of the file has the offset -n.
     """
@@ -36,12 +36,14 @@ class Edit:
         self.graph = graph._replace(values=list(graph.values), operations=list(graph.operations))
         self._builder = flatbuffers.Builder()
         self._builder.Prep(_ALIGNMENT_BYTES, 0)
-        self._codes = _old(model.table, schema.Model.OPERATOR_CODES)
-        self._graphs = _old(model.table, schema.Model.SUBGRAPHS)
+        self._codes = _references_to_tables(model.table, schema.Model.OPERATOR_CODES)
+        self._graphs = _references_to_tables(model.table, schema.Model.SUBGRAPHS)
         # Buffer 0 stands for none.
-        self._buffers = _old(model.table, schema.Model.BUFFERS) or [self._table({})]
-        self._values = _old(graph.table, schema.SubGraph.TENSORS)
-        self._operations = _old(graph.table, schema.SubGraph.OPERATORS)
+        self._buffers = _references_to_tables(model.table, schema.Model.BUFFERS) or [
+            self._table({})
+        ]
+        self._values = _references_to_tables(graph.table, schema.SubGraph.TENSORS)
+        self._operations = _references_to_tables(graph.table, schema.SubGraph.OPERATORS)
         self._signatures = -model.table.target(schema.Model.SIGNATURE_DEFS)
 
     def keep_ports(self, inputs: Collection[int], outputs: Collection[int]) -> None:
@@ -67,7 +69,9 @@ class Edit:
         for place, value in enumerate(graph.values):
             if place not in used and value.type not in schema.DTYPES:  # a loader may refuse it
                 empty = {schema.Tensor.SHAPE: self._integers([1])}
-                self._values[place] = self._table(empty | _kept(value.table, [schema.Tensor.NAME]))
+                self._values[place] = self._table(
+                    empty | _references_to_fields(value.table, [schema.Tensor.NAME])
+                )
         self._signatures = self._vector([])
 
     def pin_reshapes(self) -> None:
@@ -108,7 +112,7 @@ class Edit:
         self.graph.values.append(value)
         return len(self._values) - 1
 
-    def relay(self, positions: Sequence[int]) -> None:
+    def copy_outputs(self, positions: Sequence[int]) -> None:
         """Let a last operation copy each of these outputs to a tensor of its own."""
         if not positions:
             return
@@ -123,7 +127,7 @@ class Edit:
         for position in positions:
             source = outputs[position]
             value = self.graph.values[source]
-            table = self._table(_kept(value.table, same), {field.TYPE: value.type})
+            table = self._table(_references_to_fields(value.table, same), {field.TYPE: value.type})
             result = outputs[position] = self._add_value(table, value._replace(is_constant=False))
             self._operations.append(self._operation(len(self._codes) - 1, [source], [result]))
         self.graph = self.graph._replace(outputs=tuple(outputs))
@@ -153,7 +157,7 @@ class Edit:
         model, graph = self._model, self.graph
         self._graphs[self._place] = self._table(
             {
-                **_kept(graph.table, [schema.SubGraph.NAME]),
+                **_references_to_fields(graph.table, [schema.SubGraph.NAME]),
                 schema.SubGraph.TENSORS: self._vector(self._values),
                 schema.SubGraph.INPUTS: self._integers(graph.inputs),
                 schema.SubGraph.OUTPUTS: self._integers(graph.outputs),
@@ -162,7 +166,9 @@ class Edit:
         )
         field = schema.Model
         offsets: dict[int, int] = {
-            **_kept(model.table, (field.DESCRIPTION, field.METADATA_BUFFER, field.METADATA)),
+            **_references_to_fields(
+                model.table, (field.DESCRIPTION, field.METADATA_BUFFER, field.METADATA)
+            ),
             field.OPERATOR_CODES: self._vector(self._codes),
             field.SUBGRAPHS: self._vector(self._graphs),
             field.BUFFERS: self._vector(self._buffers),
@@ -200,9 +206,9 @@ class Edit:
         return int(self._builder.CreateNumpyVector(np.array(values, "<i4")))
 
 
-def _old(table: Table, slot: int) -> list[int]:
+def _references_to_tables(table: Table, slot: int) -> list[int]:
     return [-entry.at for entry in table.tables(slot)]
 
 
-def _kept(table: Table, slots: Sequence[int]) -> dict[int, int]:
+def _references_to_fields(table: Table, slots: Sequence[int]) -> dict[int, int]:
     return {slot: -table.target(slot) for slot in slots}

@@ -175,7 +175,7 @@ class _TfliteRunner(Runner):
         memory: list[Handle | None] = [None] * len(program.ports.outputs)
         for place, given in zip(self._places, outputs, strict=True):
             memory[place] = given
-        results = program.execute(program.ports.fed(inputs), tuple(memory), stop)
+        results = program.execute(program.ports.usable_among(inputs), tuple(memory), stop)
         return [results[place] for place in self._places]
 
     def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
@@ -185,7 +185,9 @@ class _TfliteRunner(Runner):
         self, inputs: Inputs, outputs: Outputs, results: Results | None
     ) -> Sequence[InnerCopy]:
         program, copies = self._program, []
-        known = program.shapes_for(tuple([each.shape for each in program.ports.fed(inputs)]))
+        known = program.shapes_for(
+            tuple([each.shape for each in program.ports.usable_among(inputs)])
+        )
         for at, place in enumerate(self._places):
             port = program.ports.outputs[place]
             if isinstance(port, TextInfo):  # every run counts those

@@ -91,13 +91,13 @@ def library() -> Library:
     return Library(lib, ffi.dlopen(None), version)
 
 
-def explain(status: int) -> str:
+def format_status(status: int) -> str:
     return f"status {status}" + (f" ({_STATUSES[status]})" if status in _STATUSES else "")
 
 
 def check(status: int) -> None:
     if status:
-        raise ServiceError(f"a call to LiteRT gave {explain(status)}")
+        raise ServiceError(f"a call to LiteRT gave {format_status(status)}")
 
 
 def call_for_result(function: Any, *arguments: object, kind: str = "void **") -> CData:

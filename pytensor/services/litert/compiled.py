@@ -16,7 +16,7 @@ from pytensor.programs.shape import TextInfo
 from pytensor.services._tflite.running import Room, Shapes
 from pytensor.services._usable import UsablePorts
 from pytensor.services.litert import api
-from pytensor.services.litert.api import call_for_result, check, explain, ffi, library
+from pytensor.services.litert.api import call_for_result, check, ffi, format_status, library
 from pytensor.services.litert.loading import Kernels, LoadedModel
 from pytensor.tensors.info import Shape
 
@@ -133,7 +133,7 @@ class Compiled:
             self._lib.LiteRtCompiledModelGetErrorMessages(self._call.compiled, text)
             reason = ffi.string(text[0]).decode(errors="replace").strip() if text[0] else ""
             self._libc.free(text[0])
-            raise ServiceError(self._failure_prefix + (reason or explain(status)))
+            raise ServiceError(self._failure_prefix + (reason or format_status(status)))
 
     def close(self) -> None:
         _core.lib.litert_forget_buffers(self._call)

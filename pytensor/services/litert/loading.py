@@ -15,7 +15,7 @@ from pytensor.errors import FormatError, ServiceError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.services._tflite import schema
 from pytensor.services._tflite.model import Model
-from pytensor.services.litert.api import CPU, call_for_result, check, explain, ffi, library
+from pytensor.services.litert.api import CPU, call_for_result, check, ffi, format_status, library
 from pytensor.tensors import roots
 
 _INTEGER = 2  # the type of a setting
@@ -75,7 +75,7 @@ class LoadedModel:
         status = create(self._environment, data, len(self._edited), out)
         file[hidden] = kept
         if status:
-            raise FormatError(f"LiteRT cannot load {self.name!r}: {explain(status)}")
+            raise FormatError(f"LiteRT cannot load {self.name!r}: {format_status(status)}")
         return out[0]
 
     def compile(self, kernels: Kernels, stack: ExitStack) -> CData:
@@ -89,8 +89,8 @@ class LoadedModel:
                 stack.callback(lib.LiteRtDestroyCompiledModel, out[0])
                 return out[0]
         raise ServiceError(
-            f"LiteRT cannot compile {self.name!r}: {explain(status)}. It has written the reason to "
-            "standard error."
+            f"LiteRT cannot compile {self.name!r}: {format_status(status)}. "
+            "It has written the reason to standard error."
         )
 
     def original(self) -> bytes:

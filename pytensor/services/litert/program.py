@@ -86,7 +86,7 @@ class LitertProgram(TfliteProgram):
         self.relayed.update(unwritten)
         read = {place for operation in graph.operations for place in operation.inputs}
         self._read_again = {n for n, place in enumerate(graph.outputs) if place in read}
-        edit.relay(unwritten)
+        edit.copy_outputs(unwritten)
         edit.make_only_signature()
         return edit
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cffi import FFI
 
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library, missing, open_library
+from pytensor.services._wheels import find_library, not_installed_error, open_library
 
 VERSION = (1, 30)  # of the library in the 0.1 wheels, which have no headers
 MOST_AXES = 6
@@ -48,7 +48,7 @@ def library() -> Library:
     """It stays loaded for good."""
     path = find_library("onert", "native/libonert.so", service="onert", extra="onert")
     if find_spec("flatbuffers") is None:  # the extra brings it, and the runtime alone does not
-        raise missing("onert", "onert")
+        raise not_installed_error("onert", "onert")
     lib = open_library(ffi, path, "onert")
     packed = ffi.new("uint32_t *")
     lib.nnfw_query_info_u32(ffi.NULL, 0, packed)
@@ -59,6 +59,6 @@ def library() -> Library:
     return Library(lib, path, version)
 
 
-def explain(status: int) -> str:
+def format_status(status: int) -> str:
     meaning = f" ({_STATUSES[status]})" if status in _STATUSES else ""
     return f"status {status}{meaning}. It has written the reason to standard error."

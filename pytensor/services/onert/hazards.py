@@ -18,9 +18,9 @@ def check_operations(model: Model) -> None:
     doubts: dict[str, None] = {}  # in order, and each once
     for graph in model.graphs:
         for operation in graph.operations:
-            if danger := _danger(operation, graph):
+            if danger := _reason_to_refuse(operation, graph):
                 raise ServiceError(f"{model.name!r} has {danger}: {other}")
-            if doubt := _doubt(operation, graph):
+            if doubt := _reason_to_warn(operation, graph):
                 doubts[doubt] = None
     if doubts:
         warn_caller(
@@ -29,7 +29,7 @@ def check_operations(model: Model) -> None:
         )
 
 
-def _danger(operation: Operation, graph: Graph) -> str | None:
+def _reason_to_refuse(operation: Operation, graph: Graph) -> str | None:
     operands = [graph.values[place] for place in operation.inputs if place != -1]
     results = [graph.values[place] for place in operation.outputs if place != -1]
     if any(value.is_variable for value in operands):
@@ -40,7 +40,7 @@ def _danger(operation: Operation, graph: Graph) -> str | None:
     return None
 
 
-def _doubt(operation: Operation, graph: Graph) -> str | None:
+def _reason_to_warn(operation: Operation, graph: Graph) -> str | None:
     types = [type_name(graph.values[place].type) for place in operation.outputs if place != -1]
     if operation.kind == "QUANTIZE" and "int8" in types:
         return "its QUANTIZE to int8 can turn negative results into 0"

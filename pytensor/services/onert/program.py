@@ -47,7 +47,7 @@ class OnertProgram(TfliteProgram):
                 models = [files.enter_context(read_model(m, formats)) for m in self._stored.models]
                 self._read(models, resize)
             if self.ports.outputs:
-                trial.try_out(self._package, self.name, self._declared)
+                trial.load_in_a_child(self._package, self.name, self._declared)
             stack.callback(self._replace_session, None)
             self.take_real_shapes()
             if not any(-1 in shape or 0 in shape for shape in self._declared):
@@ -57,7 +57,7 @@ class OnertProgram(TfliteProgram):
     def _read(self, models: list[Model], resize: ports.Resize) -> None:
         all_inputs, all_outputs = zip(*map(_named_ports, models), strict=True)
         self._graph = models[0].graphs[0]
-        given, taken = self._stored.exposed([model.graphs[0] for model in models])
+        given, taken = self._stored.outer_ports([model.graphs[0] for model in models])
         inputs = ports.with_open_dimensions([all_inputs[model][at] for model, at in given], resize)
         outputs = [all_outputs[model][at] for model, at in taken]
         self.shape = ports.describe(_RUNTIME, inputs, ports.with_open_dimensions(outputs, resize))

@@ -11,7 +11,7 @@ from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError, StateError
 from pytensor.services._tflite.running import Shapes
 from pytensor.services._usable import UsablePorts
-from pytensor.services.onert.api import ELEMENT_TYPES, explain, ffi, library
+from pytensor.services.onert.api import ELEMENT_TYPES, ffi, format_status, library
 from pytensor.services.onert.package import Package
 from pytensor.tensors.info import Shape
 
@@ -54,7 +54,7 @@ class Session:
 
     def _check(self, status: int) -> None:
         if status:
-            raise ServiceError(f"onert cannot run {self._name!r}: {explain(status)}")
+            raise ServiceError(f"onert cannot run {self._name!r}: {format_status(status)}")
 
     def run(
         self, inputs: Sequence[Handle], shapes: Shapes, outputs: Sequence[tuple[int, int]]

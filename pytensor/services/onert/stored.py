@@ -56,7 +56,7 @@ class Stored:
             raise FormatError(f"the {MANIFEST} of {self._source.name!r} has no list of {key!r}")
         return names
 
-    def exposed(self, graphs: Sequence[Graph]) -> tuple[list[Place], list[Place]]:
+    def outer_ports(self, graphs: Sequence[Graph]) -> tuple[list[Place], list[Place]]:
         """The package's inputs and outputs, given each model's first graph."""
         inputs = _ports(graphs, lambda graph: graph.inputs)
         outputs = _ports(graphs, lambda graph: graph.outputs)

@@ -33,7 +33,7 @@ _BYTES_PER_SECOND = 5_000_000
 _passed: deque[bytes] = deque(maxlen=64)
 
 
-def try_out(package: Package, name: str, declared: Shapes) -> None:
+def load_in_a_child(package: Package, name: str, declared: Shapes) -> None:
     """Raise if onert cannot load it, or compile it for any shapes."""
     # A frozen program has no interpreter to start, and would start itself.
     if not sys.executable or getattr(sys, "frozen", False):

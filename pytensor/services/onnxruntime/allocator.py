@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from pytensor._core import ffi, lib, origins
-from pytensor._core.calls import CData, c_text, in_one_step, owning, py_text
+from pytensor._core.calls import CData, c_text, in_one_step, owning_call, py_text
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import OutOfMemoryError
 from pytensor.memory.accounts import ModelAccount
@@ -21,7 +21,7 @@ _slot = ForkSafeLock()
 class Allocator:
     def __init__(self, api: Api, account: ModelAccount) -> None:
         self._api, self._account = api, account
-        made = owning(
+        made = owning_call(
             lib.ort_allocator_release,
             lib.ort_allocator_create,
             c_text(account.name),
@@ -49,7 +49,7 @@ class Allocator:
             partial(api.RegisterAllocator, api.env, self.pointer),
             partial(lib.ort_allocator_load, self.pointer, load),
             partial(api.UnregisterAllocator, api.env, api.host_memory),
-            owning(api.ReleaseSession, attrgetter("session"), load),
+            owning_call(api.ReleaseSession, attrgetter("session"), load),
         )
         *statuses, session = _slot.call(in_one_step, *steps)
         try:

@@ -19,7 +19,7 @@ from pytensor.services.onnxruntime import devices, external_data
 from pytensor.services.onnxruntime.api import library
 from pytensor.services.onnxruntime.describing import read_shape
 from pytensor.services.onnxruntime.external_data import LOCATION, Record
-from pytensor.services.onnxruntime.graph import GraphField, ModelField, ValueField, parts, texts
+from pytensor.services.onnxruntime.graph import GraphField, ModelField, ValueField, subfields, texts
 from pytensor.services.onnxruntime.protobuf import encode_field, fields
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings
 from pytensor.services.onnxruntime.stored import StoredModel
@@ -85,7 +85,7 @@ def create_cached_session(
 
 def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:
     """An old model lists its weights as inputs, and the runtime saves those that it folded away."""
-    graph = next(parts(model, None, ModelField.GRAPH), None)
+    graph = next(subfields(model, None, ModelField.GRAPH), None)
     if graph is None:
         raise ServiceError(_CUT_SHORT)
     kept = b"".join(
@@ -117,12 +117,12 @@ def _align_weights(graph: bytes, draft: Path) -> bytes:
                 left -= target.write(piece)
             return b"%d" % moved_to
 
-        graph = external_data.with_records(graph, lambda record: _moved(record, move))
+        graph = external_data.with_records(graph, lambda record: _relocated_record(record, move))
     (draft / _UNALIGNED).unlink()
     return graph
 
 
-def _moved(record: Record, move: Callable[[bytes, bytes], bytes]) -> Record:
+def _relocated_record(record: Record, move: Callable[[bytes, bytes], bytes]) -> Record:
     if record[LOCATION] != _UNALIGNED.encode() or not {b"offset", b"length"} <= record.keys():
         raise ServiceError("the runtime left some of the weights where they were")
     changed = {LOCATION: _WEIGHTS.encode(), b"offset": move(record[b"offset"], record[b"length"])}

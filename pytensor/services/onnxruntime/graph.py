@@ -65,7 +65,7 @@ CONTRIBUTED = "com.microsoft"
 _SHARING = {(CONTRIBUTED, "GroupQueryAttention"): ((3, 1), (4, 2))}
 
 
-def parts(model: Bytes, message: Field | None, *numbers: int) -> Iterator[Field]:
+def subfields(model: Bytes, message: Field | None, *numbers: int) -> Iterator[Field]:
     """The strings or messages that have one of these numbers. None is the model itself."""
     start, end = (message.start, message.end) if message else (0, len(model))
     return (
@@ -78,12 +78,12 @@ def text_of(model: Bytes, field: Field) -> str:
 
 
 def texts(model: Bytes, message: Field, number: int) -> list[str]:
-    return [text_of(model, field) for field in parts(model, message, number)]
+    return [text_of(model, field) for field in subfields(model, message, number)]
 
 
 def opset_version(model: Bytes, domain: str) -> int | None:
     """Of the operators that the model imports from this domain, if any."""
-    for opset in parts(model, None, ModelField.OPSET_IMPORT):
+    for opset in subfields(model, None, ModelField.OPSET_IMPORT):
         if "".join(texts(model, opset, OpsetField.DOMAIN)) == domain:
             for field in fields(model, opset.start, opset.end):
                 if (field.number, field.wire_type) == (OpsetField.VERSION, VARINT):
@@ -100,7 +100,7 @@ class Node(NamedTuple):
     @classmethod
     def read(cls, model: Bytes, node: Field) -> Node:
         found: defaultdict[int, list[Field]] = defaultdict(list)
-        for field in parts(model, node, *NodeField):
+        for field in subfields(model, node, *NodeField):
             found[field.number].append(field)
         domain, operator, inputs, outputs = (
             [text_of(model, field) for field in found[number]]
@@ -115,15 +115,15 @@ def _read_inside(model: Bytes, node: Node) -> Iterator[str]:
     waiting = [node]
     while waiting:
         for attribute in waiting.pop().attributes:
-            for graph in parts(model, attribute, AttributeField.GRAPH, AttributeField.GRAPHS):
+            for graph in subfields(model, attribute, AttributeField.GRAPH, AttributeField.GRAPHS):
                 yield from output_names(model, graph)
-                for inner in parts(model, graph, GraphField.NODE):
+                for inner in subfields(model, graph, GraphField.NODE):
                     waiting.append(Node.read(model, inner))
                     yield from waiting[-1].inputs
 
 
 def output_names(model: Bytes, graph: Field) -> Iterator[str]:
-    for output in parts(model, graph, GraphField.OUTPUT):
+    for output in subfields(model, graph, GraphField.OUTPUT):
         yield from texts(model, output, ValueField.NAME)
 
 
@@ -134,9 +134,9 @@ class Readers:
         self._nodes: defaultdict[str, list[Node]] = defaultdict(list)
         self._makers: dict[str, Node] = {}
         self._outputs: set[str] = set()
-        for graph in parts(model, None, ModelField.GRAPH):
+        for graph in subfields(model, None, ModelField.GRAPH):
             self._outputs.update(output_names(model, graph))
-            for field in parts(model, graph, GraphField.NODE):
+            for field in subfields(model, graph, GraphField.NODE):
                 node = Node.read(model, field)
                 self._makers.update(dict.fromkeys(node.outputs, node))
                 for name in (*node.inputs, *_read_inside(model, node)):
@@ -144,13 +144,15 @@ class Readers:
 
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
         for output, input_ in outputs_to_inputs.items():
-            if problem := self._hindrance(output, input_, outputs_to_inputs):
+            if problem := self._obstacle_to_in_place(output, input_, outputs_to_inputs):
                 raise ArgumentError(
                     f"input {input_!r} cannot be updated in place by output {output!r}: {problem}. "
                     "Carry it without in_place."
                 )
 
-    def _hindrance(self, output: str, input_: str, carried: Mapping[str, str]) -> str | None:
+    def _obstacle_to_in_place(
+        self, output: str, input_: str, carried: Mapping[str, str]
+    ) -> str | None:
         readers = self._nodes.get(input_, [])
         for node in readers:
             if node.kind not in _SHARING:

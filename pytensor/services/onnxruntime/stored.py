@@ -23,7 +23,7 @@ class StoredModel:
         self._source = source
         path = source.path
         if path is None:
-            self.is_ort_format, names = _examine(source.data or b"")
+            self.is_ort_format, names = _format_and_files(source.data or b"")
         elif path.is_dir():
             raise FormatError(f"{source.name!r} is a folder, and an ONNX model is a file")
         else:
@@ -31,7 +31,7 @@ class StoredModel:
                 path.open("rb") as file,
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
             ):
-                self.is_ort_format, names = _examine(data)
+                self.is_ort_format, names = _format_and_files(data)
         self.folder = (
             path.parent if path and not data_folder else Path(data_folder or "").absolute()
         )
@@ -64,7 +64,7 @@ class StoredModel:
         return Snapshot("ort" if self.is_ort_format else "onnx", data, beside)
 
 
-def _examine(model: Bytes) -> tuple[bool, set[str]]:
+def _format_and_files(model: Bytes) -> tuple[bool, set[str]]:
     """Whether it is in the .ort format, and the files that it names. The runtime does not say."""
     if model[4:8] == b"ORTM":
         return True, set()

@@ -18,7 +18,7 @@ from pytensor.services.onnxruntime.graph import (
     NodeField,
     OpsetField,
     ValueField,
-    parts,
+    subfields,
     texts,
 )
 from pytensor.services.onnxruntime.protobuf import (
@@ -76,7 +76,7 @@ def unzip_outputs(model: Bytes) -> Unzipped | None:
 
 
 def _unzip_graph(model: Bytes, body: Field, opset: int, labels: Labels) -> bytes:
-    nodes = {field: Node.read(model, field) for field in parts(model, body, GraphField.NODE)}
+    nodes = {field: Node.read(model, field) for field in subfields(model, body, GraphField.NODE)}
     read = {name for node in nodes.values() for name in node.inputs}
     outputs = set(graph.output_names(model, body)) - read
     replaced: dict[Field, bytes] = {}
@@ -84,7 +84,7 @@ def _unzip_graph(model: Bytes, body: Field, opset: int, labels: Labels) -> bytes
         if node.kind == _ZIPMAP and len(node.inputs) == 1 and outputs & {*node.outputs[:1]}:
             labels[node.outputs[0]] = _classes(model, node)
             replaced[field] = _rows_node(node, opset)
-    for field in parts(model, body, GraphField.OUTPUT, GraphField.VALUE_INFO):
+    for field in subfields(model, body, GraphField.OUTPUT, GraphField.VALUE_INFO):
         for name in labels.keys() & texts(model, field, ValueField.NAME):
             replaced[field] = _rows_value(name, len(labels[name]))
     pieces, at = [], body.start

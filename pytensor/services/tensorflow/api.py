@@ -177,7 +177,7 @@ def contents(buffer: CData) -> memoryview:
 
 
 @contextmanager
-def own_threads(*, required: bool) -> Iterator[None]:
+def unshared_threads(*, required: bool) -> Iterator[None]:
     """A session that is made inside gets threads of its own, which go when it does."""
     tf = library()
     with _making_session:

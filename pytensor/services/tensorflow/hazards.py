@@ -96,13 +96,16 @@ class Hazards:
     def _effect(self, body: _Body, node: Message, position: int) -> _Effect:
         kind = node.op
         if kind in self._functions:
-            return _Effect(self._through([kind], {position}).hazard, _ALL)
+            return _Effect(self._effect_of_calls([kind], {position}).hazard, _ALL)
         if kind in _CALLS or kind in _BRANCHES:
-            return self._through(functions_called_by(node), {position - (kind in _BRANCHES)})
+            return self._effect_of_calls(
+                functions_called_by(node), {position - (kind in _BRANCHES)}
+            )
         if kind in _LOOPS:
             carried = {position}
             while (
-                not (again := self._through(functions_called_by(node), carried)).results <= carried
+                not (again := self._effect_of_calls(functions_called_by(node), carried)).results
+                <= carried
             ):
                 carried |= again.results
             return _Effect(again.hazard, frozenset(carried))
@@ -116,7 +119,7 @@ class Hazards:
             return _Effect(None, _ALL)
         return _Effect(KEPT if self._has_state(kind) or functions_called_by(node) else None, _ALL)
 
-    def _through(self, functions: Iterable[str], positions: Iterable[int]) -> _Effect:
+    def _effect_of_calls(self, functions: Iterable[str], positions: Iterable[int]) -> _Effect:
         effects = [self._in_function(name, at) for name in functions for at in positions]
         hazard = next((effect.hazard for effect in effects if effect.hazard), None)
         return _Effect(hazard, frozenset().union(*(effect.results for effect in effects)))

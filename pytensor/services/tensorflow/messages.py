@@ -9,13 +9,13 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 from pytensor.errors import FormatError
-from pytensor.services._wheels import missing
+from pytensor.services._wheels import not_installed_error
 
 try:
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
     from google.protobuf.message import DecodeError
 except ImportError:
-    raise missing("tensorflow", "tensorflow") from None
+    raise not_installed_error("tensorflow", "tensorflow") from None
 
 Message: TypeAlias = Any
 

@@ -83,7 +83,7 @@ def choose_ports(
 ) -> tuple[dict[str, Port], dict[str, Port]]:
     """The inputs and the outputs: those that the options name, else the signature's or graph's."""
     sides = []
-    for side, find in (("inputs", _placeholders), ("outputs", _ends)):
+    for side, find in (("inputs", _placeholders), ("outputs", _unread_values)):
         declared = {} if signature is None else as_dict(getattr(signature, side))
         names = names_in(options, side)
         if names is None:
@@ -100,7 +100,7 @@ def _placeholders(session: Session, wiring: Wiring) -> list[Edge]:
     ]
 
 
-def _ends(session: Session, wiring: Wiring) -> list[Edge]:
+def _unread_values(session: Session, wiring: Wiring) -> list[Edge]:
     """The values that nothing reads. Variables and their updates are not values."""
     edges = [
         Edge(node, slot)

@@ -60,7 +60,7 @@ class Session:
         ).SerializeToString()
         with (
             ffi.gc(tf.TF_NewSessionOptions(), tf.TF_DeleteSessionOptions) as settings,
-            api.own_threads(required=self.threads is not None),
+            api.unshared_threads(required=self.threads is not None),
         ):
             call_checked(tf.TF_SetConfig, settings, config, len(config))
             try:

@@ -5,13 +5,13 @@ from importlib.util import find_spec
 from typing import Any
 
 from pytensor.programs.service import ModelSource, Program, Service
-from pytensor.services._wheels import missing
+from pytensor.services._wheels import not_installed_error
 from pytensor.services.xla.recognising import recognises
 
 
 def _load(source: ModelSource, threads: int | None, options: Mapping[str, Any]) -> Program:
     if not (find_spec("jax") and find_spec("jaxlib")):
-        raise missing("xla", "xla")
+        raise not_installed_error("xla", "xla")
     from pytensor.services.xla.program import ModuleProgram
 
     return ModuleProgram(source, options)

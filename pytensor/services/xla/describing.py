@@ -79,10 +79,10 @@ def results_that_need(module: Ir, position: int) -> set[int]:
     kind = main.type.inputs[position]
     if not can_stand_in_for(kind):
         return set(range(len(main.type.results)))
-    return set() if is_token(kind) else _reached(main, {position}, functions, ())
+    return set() if is_token(kind) else _dependent_results(main, {position}, functions, ())
 
 
-def _reached(
+def _dependent_results(
     function: Ir, arguments: set[int], functions: Mapping[str, Ir], callers: tuple[str, ...]
 ) -> set[int]:
     """The places of the results that depend on these arguments."""
@@ -91,35 +91,40 @@ def _reached(
         name = operation.callee.value if isinstance(operation, func.CallOp) else None
         if name and name not in callers and not functions[name].is_external:
             if passed := {at for at, value in enumerate(operation.operands) if value in values}:
-                inner = _reached(functions[name], passed, functions, (*callers, name))
+                inner = _dependent_results(functions[name], passed, functions, (*callers, name))
                 values.update(operation.results[at] for at in inner)
         elif any(value in values for each in operations_of(operation) for value in each.operands):
             values.update(operation.results)
-    return {at for at, value in enumerate(_returned(function)) if value in values}
+    return {at for at, value in enumerate(_returned_values(function)) if value in values}
 
 
 def passed_through(module: Ir) -> list[bool]:
     """For each result, whether it is only an input or a constant, which XLA then has to copy."""
     functions = functions_of(module)
-    return [_source(value, functions, ()) is not None for value in _returned(functions["main"])]
+    return [
+        _source_argument(value, functions, ()) is not None
+        for value in _returned_values(functions["main"])
+    ]
 
 
-def _returned(function: Ir) -> list[Ir]:
+def _returned_values(function: Ir) -> list[Ir]:
     operations = function.entry_block.operations
     return list(operations[len(operations) - 1].operands)
 
 
-def _source(value: Ir, functions: Mapping[str, Ir], callers: tuple[str, ...]) -> int | None:
+def _source_argument(
+    value: Ir, functions: Mapping[str, Ir], callers: tuple[str, ...]
+) -> int | None:
     """The argument whose bytes a value is, -1 for a constant's, or None if it is computed."""
     while not isinstance(value, ir.BlockArgument):
         maker = value.owner.opview
         if maker.operation.name in _SAME_BYTES:
             value = maker.operands[0]
         elif isinstance(maker, func.CallOp) and (name := maker.callee.value) not in callers:
-            returned = [] if functions[name].is_external else _returned(functions[name])
+            returned = [] if functions[name].is_external else _returned_values(functions[name])
             if value.result_number >= len(returned):
                 return None
-            source = _source(returned[value.result_number], functions, (*callers, name))
+            source = _source_argument(returned[value.result_number], functions, (*callers, name))
             if source is None or source < 0:
                 return source
             value = maker.operands[source]

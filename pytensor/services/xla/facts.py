@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytensor.services._facts import DeclaredPort, Facts
-from pytensor.services._wheels import missing
+from pytensor.services._wheels import not_installed_error
 
 try:
     from jaxlib.mlir import ir
@@ -24,7 +24,7 @@ try:
         unpack,
     )
 except ImportError:
-    raise missing("xla", "xla") from None
+    raise not_installed_error("xla", "xla") from None
 
 _FORMAT_NAMES = {"mlir": "text", "mlirbc": "bytecode", "jax_export": "from jax.export"}
 _STRUCTURE = ("builtin.module", "func.func", "func.return", "stablehlo.return")

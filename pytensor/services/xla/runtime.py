@@ -110,11 +110,13 @@ class ExecutableRunner(Runner):
     def inner_copies(
         self, inputs: Inputs, outputs: Outputs, results: Results | None
     ) -> Sequence[InnerCopy]:
-        return self._executable_for(tuple([x.shape for x in self._ports.fed(inputs)])).copies
+        return self._executable_for(
+            tuple([x.shape for x in self._ports.usable_among(inputs)])
+        ).copies
 
     def _lend(self, inputs: Inputs, arrays: list[Any]) -> Executable:
         """Fill `arrays`, for the executable that is returned."""
-        inputs = self._ports.fed(inputs)
+        inputs = self._ports.usable_among(inputs)
         executable = self._executable_for(tuple([memory.shape for memory in inputs]))
         arrays += map(_client().lend, inputs, executable.parameters)
         return executable
