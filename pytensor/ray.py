@@ -14,12 +14,12 @@ from pytensor.formats.columns import refuse_nulls, stack_rows
 from pytensor.image import Recipe
 from pytensor.programs.computation import Computation
 from pytensor.programs.snapshot import Snapshot
+from pytensor.tensors.info import TensorInfo, format_type
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from pytensor.programs.binding import Binding
-    from pytensor.tensors.info import TensorInfo
 
 __all__ = ["Predictor"]
 
@@ -133,6 +133,12 @@ class Predictor:
 
 def _as_input(port: TensorInfo, column: NDArray[Any], copy: bool | None) -> NDArray[Any]:
     values: NDArray[Any] = stack_rows(f"column {port.name!r}", column, port.dtype, copy)
+    are_numbers = {values.dtype.kind, port.dtype.kind} <= set("biuf")
+    if are_numbers and values.dtype.name != port.dtype.name:
+        raise DTypeError(
+            f"column {port.name!r} holds {format_type(values.dtype, values.shape)}, but its input "
+            f"is {port}: cast it to {port.dtype.name} in an earlier step, or in the file's schema"
+        )
     # A model that was exported from a table takes each of its columns as [N, 1].
     takes_one_per_row = port.shape is not None and port.shape[1:] == (1,)
     return values.reshape(-1, 1) if takes_one_per_row and values.ndim == 1 else values

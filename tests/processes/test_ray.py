@@ -60,7 +60,7 @@ def test_a_strided_column_is_copied_unless_that_is_forbidden(snapshot):
     [
         ({"data": np.ones(3)}, ["sum"], pt.UnknownNameError, r"\['data'\].*\['a', 'b'\]"),
         ({"a": batch()["a"]}, ["sum"], pt.StateError, "'b'"),
-        (batch() | {"b": np.ones((3, 2))}, ["sum"], pt.DTypeError, "'b'.*f64"),
+        (batch() | {"b": np.ones((3, 2))}, ["sum"], pt.DTypeError, "'b'.*f64.*cast it to float32"),
         (batch() | {"b": np.array([[1], [1, 2], []], object)}, ["sum"], pt.DTypeError, "differ"),
         (batch() | {"sum": np.ones(3)}, ["sum"], pt.ArgumentError, "'sum' would replace"),
         (batch(), None, pt.ShapeError, "'total'.* 3 rows"),

@@ -96,7 +96,7 @@ def test_our_declarations_agree_with_the_real_headers(tf, tmp_path):
     for kind, field in [("TF_Output", "index"), ("TF_Buffer", "data"), ("TF_Buffer", "length")]:
         facts[f"offsetof({kind}, {field})"] = api.ffi.offsetof(kind, field)
     facts |= {"sizeof(TF_TString)": api.STRING_BYTES, "TF_STRING": api.STRING}
-    facts |= {"TF_RESOURCE": api.RESOURCE, "TF_VARIANT": api.VARIANT}
+    facts |= {"TF_RESOURCE": api.RESOURCE}
     checks = "".join(f'_Static_assert({c} == {ours}, "{c}");\n' for c, ours in facts.items())
     source = tmp_path / "check.c"
     source.write_text(f'#include "tensorflow/c/c_api.h"\n{api.FUNCTIONS}\n{checks}')

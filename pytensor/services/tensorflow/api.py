@@ -100,7 +100,7 @@ OTHER_TYPES = {
     7: "string", 11: "qint8", 12: "quint8", 13: "qint32", 15: "qint16", 16: "quint16",
     20: "resource", 21: "variant", 29: "int4", 30: "uint4",
 }  # fmt: skip
-STRING, RESOURCE, VARIANT = 7, 20, 21
+STRING, RESOURCE = 7, 20
 REFERENCE = 100  # added to the type of a TensorFlow 1 variable
 STRING_BYTES = 24  # of a TF_TString
 
