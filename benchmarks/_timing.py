@@ -86,14 +86,15 @@ def compare(
                 raise AssertionError(f"{name}: {peer} gives another answer than pytensor")
 
     works = [ours, *(work for _, work in forms)]
-    if moved_bytes:
-        source, result = (aligned((size_bytes,), "uint8").data for size_bytes in moved_bytes)
-        works.append(plain_loop(result, source))
     seconds = best_times(works, effort)
     best: dict[str, float] = {}
     for (peer, _), taken in zip(forms, seconds[1:], strict=False):
         best[peer] = min(taken, best.get(peer, taken))
-    loop = seconds[-1] if moved_bytes else None
+    loop = None
+    if moved_bytes:
+        # Timed apart, or its memory would evict from the cache that of whoever came next.
+        source, result = (aligned((size_bytes,), "uint8").data for size_bytes in moved_bytes)
+        (loop,) = best_times([plain_loop(result, source)], effort / 4)
     return Row(name, seconds[0], best, speedup=speedup, plain_loop=loop, charted=charted)
 
 
