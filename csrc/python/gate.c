@@ -210,7 +210,7 @@ static PyObject *gate_inherit(PyObject *object, PyObject *is_fork_safe) {
   if (self->endings && (was_busy || is_fork_safe != Py_True)) {
     /* Leaked on purpose: freeing it could wait for ever on a thread that does not exist. */
     self->endings = NULL;
-    self->was_inherited = true;
+    self->was_inherited = self->program != Py_None;
     self->program = Py_NewRef(Py_None);
   }
   Py_RETURN_NONE;

@@ -79,9 +79,10 @@ class Loaded:
 
     def inherit(self) -> None:
         """In the child of a fork, where the runtime's threads are missing."""
-        if (program := self.gate.program) is not None:
-            self._was_inherited = True
-            self.gate.inherit(bool(program.fork_safe))
+        program = self.gate.program
+        self._was_inherited |= program is not None
+        # One that is closed may still have calls in its queue, of threads that are gone.
+        self.gate.inherit(program is not None and bool(program.fork_safe))
 
     def held_memory(self) -> Iterator[tuple[str, Handle]]:
         for dependent in _still_alive(self._dependents):

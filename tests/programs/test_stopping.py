@@ -1,7 +1,10 @@
 """`timeout=` and `cancel()`."""
 
+import os
+import signal
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 import pytensor as pt
 from pytensor._core import fast
 from tests import onnx_models
+from tests.support import eventually
 
 # It adds 1 to x, n times.
 COUNTING = """(int64 n, float[1] x) => (float[1] y) {
@@ -97,3 +101,24 @@ def test_waiting_for_a_turn_counts_and_can_be_cancelled():
             time.sleep(0.002)
         go_on.set()
     assert (first.result(), type(waiting.exception())) == (True, pt.CancelledError)
+
+
+def test_a_child_can_reset_a_model_that_was_being_reset_at_the_fork(model, io):
+    with ThreadPoolExecutor(2) as pool:
+        running = pool.submit(io.run, FOR_EVER, timeout=60)
+        assert eventually(lambda: model.memory_stats().bytes_in_use > 4)
+        pool.submit(model.reset)
+        assert eventually(lambda: model.is_null)
+        with warnings.catch_warnings(action="ignore"):  # forking with threads is the point
+            child = os.fork()
+        if child == 0:
+            try:
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.alarm(10)
+                model.reset()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        io.cancel()
+    assert isinstance(running.exception(), pt.CancelledError)
+    assert os.waitpid(child, 0)[1] == 0
