@@ -43,12 +43,13 @@ class SavedState(Mapping[str, Tensor]):
     __slots__ = ("_memory",)
 
     def __init__(self, memory: Mapping[str, Handle | None]) -> None:
-        self._memory = memory
+        # Read-only, so that no binding that it is restored to can write it.
+        self._memory = {name: x and views.read_only(x).clone() for name, x in memory.items()}
 
     def __getitem__(self, name: str) -> Tensor:
         if (memory := self._memory.get(name)) is None:
             raise unknown_name("saved input", name, self)
-        return tensor_of_handle(views.read_only(memory).clone())
+        return tensor_of_handle(memory.clone())
 
     def __iter__(self) -> Iterator[str]:
         return (name for name, memory in self._memory.items() if memory is not None)
@@ -193,9 +194,10 @@ def restart(ports: Ports) -> None:
 
 
 def _save(ports: Ports) -> SavedState:
-    keep = copying.converted if ports.carried.in_place else Handle.clone
     held = {port.name: port.memory() for port in ports.carried_inputs()}
-    return SavedState({name: memory and keep(memory) for name, memory in held.items()})
+    if ports.carried.in_place:
+        held = {name: memory and copying.converted(memory) for name, memory in held.items()}
+    return SavedState(held)
 
 
 def _restore(ports: Ports, saved: Mapping[str, Handle | None]) -> None:

@@ -268,3 +268,16 @@ def test_memory_that_cannot_be_updated_in_place_is_refused():
             step(io, 0)
     with pytest.raises(pt.ArgumentError, match="bind it"):
         io.run({"x": TOKENS, "last": np.zeros(3, "i4"), "total": 1, "past_k": good})
+
+
+def test_a_checkpoint_cannot_be_written_through_a_binding_that_restored_it():
+    io = decoder()
+    step(io, 0)
+    saved = io.state.save()
+    io.state.restore(saved)
+    with pytest.raises(pt.ReadOnlyError):
+        io["past_k"].fill(0)
+    io.carry(PAIRS, in_place=True)
+    with pytest.raises(pt.ReadOnlyError):
+        io.restart()
+    assert saved["past_k"].numpy().any()
