@@ -20,7 +20,13 @@ from contextlib import ExitStack
 from typing import Any
 
 from pytensor._core import Handle, Stop, copies, fast, runs
-from pytensor.errors import ArgumentError, CopyRequiredError, ReadOnlyError, ServiceError
+from pytensor.errors import (
+    ArgumentError,
+    CopyRequiredError,
+    OutOfMemoryError,
+    ReadOnlyError,
+    ServiceError,
+)
 from pytensor.programs import staging, values
 from pytensor.programs.destinations import Destination
 from pytensor.programs.graph_tensor import NOW, Cell, Port, set_cells
@@ -116,7 +122,7 @@ class Run:
 
     __slots__ = (
         "_call", "_copies", "_copy", "_destinations", "_input_shapes", "_inputs", "_is_plain",
-        "_lent", "_name", "_outputs", "_shown", "can_repeat", "plan",
+        "_lent", "_limit", "_name", "_outputs", "_shown", "can_repeat", "plan",
     )  # fmt: skip
     _input_shapes: list[object]
 
@@ -132,7 +138,7 @@ class Run:
     ) -> None:
         """`unusual` is as `plan.gather` gives it. `copied` has been staged already."""
         self.plan, self._name, self._copy = plan, ports.loaded.name, ports.copy
-        self._copies = dict(copied)
+        self._copies, self._limit = dict(copied), ports.loaded.account.limit
         self._call: Callable[[Stop], Results] | None = None
         self._destinations: dict[int, Destination] = {}
         self._inputs = self._lent = gathered
@@ -197,7 +203,7 @@ class Run:
     def _twin(self, inputs: Inputs) -> Run:
         twin = Run.__new__(Run)
         twin.plan, twin._name, twin._copy = self.plan, self._name, self._copy
-        twin._outputs, twin._shown = self._outputs, self._shown
+        twin._outputs, twin._shown, twin._limit = self._outputs, self._shown, self._limit
         twin._destinations, twin.can_repeat = self._destinations, self.can_repeat
         twin._inputs = twin._lent = inputs
         twin._copies, twin._call, twin._is_plain = {}, None, True
@@ -308,6 +314,7 @@ class Run:
         if obstacle is staging.TEXT:
             self._count(port.name, values.text_bytes(port.label, memory), obstacle)
             return memory
+        self._require_room(port, memory.nbytes, obstacle)
         copy = staging.dense_copy(memory, staging.staged_name(self._name, port.name))
         self._count(port.name, copy.nbytes, obstacle)
         return copy
@@ -397,6 +404,7 @@ class Run:
             return result
         if obstacle is not None:
             self._allow(port.label, obstacle)
+            self._require_room(port, result.nbytes, obstacle)
             result = staging.dense_copy(result, self._name)
             self._count(port.name, result.nbytes, obstacle)
         return views.with_defaults(result, port.info)
@@ -446,6 +454,18 @@ class Run:
     def _allow(self, label: str, obstacle: Obstacle) -> None:
         if self._copy is False or copies.forbidden.holders:
             copies.allow(self._copy, f"{label} needs a copy ({obstacle.reason})", obstacle.way_out)
+
+    def _require_room(self, port: Port, nbytes: int, obstacle: Obstacle) -> None:
+        """The runtime's allocator, which keeps the model's limit, does not see these copies."""
+        if self._limit is None:
+            return
+        total = nbytes + sum(copy.nbytes for copy in self._copies.values())
+        if total > self._limit:
+            raise OutOfMemoryError(
+                f"{port.label} needs a copy ({obstacle.reason}), and this run's copies would take "
+                f"{total} bytes under the memory_limit of {self._limit} of {self._name!r}. "
+                f"{obstacle.way_out}"
+            )
 
     def _count(self, name: str, nbytes: int, obstacle: Obstacle) -> None:
         reason = obstacle.reason

@@ -146,3 +146,14 @@ def test_a_leak_check_names_the_port_that_holds_a_result():
         words = "held by 1 tensor: output 'y' of a binding of 'outer'"
         with pytest.raises(pt.LeakError, match=words), memory.leak_check():
             binding.run(ones(3))
+
+
+def test_the_limit_covers_the_copies_that_a_run_makes():
+    graph = "(float[n] x) => (float[n] x, float sum) { sum = ReduceSum <keepdims = 0> (x) }"
+    echo, x = pt.Computation.load(model(graph), memory_limit=100_000), np.ones(60_000, "float32")
+    assert echo.run({"x": x}, ["sum"])["sum"].item() == 60_000
+    assert echo.run({"x": x[::6]})["x"].shape == (10_000,)
+    with pytest.raises(pt.OutOfMemoryError, match=r"input 'x' needs a copy.* 120000 .*100000"):
+        echo.run({"x": x[::2]}, ["sum"])
+    with pytest.raises(pt.OutOfMemoryError, match=r"output 'x' needs a copy.* 240000 "):
+        echo.run({"x": x})
