@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pytensor._core import Stop, dtypes, fast
 from pytensor._core.runs import observers
-from pytensor.errors import ArgumentError, ShapeError, StateError
+from pytensor.errors import ArgumentError, DTypeError, ShapeError, StateError
 from pytensor.programs import state
 from pytensor.programs.graph_tensor import GraphTensor, Port
 from pytensor.programs.loaded import Loaded
@@ -16,7 +16,7 @@ from pytensor.programs.plan import Carried
 from pytensor.programs.ports import Ports
 from pytensor.programs.run import observed_run, run
 from pytensor.programs.service import Copy
-from pytensor.programs.shape import format_briefly
+from pytensor.programs.shape import TextInfo, format_briefly
 from pytensor.programs.state import State
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape
@@ -211,6 +211,8 @@ def _carry(stop: Stop, ports: Ports, carried: Carried) -> None:
                 f"two outputs are carried to one input, {input_!r}: {targets[input_]!r} and "
                 f"{output!r}"
             )
+        if isinstance(source.info, TextInfo):
+            raise DTypeError(f"{source.label} holds text, and only numbers can be carried")
         source.require_numbers()
         if source.has_memory_given:
             raise StateError(f"{source.label} has memory given, so it cannot be carried")

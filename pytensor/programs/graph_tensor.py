@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from operator import itemgetter, setitem
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeAlias
@@ -184,6 +184,14 @@ class _TextTensor(_OpaqueTensor):
         return self.numpy().shape
 
     @property
+    def ndim(self) -> int:
+        return self.numpy().ndim
+
+    @property
+    def size(self) -> int:
+        return self.numpy().size
+
+    @property
     def dtype(self) -> DType:
         return self._info.dtype
 
@@ -209,15 +217,16 @@ class Port:
         is_input: bool,
         owner: Callable[[], Owner | None],
         *,
-        may_be_batched: bool = False,
+        doubted_axes: Collection[int] = (),
         shape_hint: str = "",
     ) -> None:
-        """`may_be_batched` lets a first dimension that is declared to be 1 have any size."""
+        """Memory may have any size along `doubted_axes`, whatever the model declares."""
         kind = _KINDS.get(type(info), GraphTensor)
         tensor = self.tensor = kind(info, is_input, owner)
         tensor._shape_hint = shape_hint
-        if may_be_batched and info.shape and info.shape[0] == 1:
-            tensor._enforced = replace(info, shape=(None, *info.shape[1:]))
+        if doubted_axes and info.shape:
+            dims = [None if at in doubted_axes else size for at, size in enumerate(info.shape)]
+            tensor._enforced = replace(info, shape=tuple(dims))
         self.info, self.name, self.label, self.cell = info, tensor.name, tensor._label, tensor._cell
         self.holds_numbers = kind is GraphTensor
 

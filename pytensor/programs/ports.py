@@ -12,6 +12,7 @@ from pytensor.programs.loaded import Loaded, Plans
 from pytensor.programs.plan import Carried, Plan, Wish
 from pytensor.programs.service import Copy, Program
 from pytensor.programs.shape import unknown_name
+from pytensor.tensors.info import TensorInfo, fixed_shape
 from pytensor.tensors.iotensor import Pointee
 
 _MOST_PLANS = 256
@@ -34,13 +35,19 @@ class Ports:
 
     def __init__(self, loaded: Loaded, copy: bool | None, *, keeps_results: bool = True) -> None:
         self.loaded, self.copy = loaded, copy
-        shape, hint, owner = loaded.shape, loaded.require().shape_hint, weakref.ref(self)
-        # Exporters often open an input's batch axis, and leave the outputs' at 1.
-        batched = any(
-            port.shape and not isinstance(port.shape[0], int) for port in shape.parameters
-        )
+        shape, program, owner = loaded.shape, loaded.require(), weakref.ref(self)
+        hint, is_traced = program.shape_hint, program.may_declare_traced_shapes
+        opened = {
+            axis
+            for port in shape.parameters
+            for axis, size in enumerate(port.shape or ())
+            if not isinstance(size, int)
+        }
         self.input_list = [Port(info, True, owner, shape_hint=hint) for info in shape.parameters]
-        outputs = [Port(info, False, owner, may_be_batched=batched) for info in shape.results]
+        outputs = [
+            Port(info, False, owner, doubted_axes=_doubted_axes(info, opened, is_traced))
+            for info in shape.results
+        ]
         self.inputs = {port.name: port for port in self.input_list}
         self.outputs = {port.name: port for port in outputs}
         self.input_tensors = {port.name: port.tensor for port in self.input_list}
@@ -116,3 +123,11 @@ class Ports:
         self.carrying = [Carrying(Carried(), {}, {}, frozenset())]
         self.input_list, self.inputs, self.outputs, self.cells = [], {}, {}, None
         self.input_tensors, self.output_tensors = {}, {}
+
+
+def _doubted_axes(output: TensorInfo, opened: set[int], may_be_traced: bool) -> set[int]:
+    """Exporters often open axes of the inputs, and leave the outputs as the example had them."""
+    dims = output.shape or ()
+    if may_be_traced and len(dims) > 1 and fixed_shape(output) is not None:
+        return opened
+    return opened & {0} if dims[:1] == (1,) else set()

@@ -145,6 +145,8 @@ class Program(ABC):
     concurrent: bool = True  # False: one thread at a time, from `runner` to the last copy
     fork_safe: bool = False
     is_stateful: bool = False  # whether a run can change what a later run gives
+    # Whether an output may be declared with the sizes of the example that it was exported with.
+    may_declare_traced_shapes: bool = False
     shape_hint: str = ""  # a sentence for the error about an input's fixed dimension
     # Why `timeout=` and `cancel()` are refused, as a clause; None if runs watch their Stop for it.
     no_timeout: str | None = "its runtime cannot stop a run"

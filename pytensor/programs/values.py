@@ -51,7 +51,9 @@ def text_for(label: str, info: TensorInfo, given: object) -> NDArray[Any]:
         if issubclass(kind, (list, tuple, np.ndarray)):
             raise ShapeError(f"{label} expects {info}, got rows of different lengths")
         if not issubclass(kind, (str, bytes)):
-            raise DTypeError(f"{label} expects {info}, got a {kind.__name__} among the strings")
+            raise DTypeError(f"{label} expects {info}, but an item is of type {kind.__name__}")
+    if isinstance(given, (str, bytes)) and info.shape:
+        raise ShapeError(f"{label} expects {info}, got one string: put it in a list")
     matching.check_shape(label, info, array.shape, None)
     return array
 

@@ -34,6 +34,11 @@ def test_a_snapshot_has_the_weights_of_the_folder_that_the_config_names(tmp_path
     assert pt.Computation.load(snapshot).run(ZEROS)["y"][0].item() == 2
 
 
+def test_bytes_whose_weights_are_elsewhere_are_refused_with_the_way_out(tmp_path):
+    with pytest.raises(pt.FormatError, match=r"'w\.bin': load it from its path"):
+        pt.Computation.load(save_apart(tmp_path / "a", 1).read_bytes())
+
+
 def test_external_data_is_found_in_attributes_subgraphs_and_functions_and_not_in_weights():
     onnx = need("onnx")
 

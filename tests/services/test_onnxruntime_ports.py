@@ -42,6 +42,14 @@ def test_a_classifiers_zipmap_is_a_tensor_with_labels(classes, opset, tmp_path):
             assert label.tolist() == fitted.predict(ROWS).tolist()
 
 
+def test_a_classifier_that_is_exported_for_doubles_gives_floats():
+    fitted = need("sklearn.linear_model").LogisticRegression().fit(ROWS, [0, 1, 2] * 10)
+    model = pt.Computation.load(exported(fitted, "DoubleTensorType", [None, 4]).SerializeToString())
+    chances = model.run({"x": ROWS.astype("f8")})["output_probability"]
+    assert chances.dtype == np.float32
+    assert_allclose(chances, fitted.predict_proba(ROWS), atol=1e-5)
+
+
 def test_a_text_pipeline_takes_lists_and_arrays():
     words = need("sklearn.feature_extraction.text").TfidfVectorizer()
     forest = need("sklearn.ensemble").RandomForestClassifier(3, random_state=0)
@@ -89,7 +97,8 @@ def test_a_bound_array_of_strings_is_read_at_each_run(join_io):
 @pytest.mark.parametrize(
     ("given", "error", "words"),
     [
-        ([["a", 1]], pt.DTypeError, "int among the strings"),
+        ([["a", 1]], pt.DTypeError, "an item is of type int"),
+        ("a", pt.ShapeError, "put it in a list"),
         ([["a", None]], pt.DTypeError, "NoneType"),
         (np.ones((1, 2), "f4"), pt.DTypeError, "float"),
         (["a", "b"], pt.ShapeError, r"expects str\[n,2\], got str\[2\]"),
@@ -128,6 +137,10 @@ def test_an_optional_is_a_tensor_or_left_out():
         for inputs in ({}, {"x": None}):
             assert {name: x.item() for name, x in runner.run(inputs).items()} == {"has": False}
     assert io["same"].is_null
+    io["same"] = given = np.zeros(2, "f4")
+    assert list(io.run({"x": ROWS[1, :2]})) == ["has", "same"]
+    assert list(io.run()) == ["has"]
+    assert_array_equal(given, ROWS[1, :2])
 
 
 def test_any_other_output_is_listed_and_left_out():
@@ -151,8 +164,41 @@ def test_any_other_input_is_listed_and_cannot_be_given():
     model = load("(seq(float[2]) all) => (int64 n) { n = SequenceLength(all) }")
     assert isinstance(model.program_shape.parameters[0], pt.OpaqueInfo)
     for inputs in ({}, {"all": [ROWS[0]]}):
-        with pytest.raises(pt.DTypeError, match="input 'all' is seq"):
+        with pytest.raises(pt.DTypeError, match=r"input 'all'.* is seq"):
             model.run(inputs)
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_outputs_that_do_not_need_such_an_input_can_be_used(is_cached, tmp_path):
+    graph = """(seq(float[4]) all, float[4] x, bool on) => (float[4] sum, float[4] y, float[4] z) {
+        first = SequenceAt(all, zero) y = Mul(x, weights) sum = Add(first, y)
+        z = If (on) <then_branch = a () => (float[4] p) { p = Neg(first) },
+                     else_branch = b () => (float[4] q) { q = Neg(x) }> }"""
+    data = onnx_models.model(graph, zero=np.array(0), weights=ROWS[1])
+    for _ in range(1 + is_cached):
+        model = pt.Computation.load(data, cache=tmp_path if is_cached else None)
+        assert [port.name for port in model.program_shape.results] == ["sum", "y", "z"]
+        inputs = {"x": ROWS[0], "on": False}
+        assert_array_equal(model.run(inputs, ["y"])["y"], ROWS[0] * ROWS[1])
+        for outputs in (None, ["z"]):
+            with pytest.raises(pt.DTypeError, match=r"needs input 'all'.*outputs="):
+                model.run(inputs, outputs)
+    assert model.metadata.get("cache") == ("hit" if is_cached else None)
+    assert model.snapshot().data == data
+    unread = load("(seq(float[4]) all, float[4] x) => (float[4] y) { y = Neg(x) }")
+    assert_array_equal(unread.run({"x": ROWS[0]})["y"], -ROWS[0])
+
+
+@pytest.mark.parametrize(
+    ("given", "declared"), [("n,2,4", "5,2,4"), ("n,s,4", "1,8,4"), ("3,n,4", "3,1,4")]
+)
+def test_an_output_with_the_sizes_of_the_exporters_example_takes_the_real_ones(given, declared):
+    io = load(f"(float[{given}] x) => (float[{declared}] y) {{ y = Neg(x) }}").bind()
+    io["x"], io["y"] = x, y = ROWS[:6].reshape(3, 2, 4), np.zeros((3, 2, 4), "f4")
+    io.run()
+    assert_array_equal(y, -x)
+    with pytest.raises(pt.ShapeError, match="axis 2 is 5, not 4"):
+        io.allocate("y", (3, 2, 5))
 
 
 @pytest.mark.parametrize("declared", ["1,4", "1,m"])

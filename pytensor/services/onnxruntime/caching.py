@@ -41,6 +41,7 @@ def create_cached_session(
     folder: Path,
     stored: StoredModel,
     settings: Settings,
+    left_out: Collection[str],
     account: ModelAccount,
     create: Callable[[Path | bytes, Settings], CData],
 ) -> tuple[CData | None, str]:
@@ -80,7 +81,7 @@ def create_cached_session(
     switches = sorted(item for item in os.environ.items() if item[0].startswith(("ORT_", "MLAS_")))
     identity = "onnxruntime", api.build, settings.optimization, sorted(config.items()), switches
     contents = [*stored.contents, *settings.custom_ops]
-    return load_through_cache(folder, contents, identity, write, load)
+    return load_through_cache(folder, contents, (identity, sorted(left_out)), write, load)
 
 
 def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:

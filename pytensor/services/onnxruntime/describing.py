@@ -32,6 +32,12 @@ def read_shape(api: Api, session: CData) -> ProgramShape:
     )
 
 
+def read_optional_outputs(api: Api, session: CData) -> set[str]:
+    """Those that a run may give no value."""
+    ports = _read_ports(api, session, "Output")
+    return {str(port.name) for port, is_optional in ports if is_optional}
+
+
 def _read_ports(api: Api, session: CData, group: str) -> list[tuple[TensorInfo, bool]]:
     """Each port, and whether its type is an optional one."""
     get_count, get_name, get_type = (

@@ -142,6 +142,16 @@ class Readers:
                 for name in (*node.inputs, *_read_inside(model, node)):
                     self._nodes[name].append(node)
 
+    def downstream_of(self, name: str) -> set[str]:
+        """This value, and every one that is computed from it."""
+        reached, waiting = {name}, [name]
+        while waiting:
+            for node in self._nodes.get(waiting.pop(), ()):
+                new = set(node.outputs) - reached - {""}
+                reached |= new
+                waiting += new
+        return reached
+
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
         for output, input_ in outputs_to_inputs.items():
             if problem := self._obstacle_to_in_place(output, input_, outputs_to_inputs):

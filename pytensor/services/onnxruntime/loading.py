@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from pytensor.programs.snapshot import Snapshot
 from pytensor.services.onnxruntime import devices
 from pytensor.services.onnxruntime.allocator import Allocator
 from pytensor.services.onnxruntime.api import RuntimeFailure, library
+from pytensor.services.onnxruntime.pruning import without_values
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings, read_settings
 from pytensor.services.onnxruntime.stored import StoredModel
 from pytensor.services.onnxruntime.zipmap import unzip_outputs
@@ -29,8 +30,13 @@ class LoadedSession:
     """An OrtSession, with the allocator that it uses and the model that it was made from."""
 
     def __init__(
-        self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
+        self,
+        source: ModelSource,
+        threads: int | None,
+        options: Mapping[str, Any],
+        left_out: Collection[str] = (),
     ) -> None:
+        """`left_out` names values of the graph that are not to be computed."""
         api = self.api = library()
         settings = read_settings(threads, options)._replace(
             plans_memory=source.account.limit is None
@@ -44,8 +50,11 @@ class LoadedSession:
             "runtime_version": api.version,
         }
         with self.stored.opened() as model:
-            self._unzipped = None if self.stored.is_ort_format else unzip_outputs(model)
-        self.metadata["labels"] = self._unzipped.labels if self._unzipped else {}
+            unzipped = None if self.stored.is_ort_format else unzip_outputs(model)
+            self._edited: bytes | None = unzipped.model if unzipped else None
+            self.metadata["labels"] = unzipped.labels if unzipped else {}
+            if left_out:
+                self._edited = without_values(self._edited or model, left_out)
         with ExitStack() as stack:
             self.allocator = Allocator(api, source.account)
             stack.callback(self.allocator.close)
@@ -54,19 +63,19 @@ class LoadedSession:
                 from pytensor.services.onnxruntime.caching import create_cached_session
 
                 session, self.metadata["cache"] = create_cached_session(
-                    source.cache, self.stored, settings, source.account, self._create
+                    source.cache, self.stored, settings, left_out, source.account, self._create
                 )
             self.pointer = session or self._create(self.stored.contents[0], settings)
             stack.callback(ffi.release, self.pointer)
             only_our_thread = list(self.providers) == [devices.CPU] and not settings.custom_ops
             self.allocator.finish_loading(is_single_threaded=threads == 1 and only_our_thread)
-            self._unzipped, self._resources = None, stack.pop_all()
+            self._edited, self._resources = None, stack.pop_all()
         lib.heap_trim()  # loading frees a copy of the weights, which malloc would keep
 
     def _create(self, model: Path | bytes, settings: Settings) -> CData:
-        if self._unzipped and model is self.stored.contents[0]:
+        if self._edited and model is self.stored.contents[0]:
             config = {**settings.config, DATA_FOLDER: str(self.stored.folder)}
-            model, settings = self._unzipped.model, settings._replace(config=config)
+            model, settings = self._edited, settings._replace(config=config)
         elif isinstance(model, Path) and settings.config.get(DATA_FOLDER):
             model = model.read_bytes()  # only newer runtimes obey that setting for a path
         with settings.session_options(self.api) as options:
@@ -77,6 +86,12 @@ class LoadedSession:
                 message = f"ONNX Runtime cannot load {self._name!r}: {failure}"
         if _UNKNOWN_OPERATOR in message:
             message += ". If it comes from a library, name that in the option 'custom_ops'."
+        if missing := self.stored.missing_beside_bytes():
+            message += (
+                f". The model was given as bytes, and its weights are in the file {missing!r}: "
+                f"load it from its path, or give their folder as {DATA_FOLDER!r} in the option "
+                "'config'."
+            )
         raise kind(message)
 
     def snapshot(self) -> Snapshot:

@@ -30,6 +30,7 @@ from pytensor.tensors.info import TensorInfo
 
 _ELEMENT_TYPE_OF = {code_of(name): element for element, name in ELEMENT_TYPES.items()}
 _KEPT = Obstacle("the runtime keeps the result's memory", "Leave it out of outputs=.")
+_OPTIONAL = Obstacle("the output may have no value", "Give the output no memory.")
 _TRANSFERRED = Obstacle(
     "the runtime transfers it between the host and its device",
     "Give the port memory where the model uses it.",
@@ -53,9 +54,11 @@ class SessionRunner(Runner):
         model: str,
         outputs: Sequence[str],
         on_device: Collection[str | None] | None,
+        optional_outputs: Collection[str],
     ) -> None:
         """`on_device` names the ports that the graph has on its device, if it uses one."""
         api = self._api = loaded.api
+        self._optional_outputs = optional_outputs
         inputs, results = program.shape.parameters, by_name(program.shape.results)
         self._ports = [*inputs, *(results[name] for name in outputs)]
         self._input_places = {port.name: place for place, port in enumerate(inputs)}
@@ -101,7 +104,9 @@ class SessionRunner(Runner):
         return results
 
     def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
-        # The runtime would hand the input back, and silently leave this memory unwritten.
+        # In both cases the runtime would silently leave this memory unwritten.
+        if name in self._optional_outputs:
+            return _OPTIONAL
         return ALIASES_INPUT if name in self._input_places else None
 
     def inner_copies(

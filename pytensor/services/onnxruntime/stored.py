@@ -43,6 +43,11 @@ class StoredModel:
         """The model itself, then its external data."""
         return [self._source.path or self._source.data or b"", *self._external.values()]
 
+    def missing_beside_bytes(self) -> str | None:
+        """A file of external data that is not to be found, for a model that has no path."""
+        missing = (name for name, path in self._external.items() if not os.path.lexists(path))
+        return None if self._source.path else next(missing, None)
+
     @contextmanager
     def opened(self) -> Iterator[Bytes]:
         """The model's own bytes, or StateError if they are no longer those that were loaded."""

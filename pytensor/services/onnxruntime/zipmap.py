@@ -79,17 +79,18 @@ def _unzip_graph(model: Bytes, body: Field, opset: int, labels: Labels) -> bytes
     nodes = {field: Node.read(model, field) for field in subfields(model, body, GraphField.NODE)}
     read = {name for node in nodes.values() for name in node.inputs}
     outputs = set(graph.output_names(model, body)) - read
-    replaced: dict[Field, bytes] = {}
+    replaced: dict[Field, list[bytes]] = {}
     for field, node in nodes.items():
         if node.kind == _ZIPMAP and len(node.inputs) == 1 and outputs & {*node.outputs[:1]}:
             labels[node.outputs[0]] = _classes(model, node)
-            replaced[field] = _rows_node(node, opset)
+            replaced[field] = _rows_nodes(node, opset)
     for field in subfields(model, body, GraphField.OUTPUT, GraphField.VALUE_INFO):
         for name in labels.keys() & texts(model, field, ValueField.NAME):
-            replaced[field] = _rows_value(name, len(labels[name]))
+            replaced[field] = [_rows_value(name, len(labels[name]))]
     pieces, at = [], body.start
     for field in sorted(replaced, key=lambda field: field.start):
-        pieces += [model[at : field.tag_start], encode_field(field.number, replaced[field])]
+        pieces.append(model[at : field.tag_start])
+        pieces += [encode_field(field.number, each) for each in replaced[field]]
         at = field.end
     return b"".join([*pieces, model[at : body.end]])
 
@@ -112,17 +113,26 @@ def _integers(model: Bytes, attribute: Field) -> Iterator[int]:
             yield value - (value >> 63 << 64)
 
 
-def _rows_node(zipmap: Node, opset: int) -> bytes:
-    """Flatten, because ZipMap also takes one row with no batch axis."""
-    ends = _text(NodeField.INPUT, zipmap.inputs[0]) + _text(NodeField.OUTPUT, zipmap.outputs[0])
+def _rows_nodes(zipmap: Node, opset: int) -> list[bytes]:
+    """Cast, because an export for float64 zips doubles. Flatten, because ZipMap also takes one row
+    with no batch axis."""
+    source, rows = zipmap.inputs[0], zipmap.outputs[0]
     if 0 < opset < _OPSET_WITH_NEGATIVE_AXES:
-        return ends + _text(NodeField.OP_TYPE, "Identity")
-    last_axis = (
-        _text(AttributeField.NAME, "axis")
-        + _number(AttributeField.INT, -1)
-        + _number(AttributeField.TYPE, _INT_ATTRIBUTE)
-    )
-    return ends + _text(NodeField.OP_TYPE, "Flatten") + encode_field(NodeField.ATTRIBUTE, last_axis)
+        return [_node("Identity", source, rows)]
+    floats = f"{rows}/pytensor/floats"
+    return [_node("Cast", source, floats, to=_FLOAT), _node("Flatten", floats, rows, axis=-1)]
+
+
+def _node(operator: str, input_: str, output: str, **attributes: int) -> bytes:
+    node = _text(NodeField.INPUT, input_) + _text(NodeField.OUTPUT, output)
+    for name, value in attributes.items():
+        attribute = (
+            _text(AttributeField.NAME, name)
+            + _number(AttributeField.INT, value)
+            + _number(AttributeField.TYPE, _INT_ATTRIBUTE)
+        )
+        node += encode_field(NodeField.ATTRIBUTE, attribute)
+    return node + _text(NodeField.OP_TYPE, operator)
 
 
 def _rows_value(name: str, class_count: int) -> bytes:
