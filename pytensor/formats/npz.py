@@ -93,6 +93,7 @@ def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[s
 
 def _read(source: OpenFile, archive: ZipFile, member: ZipInfo, stored: StoredTensor) -> Tensor:
     with archive.open(member) as stream:
+        stream.read(stored.offset)  # from Python 3.12, seeking past bytes turns the checksum off
         return source.read(stored, cast(BufferedIOBase, stream))
 
 
