@@ -29,6 +29,7 @@ def trace(call, at=None):
     def enter(frame, *_):
         code = frame.f_code
         if code.co_filename.startswith(PACKAGE) and code.co_name not in UNREACHABLE:
+            frame.f_trace = step  # from Python 3.13, this has to come first
             frame.f_trace_opcodes, frame.f_trace_lines = True, False
             return step
         return None
