@@ -67,6 +67,12 @@ add_subdirectory(csrc/memory)
 add_subdirectory(csrc/core)
 add_subdirectory(csrc/copy)
 add_subdirectory(csrc/image)
+if(NOT MSVC)
+  # Only the kernels gain from -O3. Elsewhere it makes the code a third larger.
+  get_target_property(outside_kernels pytensor_objects SOURCES)
+  list(FILTER outside_kernels EXCLUDE REGEX "/csrc/[a-z]+/kernels/")
+  set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endif()
 
 add_library(pytensor SHARED $<TARGET_OBJECTS:pytensor_objects>)
 add_library(pytensor::pytensor ALIAS pytensor)
