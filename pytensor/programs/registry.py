@@ -48,8 +48,11 @@ def named(name: str) -> Service:
 
 
 def _all_services() -> Iterator[Service]:
-    yield from map(_built_in, BUILT_IN)
-    yield from (_load(name, point) for name, point in _installed().items())
+    """Not with `yield from`: abandoning that runs code, in which Python would drop a Ctrl-C."""
+    for name in BUILT_IN:
+        yield _built_in(name)
+    for name, point in _installed().items():
+        yield _load(name, point)
 
 
 def for_model(source: ModelSource) -> Service:
