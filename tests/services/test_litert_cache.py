@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
 from tests.flat_models import Graph, fused_lstm, tflite
+from tests.interrupting import at_every_point
 from tests.services.converted import assert_matches_the_interpreter, converted
 from tests.support import count_open_files, need_installed, run_python
 
@@ -113,3 +114,24 @@ def test_weights_that_lie_after_the_tables_are_found_in_the_entry(tmp_path_facto
     assert model.metadata["cache"] == "stored"
     assert_matches_the_interpreter(model, path)
     assert model.snapshot().data == path.read_bytes()
+
+
+def test_an_interrupted_restart_leaves_a_usable_model_and_no_file_open(tmp_path):
+    before = count_open_files()
+    g = fused_lstm()  # and a layer for XNNPACK to pack
+    z = g.op("FULLY_CONNECTED", g.outputs["y"], g.constant([[1] * 5] * 2), -1, shape=(3, 2))
+    model = pt.Computation.load(tflite(g.output("y", z)), cache=tmp_path)
+    io = model.bind()
+    io.allocate("x").fill(1)
+    (first,), loaded = io.run().values(), count_open_files()
+
+    def check():
+        io.run()
+        model.restart()
+        assert_array_equal(*io.run().values(), first)
+        assert count_open_files() == loaded
+
+    assert model.metadata["delegates"]
+    at_every_point(model.restart, check)
+    model.reset()
+    assert count_open_files() == before

@@ -22,7 +22,7 @@ from pytensor.memory.accounts import ModelAccount
 from pytensor.services._cache import load_through_cache
 from pytensor.services._tflite.model import Model
 from pytensor.services.litert.api import library
-from pytensor.services.litert.loading import Kernels, LoadedModel, shift_offsets
+from pytensor.services.litert.loading import Kernels, LoadedModel, Owned, destroy, shift_offsets
 
 _MODEL, _WEIGHTS, _DIGEST = "model.tflite", "weights", "digest"
 _END_BYTES = 1 << 20  # more than XNNPACK's header at one end, and its index at the other
@@ -112,4 +112,6 @@ def pack_weights(draft: Path) -> None:
         closing(LoadedModel(Model(_MODEL, data, ["tflite"]), edited)) as loaded,
         ExitStack() as stack,
     ):
-        loaded.compile(Kernels(1, xnnpack=True, weight_cache=weights.fileno()), stack)
+        owned: Owned = []
+        stack.callback(destroy, owned)
+        loaded.compile(Kernels(1, xnnpack=True, weight_cache=weights.fileno()), owned)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import ExitStack
 from functools import cache
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from pytensor.services._tflite.running import Room, Shapes
 from pytensor.services._usable import UsablePorts
 from pytensor.services.litert import api
 from pytensor.services.litert.api import call_for_result, check, ffi, format_status, library
-from pytensor.services.litert.loading import Kernels, LoadedModel
+from pytensor.services.litert.loading import Kernels, LoadedModel, Owned, destroy
 from pytensor.tensors.info import Shape
 
 
@@ -73,19 +72,23 @@ class Compiled:
         self._call = new("litert_call *", fields)
         function = address_of(_core.ffi.addressof(_core.lib, "litert_run"))
         self.run = _core.fast.NativeRun(function, address_of(self._call), (self._call, fields), id)
-        self._resources = ExitStack()
+        self._owned: Owned = []
         self.compile()
 
     def compile(self) -> None:
         """Each time, it starts with the state that the file gives. No other call resets that."""
-        with ExitStack() as stack:
-            pointer = self._model.compile(self._kernels, stack)
+        owned, earlier = self._owned, len(self._owned)
+        try:
+            pointer = self._model.compile(self._kernels, owned)
             ask = _core.ffi.addressof(_core.lib, "litert_should_stop")
             check(self._lib.LiteRtSetCompiledModelCancellationFunction(pointer, self._call, ask))
-            self._call.has_plan = False
-            # In this order, an exception cannot leave the call with a model that is destroyed.
-            before, self._resources, self._call.compiled = self._resources, stack.pop_all(), pointer
-        before.close()
+        except BaseException:
+            destroy(owned, start=earlier)
+            raise
+        # In this order, an exception cannot leave the call with a model that is destroyed.
+        self._call.has_plan = False
+        self._call.compiled = pointer
+        destroy(owned, end=earlier)
 
     def count_operations(self) -> Delegation:
         lib = self._lib
@@ -137,7 +140,7 @@ class Compiled:
 
     def close(self) -> None:
         _core.lib.litert_forget_buffers(self._call)
-        self._resources.close()
+        destroy(self._owned)
 
 
 @cache

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import NamedTuple
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytensor._core.calls import CData
+from pytensor._core.calls import CData, in_one_step
 from pytensor.errors import FormatError, ServiceError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.services._tflite import schema
 from pytensor.services._tflite.model import Model
 from pytensor.services.litert.api import CPU, call_for_result, check, ffi, format_status, library
 from pytensor.tensors import roots
+
+# The destructors of a compiled model's parts, in the order of their making.
+Owned: TypeAlias = list[Callable[[], object]]
 
 _INTEGER = 2  # the type of a setting
 _ACCELERATORS_TO_REGISTER, _LEAST_SEVERITY_TO_LOG, _SILENT = 24, 25, 4
@@ -78,16 +83,24 @@ class LoadedModel:
             raise FormatError(f"LiteRT cannot load {self.name!r}: {format_status(status)}")
         return out[0]
 
-    def compile(self, kernels: Kernels, stack: ExitStack) -> CData:
-        """A LiteRtCompiledModel, which `stack` destroys."""
-        lib, out = library().lib, ffi.new("void **")
+    def compile(self, kernels: Kernels, owned: Owned) -> CData:
+        """A LiteRtCompiledModel. Even if this raises, what it made is in `owned`, for `destroy`."""
+        lib, packed = library().lib, kernels.weight_cache
         # A failure takes its buffer of messages with it, so a second try prints them.
         for reporting in (_REPORT_TO_BUFFER, _REPORT_TO_STDERR):
-            options = _options(kernels, reporting, stack)
-            status = lib.LiteRtCreateCompiledModel(self._environment, self._pointer, options, out)
+            spare: list[int] = []  # XNNPACK closes the file that it is given
+            try:
+                spare.extend(map(os.dup, [] if packed is None else [packed]))
+                options = _options(kernels, spare, reporting, owned)
+                create = partial(
+                    lib.LiteRtCreateCompiledModel, self._environment, self._pointer, options
+                )
+                status, made = _create(create, lib.LiteRtDestroyCompiledModel, owned, spare.clear)
+            finally:
+                for descriptor in spare:
+                    os.close(descriptor)
             if not status:
-                stack.callback(lib.LiteRtDestroyCompiledModel, out[0])
-                return out[0]
+                return made
         raise ServiceError(
             f"LiteRT cannot compile {self.name!r}: {format_status(status)}. "
             "It has written the reason to standard error."
@@ -103,15 +116,31 @@ class LoadedModel:
         self._resources.close()
 
 
-def _options(kernels: Kernels, reporting: int, stack: ExitStack) -> CData:
+def destroy(owned: Owned, start: int = 0, end: int | None = None) -> None:
+    """Those in this range, the latest first. If an exception cuts it short, the rest stay."""
+    for place in reversed(range(len(owned))[start:end]):
+        in_one_step(owned[place], partial(owned.pop, place))
+
+
+def _create(create: Any, release: Any, owned: Owned, *then: Callable[[], object]) -> Any:
+    """Call `create` with a last parameter to write, and add that to `owned` in the same step.
+
+    Returns the status and the object.
+    """
+    out = ffi.new("void **")
+    destructors = map(partial, [release], filter(None, map(itemgetter(0), [out])))
+    status, *_ = in_one_step(partial(create, out), partial(owned.extend, destructors), *then)
+    return status, out[0]
+
+
+def _options(kernels: Kernels, cache_files: list[int], reporting: int, owned: Owned) -> CData:
     lib, libc, _ = library()
-    options = call_for_result(lib.LiteRtCreateOptions)
-    stack.callback(lib.LiteRtDestroyOptions, options)
+    status, options = _create(lib.LiteRtCreateOptions, lib.LiteRtDestroyOptions, owned)
+    check(status)
     check(lib.LiteRtSetOptionsHardwareAccelerators(options, CPU))
     mode = _XNNPACK_KERNELS if kernels.xnnpack else _BUILTIN_KERNELS
     cpu = f"num_threads = {kernels.threads}\nkernel_mode = {mode}\n"
-    if kernels.weight_cache is not None:  # XNNPACK closes what it is given
-        cpu += f"weight_cache_file_descriptor = {os.dup(kernels.weight_cache)}\n"
+    cpu += "".join([f"weight_cache_file_descriptor = {file}\n" for file in cache_files])
     runtime = f"error_reporter_mode = {reporting}\n"
     for key, toml in ((b"cpu_options", cpu), (b"runtime_options_string", runtime)):
         opaque = call_for_result(
