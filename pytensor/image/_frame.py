@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
-from pytensor._core import Handle, check, fast, ffi, lib
+from pytensor._core import Handle, check, fast, ffi, lib, origins
 from pytensor._core.calls import CData, tensor_of
 from pytensor.errors import ArgumentError, DTypeError
 from pytensor.image import _pillow, _pyav
@@ -104,7 +104,7 @@ def as_native_frame(source: object) -> NativeFrame:
     """Take anything that a recipe reads."""
     if isinstance(source, Frame):
         return source._native
-    plane = fast.borrow_array(source, None)
+    plane = fast.borrow_array(source, origins.here() if origins.tracking.holders else None)
     if plane is None and _pyav.is_video_frame(source):
         return Frame(source)._native
     return _native_frame((plane or _share_plane(source),), lib.PT_PIXELS_BY_CHANNELS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from pytensor._core import Handle, dtypes, fast, ffi, lib
+from pytensor._core import Handle, dtypes, fast, ffi, lib, origins
 from pytensor._core.calls import root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.devices import Device, parse_target, target_name
@@ -248,7 +248,8 @@ class TensorBase(Values):
         """
         dst = self._view()
         # The usual case makes no further Python call: each is a few percent of a small copy.
-        source = src._handle if type(src) is Tensor else fast.borrow_array(src, None)
+        origin = origins.here() if origins.tracking.holders else None
+        source = src._handle if type(src) is Tensor else fast.borrow_array(src, origin)
         if source is not None and dst.on_host and source.on_host:
             fast.copy(dst, source, src_layout, scale, mean, std)
         else:

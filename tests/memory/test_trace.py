@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pytensor as pt
@@ -81,3 +82,12 @@ class TestWholeProcess:
                 pt.empty(1, name="parent")
         """)
         assert [event["args"]["name"] for event in events(path, "allocate")] == ["parent"]
+
+
+def test_an_array_that_a_copy_borrows_is_traced_to_the_callers_line(tmp_path):
+    with memory.trace(tmp_path / "trace.json"):
+        pt.empty(3).copy_from(np.zeros(3, "u1"))
+    records = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    origins = [record["args"]["origin"] for record in records if record["cat"] == "allocate"]
+    assert len(origins) == 2
+    assert origins[0] == origins[1]
