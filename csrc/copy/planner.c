@@ -18,7 +18,7 @@ enum {
   SHARE_BYTES = 256 * KB,       /* the most in one tile, so that threads can share the work */
   THREAD_BYTES = 2 * MB,        /* reads and writes that repay waking one more thread */
   FREE_TILE_BYTES = 128 * KB,   /* a tile that need not stay in the first cache */
-  PREFETCH_BYTES = 6 * MB,      /* reads and writes of which some come from main memory */
+  PREFETCH_BYTES = 14 * MB,     /* reads and writes of which some come from main memory */
   SCRATCH_BYTES = 256 * KB,     /* for the tiles of all the threads */
   STREAM_BYTES = 32 * MB,       /* an output that would not stay in the cache anyway */
   MIN_STREAMED_BYTES = 256,     /* in a row, whose first and last lines cannot be streamed */
@@ -177,9 +177,7 @@ static void choose_gather(pt_planner *state) {
     count *= axes[rank++].size;
   plan->run_rank = rank;
   plan->run_length = count;
-  /* Long runs gain less from it. */
-  plan->prefetches =
-      state->moved_bytes >= (count * size < LONG_RUN_BYTES ? PREFETCH_BYTES : 2 * PREFETCH_BYTES);
+  plan->prefetches = state->moved_bytes >= PREFETCH_BYTES;
 
   const size_t share_bytes = plan->thread_count > 1 ? SHARE_BYTES : SIZE_MAX;
   const bool is_long = plan->gathers_into_dst && plan->kernels->moves->gather_runs
