@@ -36,7 +36,10 @@ void pt_prefetch_start(pt_prefetcher *self, const pt_plan *plan, const pt_place 
   self->rank = kept;
   self->done_bytes = self->lines_due = 0;
   self->lines_per_row = run_count * (self->run_bytes / PT_LINE_BYTES + 1) / row_count + 1;
-  if (self->run_bytes > FOLLOWED_RUN_BYTES) self->run = NULL;
+  /* A lone run would stand still while the gathered tile is written out. */
+  const bool pauses = in_src && run_count == 1 && !plan->gathers_into_dst &&
+                      (plan->gather == PT_GATHER_TRANSPOSE || plan->gather == PT_GATHER_RUNS);
+  if (self->run_bytes > FOLLOWED_RUN_BYTES && !pauses) self->run = NULL;
 }
 
 static const char *next_run(pt_prefetcher *self, const char *run) {
