@@ -22,8 +22,8 @@ enum {
   SCRATCH_BYTES = 256 * KB,     /* for the tiles of all the threads */
   STREAM_BYTES = 32 * MB,       /* an output that would not stay in the cache anyway */
   MIN_STREAMED_BYTES = 256,     /* in a row, whose first and last lines cannot be streamed */
-  /* A transpose's scattered writes gain from streaming sooner. */
-  TRANSPOSED_STREAM_BYTES = 12 * MB
+  /* A permutation's scattered writes gain from streaming sooner. */
+  PERMUTED_STREAM_BYTES = 12 * MB
 };
 
 static bool should_stream(const pt_planner *state, size_t least_bytes) {
@@ -36,6 +36,15 @@ static void start_streaming(pt_planner *state) {
   state->plan->streams = true;
   state->plan->gathers_into_dst = false;
   state->max_width = pt_lesser(state->max_width, PT_ROW_BYTES / state->plan->chain.dst_size);
+}
+
+/* Whether the source has its axes in another order. Repeated ones have no place in it. */
+static bool is_permuted(const pt_plan *plan) {
+  for (const pt_axis *axis = plan->axes + 1; axis < plan->axes + plan->rank; axis++) {
+    if (axis->src_stride && pt_magnitude(axis->src_stride) < pt_magnitude(axis[-1].src_stride))
+      return true;
+  }
+  return false;
 }
 
 /* A narrow tile reads from few places at once. A wide one has fewer rows to convert or to find. */
@@ -73,9 +82,6 @@ static void choose_transpose_kernels(const pt_planner *state) {
 static void enlarge_tall_tile(pt_planner *state) {
   pt_plan *plan = state->plan;
   const size_t size = plan->chain.src_size;
-  if (state->may_allocate && state->columns.count * plan->chain.dst_size <= PT_ROW_BYTES &&
-      should_stream(state, TRANSPOSED_STREAM_BYTES))
-    start_streaming(state);
   if (plan->streams && state->may_allocate) {
     /* It waits in the second cache, and is streamed out in long rows. */
     pt_shape_block(state, KB, SCRATCH_BYTES / plan->thread_count);
@@ -178,6 +184,9 @@ static void choose_gather(pt_planner *state) {
   plan->run_rank = rank;
   plan->run_length = count;
   plan->prefetches = state->moved_bytes >= PREFETCH_BYTES;
+  if (count * size < MEMCPY_RUN_BYTES && is_permuted(plan) &&
+      should_stream(state, PERMUTED_STREAM_BYTES))
+    start_streaming(state);
 
   const size_t share_bytes = plan->thread_count > 1 ? SHARE_BYTES : SIZE_MAX;
   const bool is_long = plan->gathers_into_dst && plan->kernels->moves->gather_runs
