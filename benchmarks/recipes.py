@@ -75,11 +75,12 @@ def _letterbox_yuv(format: str, side: int) -> Row:
     scaler = av.video.reformatter.VideoReformatter()
 
     def with_opencv(into: np.ndarray) -> np.ndarray:
-        return cv2.resize(cv2.cvtColor(data, code, converted), (width, height), into)
+        cv2.resize(cv2.cvtColor(data, code, converted), (width, height), into)
+        return into
 
     def with_swscale(_: np.ndarray) -> np.ndarray:
         scaled = scaler.reformat(video, width, height, "bgr24", interpolation="BILINEAR", threads=1)
-        return scaled.to_ndarray()
+        return np.asarray(scaled.to_ndarray())
 
     return _beside(
         f"letterbox 1080p {format} to {side}",

@@ -34,7 +34,7 @@ def _mobilenet(weights: Mapping[str, NDArray[Any]]) -> onnx.ModelProto:
 
     def convolve(x: str, conv: str, norm: str, stride: int = 1) -> str:
         channels, sources, _, side = weights[f"{conv}.weight"].shape
-        shape = {"strides": [stride] * 2, "pads": [side // 2] * 4}
+        shape: dict[str, Any] = {"strides": [stride] * 2, "pads": [side // 2] * 4}
         x = node("Conv", x, f"{conv}.weight", group=channels if sources == 1 else 1, **shape)
         parts = ("weight", "bias", "running_mean", "running_var")
         return node("BatchNormalization", x, *(f"{norm}.{part}" for part in parts))
