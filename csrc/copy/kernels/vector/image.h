@@ -34,7 +34,7 @@ VECTOR_INLINE void split_to_floats(char *restrict dst, const char *restrict src,
                to_floats(load_channel(pixels + (x) * stride, c, channel_count, stride, part)) *    \
                        factors[c] +                                                                \
                    offsets[c])
-    size_t starts[PT_MAX_CHANNELS];
+    size_t starts[PT_MAX_CHANNELS] = {0};
     UNROLLED(c, channel_count) {
       const size_t head = count_to_aligned(planes + (ptrdiff_t)c * plane_stride, 4);
       if (head) SPLIT_VECTOR(c, (size_t)0, ROW_START);
