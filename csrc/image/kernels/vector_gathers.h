@@ -2,11 +2,12 @@
  *
  * Besides `look_up` and `multiply_pairs` (see vector_rows.h), the including file provides:
  *   load_windows      16 bytes for each lane, at its own offset
- *   load_samples      8 bytes for each half of each lane; the next lane's offsets are `gap` further
- * on multiply_bytes    multiplies bytes by ones below 128, and adds each two neighbours into 16
- * bits transpose_lanes   transposes the 32-bit elements in each lane of four vectors add_neighbours
- * within each lane, the sums of the pairs of one vector and then of another store_as_bytes
- * saturates 32-bit numbers, and stores them store_as_shorts   likewise, for two vectors
+ *   load_samples      8 bytes for each half of each lane; each lane's offsets are `gap` further on
+ *   multiply_bytes    multiplies bytes by ones below 128, and adds each two neighbours into 16 bits
+ *   transpose_lanes   transposes the 32-bit elements in each lane of four vectors
+ *   add_neighbours    within each lane, the sums of the pairs of one vector and then of another
+ *   store_as_bytes    saturates 32-bit numbers, and stores them
+ *   store_as_shorts   likewise, for two vectors
  *   clamp_to_ints     clamps two vectors of doubles, NaN to the low end, and truncates them */
 #ifndef PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H

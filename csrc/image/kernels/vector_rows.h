@@ -16,11 +16,13 @@
 
 #include "image/kernels/vector_types.h"
 
+VECTOR_INLINE size_t vector_start(size_t wanted, size_t width) {
+  return wanted + VECTOR_BYTES > width ? width - VECTOR_BYTES : wanted;
+}
+
 /* Visits a row by whole vectors, the last of which overlaps the one before. */
 #define EXACTLY_OVER(x, width)                                                                     \
-  for (size_t next = 0, x = 0; next<(width); next += VECTOR_BYTES, x = next + VECTOR_BYTES>(width) \
-                                   ? (width) - VECTOR_BYTES                                        \
-                                   : next)
+  for (size_t next = 0, x = 0; next < (width); next += VECTOR_BYTES, x = vector_start(next, width))
 
 VECTOR_INLINE void unpack_sized(uint8_t *const *dst, const uint8_t *src, size_t width,
                                 size_t pixel_bytes) {
