@@ -22,6 +22,16 @@ static bool is_inside(const pt_source *source, const pt_geometry *geometry) {
          geometry->top >= 0 && geometry->top + geometry->y.source_size <= source->height;
 }
 
+static bool halves(const pt_taps *taps) {
+  const int16_t half = (int16_t)(1 << (taps->bits - 1));
+  for (size_t i = 0; i < taps->count; i++) {
+    if (taps->firsts[i] != (int32_t)(2 * i) || taps->low[2 * i] != half ||
+        taps->low[2 * i + 1] != half)
+      return false;
+  }
+  return true;
+}
+
 bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
                          const pt_geometry *geometry, const pt_taps *taps) {
   const pt_source *source = reader->source;
@@ -46,9 +56,9 @@ bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
   int8_t *coarse = pairs->coarse_weights;
   int8_t *fine = pairs->fine_weights;
   split_weights(taps->low, 2 * taps->count, coarse, fine);
-  pairs->bulk = (pt_pixel_pairs){interleaving, pairs->offsets, coarse, fine, count};
-  pairs->tail = (pt_pixel_pairs){interleaving, tail, coarse + 2 * count, fine + 2 * count,
-                                 taps->count - count};
+  pairs->bulk = (pt_pixel_pairs){interleaving, pairs->offsets, coarse, fine, count, halves(taps)};
+  pairs->tail = (pt_pixel_pairs){interleaving,        tail, coarse + 2 * count, fine + 2 * count,
+                                 taps->count - count, false};
   pairs->row_stride = source->components->odd_row_offset;
   pairs->pixels = frame + geometry->top * pairs->row_stride + (ptrdiff_t)left * stride;
   return true;
@@ -60,4 +70,14 @@ void pt_pair_reader_sum(const pt_pair_reader *pairs, const pt_gather_kernels *ke
   kernels->pairs_to_sums(dst, pixels, &pairs->bulk, next);
   const pt_planes rest = {dst->data + pairs->bulk.count * sizeof(int16_t), dst->pitch, dst->count};
   if (pairs->tail.count) pt_scalar_rows.gathers->pairs_to_sums(&rest, pixels, &pairs->tail, next);
+}
+
+void pt_pair_reader_blend(const pt_pair_reader *pairs, const pt_gather_kernels *kernels,
+                          int32_t row, const int16_t *weights, const pt_planes *dst,
+                          const pt_lookahead *next) {
+  const uint8_t *upper = pairs->pixels + row * pairs->row_stride;
+  const pt_row_pair rows = {{upper, upper + pairs->row_stride}, {weights[0], weights[1]}};
+  kernels->pairs_to_pixels(dst, &rows, &pairs->bulk, next);
+  const pt_planes rest = {dst->data + pairs->bulk.count, dst->pitch, dst->count};
+  if (pairs->tail.count) pt_scalar_rows.gathers->pairs_to_pixels(&rest, &rows, &pairs->tail, next);
 }

@@ -26,4 +26,9 @@ bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
 void pt_pair_reader_sum(const pt_pair_reader *pairs, const pt_gather_kernels *kernels, int32_t row,
                         const pt_planes *dst, const pt_lookahead *next);
 
+/* Both passes at once, for a row of the region and the one below it. */
+void pt_pair_reader_blend(const pt_pair_reader *pairs, const pt_gather_kernels *kernels,
+                          int32_t row, const int16_t *weights, const pt_planes *dst,
+                          const pt_lookahead *next);
+
 #endif

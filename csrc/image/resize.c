@@ -123,19 +123,33 @@ static int32_t clamp_index(int32_t index, int32_t size) {
   return index < 0 ? 0 : index < size ? index : size - 1;
 }
 
+static void look_ahead_to(resizer *self, int32_t row) {
+  const pt_geometry *geometry = self->geometry;
+  const pt_source *source = self->reader.source;
+  self->next.src = (uintptr_t)pt_component_at(
+      source->components, clamp_index(geometry->left + self->tables->x.origin, source->width),
+      clamp_index(geometry->top + row, source->height));
+}
+
+/* Whether an output has two rows that no other needs, so that they need not wait in the ring. */
+static bool has_own_pair(const resizer *self, size_t output) {
+  const pt_taps *taps = &self->tables->y;
+  const int32_t *first = &taps->firsts[output];
+  const int32_t row = taps->origin + *first;
+  return taps->lengths[output] == 2 && row >= 0 && row + 1 < self->geometry->y.source_size &&
+         (output == 0 || first[-1] + 2 <= *first) &&
+         (output + 1 == taps->count || *first + 2 <= first[1]);
+}
+
 /* `next_row` is the one that will be made after this. */
 static pt_planes fetch_row(resizer *self, int32_t row, int32_t next_row) {
-  const pt_geometry *geometry = self->geometry;
-  row = clamp_index(row, geometry->y.source_size);
+  row = clamp_index(row, self->geometry->y.source_size);
   const size_t slot = (uint32_t)row % (uint32_t)self->tables->y.pitch;
   pt_planes planes = self->ring;
   planes.data += slot * planes.count * planes.pitch;
   if (self->held[slot] == row) return planes;
 
-  const pt_source *source = self->reader.source;
-  self->next.src = (uintptr_t)pt_component_at(
-      source->components, clamp_index(geometry->left + self->tables->x.origin, source->width),
-      clamp_index(geometry->top + next_row, source->height));
+  look_ahead_to(self, next_row);
   make_row(self, row, &planes);
   self->held[slot] = row;
   return planes;
@@ -148,6 +162,12 @@ static pt_planes resize_down(resizer *self, size_t output) {
   const int32_t next_first = taps->origin + taps->firsts[output + (output + 1 < taps->count)];
   const int32_t next_new = next_first > first + length ? next_first : first + length;
   if (!self->keeps_sums && pt_taps_copy_one(taps, output)) return fetch_row(self, first, next_new);
+  if (self->reads_pairs && has_own_pair(self, output)) {
+    look_ahead_to(self, next_new);
+    pt_pair_reader_blend(&self->pairs, self->reader.kernels->gathers, first,
+                         &taps->low[output * taps->pitch], &self->narrow, &self->next);
+    return self->narrow;
+  }
 
   for (int32_t i = 0; i < length; i++)
     self->rows[i] = fetch_row(self, first + i, i + 1 < length ? first + i + 1 : next_new).data;

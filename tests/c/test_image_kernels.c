@@ -6,7 +6,7 @@
 #include "image_kernel_sets.h"
 #include "tensors.h"
 
-enum { CASE_COUNT = 700, MAX_SIDE = 260, ROOM_BYTES = 5 << 16 };
+enum { CASE_COUNT = 800, MAX_SIDE = 260, ROOM_BYTES = 5 << 16 };
 
 static fenced rooms[4]; /* for three planes and the destination */
 
@@ -71,20 +71,22 @@ static pt_region random_region(int64_t height, int64_t width) {
 }
 
 static void check_one_case(void) {
-  const int64_t height = random_side();
-  const int64_t width = random_side();
+  /* Exactly half the size has a kernel of its own. */
+  const bool halves = random_below(5) == 0;
+  const int64_t height = halves ? 2 + 2 * random_below(20) : random_side();
+  const int64_t width = halves ? 2 + 2 * random_below(MAX_SIDE / 2) : random_side();
   const pt_frame frame = random_frame(height, width);
-  const pt_region region = random_region(height, width);
+  const pt_region region = halves ? (pt_region){0} : random_region(height, width);
   const pt_recipe_spec spec = {
       sizeof spec, .fit = (pt_fit)random_below(PT_FIT_SQUASH + 1),
-      .filter = random_below(4) ? (pt_filter)random_below(PT_FILTER_OPENCV_NEAREST + 1)
-                                : PT_FILTER_OPENCV_LINEAR,
+      .filter = !halves && random_below(4) ? (pt_filter)random_below(PT_FILTER_OPENCV_NEAREST + 1)
+                                           : PT_FILTER_OPENCV_LINEAR,
       .channels = (pt_channels)random_below(3), .pad = {9, 9, random_below(2) ? 9 : 200}};
   pt_recipe *recipe = NULL;
   CHECK_OK(pt_recipe_create(&spec, &recipe));
 
-  const int64_t rows = 1 + random_below(40);
-  const int64_t columns = random_side();
+  const int64_t rows = halves ? height / 2 : 1 + random_below(40);
+  const int64_t columns = halves ? width / 2 : random_side();
   const int64_t channels = spec.channels == PT_CHANNELS_GREY ? 1 : 3;
   const size_t size_bytes = (size_t)(rows * columns * channels);
   char *data = fenced_place(rooms[3], size_bytes, random_below(4));

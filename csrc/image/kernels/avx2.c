@@ -95,10 +95,11 @@ VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints a, ints b) {
   _mm256_storeu_si256((void *)dst, _mm256_permute4x64_epi64(packed, 0xD8));
 }
 
-VECTOR_INLINE void store_as_bytes(uint8_t *dst, ints x) {
-  const __m128i packed =
-      _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
-  _mm_storel_epi64((void *)dst, _mm_packus_epi16(packed, packed));
+VECTOR_INLINE void store_as_bytes(uint8_t *dst, ints a, ints b) {
+  const __m256i halves = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+  const __m256i packed =
+      _mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves, halves), (__m256i)(ints){0, 4, 1, 5});
+  _mm_storeu_si128((void *)dst, _mm256_castsi256_si128(packed));
 }
 
 VECTOR_INLINE ints clamp_to_ints(const doubles *x, double low, double high) {

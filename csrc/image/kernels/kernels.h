@@ -106,7 +106,14 @@ typedef struct pt_pixel_pairs {
   const int8_t *coarse_weights;
   const int8_t *fine_weights;
   size_t count;
+  bool halves; /* output i is the mean of pixels 2i and 2i + 1 */
 } pt_pixel_pairs;
+
+/* The two rows of a frame that make one output, and OpenCV's weights for them. */
+typedef struct pt_row_pair {
+  const uint8_t *rows[2];
+  int16_t weights[2];
+} pt_row_pair;
 
 /* Makes `width` pixels in each plane, from the rows of one output of `taps`. Those have the pitch
  * of `dst`, or for 16-bit sums twice that. If they are odd in number, one more is read. */
@@ -151,6 +158,9 @@ typedef struct pt_gather_kernels {
   /* The same, into three planes, straight from a frame's row. */
   void (*pairs_to_sums)(const pt_planes *dst, const uint8_t *row, const pt_pixel_pairs *pairs,
                         const pt_lookahead *next);
+  /* That for two rows, and then `down_from_sums`. The lookahead is for the upper row. */
+  void (*pairs_to_pixels)(const pt_planes *dst, const pt_row_pair *rows,
+                          const pt_pixel_pairs *pairs, const pt_lookahead *next);
   void (*sample)(const pt_planes *dst, size_t width, const pt_sampling *line);
 } pt_gather_kernels;
 

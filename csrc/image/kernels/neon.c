@@ -93,9 +93,8 @@ VECTOR_INLINE void store_as_shorts(uint8_t *dst, ints a, ints b) {
   vst1q_u8(dst, (uint8x16_t)to_shorts(a, b));
 }
 
-/* It stores more than it must, which the next store or the row's slack covers. */
-VECTOR_INLINE void store_as_bytes(uint8_t *dst, ints x) {
-  vst1_u8(dst, vqmovun_s16((int16x8_t)to_shorts(x, x)));
+VECTOR_INLINE void store_as_bytes(uint8_t *dst, ints a, ints b) {
+  vst1_u8(dst, vqmovun_s16((int16x8_t)to_shorts(a, b)));
 }
 
 VECTOR_INLINE ints clamp_to_ints(const doubles *x, double low, double high) {

@@ -67,18 +67,35 @@ static void across_to_sums(const pt_planes *dst, const pt_planes *src, const pt_
   }
 }
 
+static int16_t sum_pair(const uint8_t *row, const pt_pixel_pairs *pairs, size_t plane, size_t x) {
+  const uint8_t *tap = row + pairs->offsets[x] + pairs->interleaving.channel_offsets[plane];
+  int weights[2];
+  for (size_t i = 0; i < 2; i++)
+    weights[i] = 16 * pairs->coarse_weights[2 * x + i] + pairs->fine_weights[2 * x + i];
+  const int right = weights[1] ? tap[pairs->interleaving.pixel_stride] : 0;
+  return (int16_t)((tap[0] * weights[0] + right * weights[1]) >> 4);
+}
+
 static void pairs_to_sums(const pt_planes *dst, const uint8_t *row, const pt_pixel_pairs *pairs,
                           const pt_lookahead *next) {
   (void)next;
   for (size_t plane = 0; plane < 3; plane++) {
     for (size_t x = 0; x < pairs->count; x++) {
-      const uint8_t *tap = row + pairs->offsets[x] + pairs->interleaving.channel_offsets[plane];
-      int weights[2];
-      for (size_t i = 0; i < 2; i++)
-        weights[i] = 16 * pairs->coarse_weights[2 * x + i] + pairs->fine_weights[2 * x + i];
-      const int right = weights[1] ? tap[pairs->interleaving.pixel_stride] : 0;
-      const int16_t sum = (int16_t)((tap[0] * weights[0] + right * weights[1]) >> 4);
+      const int16_t sum = sum_pair(row, pairs, plane, x);
       memcpy(dst->data + plane * dst->pitch + x * sizeof sum, &sum, sizeof sum);
+    }
+  }
+}
+
+static void pairs_to_pixels(const pt_planes *dst, const pt_row_pair *rows,
+                            const pt_pixel_pairs *pairs, const pt_lookahead *next) {
+  (void)next;
+  for (size_t plane = 0; plane < 3; plane++) {
+    for (size_t x = 0; x < pairs->count; x++) {
+      int32_t sum = 0;
+      for (size_t i = 0; i < 2; i++)
+        sum += sum_pair(rows->rows[i], pairs, plane, x) * rows->weights[i] >> 16;
+      dst->data[plane * dst->pitch + x] = to_pixel(sum, 2);
     }
   }
 }
@@ -140,7 +157,8 @@ static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) 
   }
 }
 
-static const pt_gather_kernels gathers = {0, across, across_to_sums, pairs_to_sums, sample};
+static const pt_gather_kernels gathers = {
+    0, across, across_to_sums, pairs_to_sums, pairs_to_pixels, sample};
 
 const pt_row_kernels pt_scalar_rows = {0,        unpack, pack, yuv_to_rgb, down, down_from_sums,
                                        &gathers, NULL,   NULL};

@@ -1,18 +1,14 @@
 /* The kernels that pick pixels from here and there, for every vector instruction set.
  *
- * Besides `look_up` and `multiply_pairs` (see vector_rows.h), the including file provides:
- *   load_windows      16 bytes for each lane, at its own offset
- *   load_samples      8 bytes for each half of each lane; each lane's offsets are `gap` further on
- *   multiply_bytes    multiplies bytes by ones below 128, and adds each two neighbours into 16 bits
- *   transpose_lanes   transposes the 32-bit elements in each lane of four vectors
+ * Besides what vector_pairs.h and vector_rows.h need, the including file provides:
  *   add_neighbours    within each lane, the sums of the pairs of one vector and then of another
- *   store_as_bytes    saturates 32-bit numbers, and stores them
- *   store_as_shorts   likewise, for two vectors
+ *   store_as_bytes    saturates two vectors of 32-bit numbers, and stores them
+ *   store_as_shorts   likewise
  *   clamp_to_ints     clamps two vectors of doubles, NaN to the low end, and truncates them */
 #ifndef PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 
-#include "image/kernels/vector_lookahead.h"
+#include "image/kernels/vector_pairs.h"
 
 enum { WINDOWS = VECTOR_BYTES / PT_LANE_BYTES };
 
@@ -65,7 +61,7 @@ VECTOR_INLINE void across_of_kind(pt_planes dst, pt_planes src, const pt_taps *t
                                   pt_windows windows, pt_lookahead next, across_kind kind) {
   const size_t width = taps->count;
   const int bits = taps->bits;
-  const size_t vector_count = kind.to_sums ? 2 : 1;
+  const size_t vector_count = kind.to_sums || kind.spread == 1 ? 2 : 1;
   for (size_t x = 0; x < width; x += vector_count * LANES) {
     look_ahead(&next, vector_count * LANES, kind.plane_count);
     uints sums[2][3];
@@ -75,7 +71,8 @@ VECTOR_INLINE void across_of_kind(pt_planes dst, pt_planes src, const pt_taps *t
       if (kind.to_sums) {
         store_as_shorts(row + 2 * x, (ints)sums[0][c] >> 4, (ints)sums[1][c] >> 4);
       } else {
-        store_as_bytes(row + x, round_sums(sums[0][c], (uints){0}, bits));
+        store_as_bytes(row + x, round_sums(sums[0][c], (uints){0}, bits),
+                       round_sums(sums[vector_count - 1][c], (uints){0}, bits));
       }
     }
   }
@@ -107,34 +104,6 @@ DEFINE_ACROSS(across_to_sums, false, true)
 
 static void across(ACROSS_PARAMETERS) {
   (taps->has_long_weights ? across_long : across_short)(dst, src, taps, windows, next);
-}
-
-static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row,
-                                        const pt_pixel_pairs *pairs, const pt_lookahead *next) {
-  const pt_planes to = *dst;
-  const pt_pixel_pairs table = *pairs;
-  /* Element c of a lane gets plane c of its two samples: a byte and its neighbour from each. */
-  uints picks = {0};
-  UNROLLED(i, LANES) {
-    const uint32_t left = (uint32_t)table.interleaving.channel_offsets[i % 4 % 3];
-    const uint32_t right = left + (uint32_t)table.interleaving.pixel_stride;
-    picks[i] = (left | right << 8) * 0x10001 + 0x08080000;
-  }
-  pt_lookahead ahead = *next;
-  for (size_t x = 0; x < table.count; x += 2 * LANES) {
-    look_ahead(&ahead, 2 * LANES, 3);
-    ints planes[4];
-    UNROLLED(i, 4)
-    planes[i] = look_up(load_samples(row, table.offsets + x + 2 * i, 8), (ints)picks);
-    transpose_lanes(planes);
-    const ints coarse = load_ints(table.coarse_weights + 2 * x);
-    const ints fine = load_ints(table.fine_weights + 2 * x);
-    UNROLLED(c, 3) {
-      const shorts sums =
-          multiply_bytes(planes[c], coarse) + (multiply_bytes(planes[c], fine) >> 4);
-      store_ints((char *)to.data + c * to.pitch + 2 * x, (ints)sums);
-    }
-  }
 }
 
 /* For each plane, what picks a pixel and its neighbour out of two loads of samples. A lane's first
@@ -217,9 +186,9 @@ VECTOR_INLINE void sample_planes(pt_planes dst, size_t width, pt_sampling line,
         const ints upper = blends[0][c] >> PT_SAMPLE_DROPPED_BITS;
         const ints lower = blends[1][c] >> PT_SAMPLE_DROPPED_BITS;
         const ints sums = multiply_pairs(upper | lower << 16, load_ints(&block.weights[1][i]));
-        store_as_bytes(
-            dst.data + c * dst.pitch + start + i,
-            round_sums((uints)sums, (uints){0}, 2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS));
+        const ints values =
+            round_sums((uints)sums, (uints){0}, 2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS);
+        store_as_bytes(dst.data + c * dst.pitch + start + i, values, values);
       }
     }
   }
@@ -233,6 +202,6 @@ static VECTOR_TARGET void sample(const pt_planes *dst, size_t width, const pt_sa
   }
 }
 
-#define GATHER_KERNELS {WINDOWS, across, across_to_sums, pairs_to_sums, sample}
+#define GATHER_KERNELS {WINDOWS, across, across_to_sums, pairs_to_sums, pairs_to_pixels, sample}
 
 #endif
