@@ -71,7 +71,8 @@ void pt_shape_rows(pt_planner *state, int column_rank, size_t width_bytes, size_
 static void take_shared_axes(pt_planner *state, size_t max_count) {
   pt_axis_group *columns = &state->columns;
   for (int axis; (axis = next_column(state)) >= 0 && axis == next_row(state);) {
-    const size_t count = columns->count * state->plan->axes[axis].size;
+    const size_t whole = columns->rank ? columns->inner * pt_last_axis(state, columns)->size : 1;
+    const size_t count = whole * state->plan->axes[axis].size;
     if (count > max_count || columns->count >= PT_LONG_RUN_COUNT * state->plan->run_length) return;
     const int rank = columns->rank;
     grow(state, columns, count);

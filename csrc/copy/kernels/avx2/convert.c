@@ -137,6 +137,12 @@ VECTOR_INLINE ints saturate_longs(longs low, longs high) {
   return in_order(held);
 }
 
+/* Each half is saturated to 16 bits. Together they are the number, or else are far on its side. */
+#define HAS_LONGS_FOR_BYTES
+VECTOR_INLINE ints longs_for_bytes(longs low, longs high) {
+  return in_order((__m256)pack_shorts((ints)low, (ints)high));
+}
+
 VECTOR_INLINE doubles widen_floats(half_floats x) {
   return _mm256_cvtps_pd(x);
 }

@@ -66,7 +66,7 @@
   X(type, BFLOAT16, (ints)((uints)to_floats(load_##type(src + i)) >> 16), TO_UINT16)               \
   X(type, INT64, load_##type(src + i), TO_WIDER(ints, longs))                                      \
   X(type, FLOAT64, load_##type(src + i), TO_WIDER(ints, doubles))                                  \
-  X(INT64, type, LONGS_AS_INTS, TO_##type)                                                         \
+  X(INT64, type, longs_for_bytes(LONGS(0), LONGS(1)), TO_##type)                                                         \
   X(BFLOAT16, type, round(BFLOATS), TO_##type)
 #define CASTS(X)                                                                                   \
   BYTE_CASTS(X, INT8, round_for_signed)                                                            \

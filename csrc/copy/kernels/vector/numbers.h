@@ -39,6 +39,13 @@ VECTOR_INLINE ints round_for_signed(floats x) {
   return round_for_unsigned(x) & (x == x);
 }
 
+#ifndef HAS_LONGS_FOR_BYTES
+/* For a store that saturates to 8 bits. */
+VECTOR_INLINE ints longs_for_bytes(longs low, longs high) {
+  return saturate_longs(low, high);
+}
+#endif
+
 /* Not for a NaN. */
 VECTOR_INLINE ints round_to_bfloat16(floats x) {
   const uints bits = (uints)x;
