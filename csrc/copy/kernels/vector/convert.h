@@ -125,7 +125,7 @@ BYTEWISE_CASTS(DEFINE_BYTEWISE_CAST)
 
 /* X(from, to, guess, doubt, result, where it goes) */
 #define INT64_CAST(X, to, quick, exact)                                                            \
-  X(INT64, to, quick(LONGS_AS_INTS), is_extreme(LONGS_AS_INTS),                                    \
+  X(INT64, to, quick(low_halves(LONGS(0), LONGS(1))), overflows_int(LONGS(0), LONGS(1)),                                    \
     exact(longs_to_odd_doubles(LONGS(0)), longs_to_odd_doubles(LONGS(1))), TO_FLOATS)
 #define FLOAT64_CAST(X, to, where)                                                                 \
   X(FLOAT64, to, low_halves(plant(DOUBLES(0)), plant(DOUBLES(1))) ^ INT32_MIN,                     \

@@ -91,9 +91,9 @@ VECTOR_INLINE doubles longs_to_odd_doubles(longs x) {
   return longs_to_doubles(SELECT(fits, x, FOLD_TO_ODD(x, 0x7FF)));
 }
 
-/* Where saturating to int32 may have changed the number. */
-VECTOR_INLINE ints is_extreme(ints x) {
-  return (ints)((uints)x + 1) < INT32_MIN + 2;
+/* Not all zero if a number does not fit in an int32. */
+VECTOR_INLINE ints overflows_int(longs low, longs high) {
+  return high_halves((longs)((ulongs)low + 0x80000000), (longs)((ulongs)high + 0x80000000));
 }
 
 /* Below 2^51, adding this leaves the rounded integer in the low bits of the sum. */
