@@ -100,6 +100,12 @@ def _oversized(model: Path, quick: bool) -> Row:
     return Row("small requests that fail beside oversized ones", innocent, unit="requests", limit=0)
 
 
+def _run_after_a_pause(worker: Worker) -> float:
+    """A core that has been idle is slower at first, so every worker follows a pause."""
+    time.sleep(0.02)
+    return _run_each([worker], SENTENCE)[0]
+
+
 def _burst(model: Path, quick: bool) -> Iterator[Row]:
     runtimes = OURS, PLAIN, SHRINKING
     with _workers(model, *runtimes) as workers:
@@ -107,8 +113,7 @@ def _burst(model: Path, quick: bool) -> Iterator[Row]:
             _run_each(workers, (batch, 256))
         end, times = time.monotonic() + (0.1 if quick else 10), []
         while time.monotonic() < end:
-            times.append(_run_each(workers, SENTENCE))
-            time.sleep(0.05)
+            times.append([_run_after_a_pause(worker) for worker in workers])
         resident = {
             key: worker.memory("Rss") for key, worker in zip(runtimes, workers, strict=True)
         }
