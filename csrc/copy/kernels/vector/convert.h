@@ -66,7 +66,7 @@
   X(type, BFLOAT16, (ints)((uints)to_floats(load_##type(src + i)) >> 16), TO_UINT16)               \
   X(type, INT64, load_##type(src + i), TO_WIDER(ints, longs))                                      \
   X(type, FLOAT64, load_##type(src + i), TO_WIDER(ints, doubles))                                  \
-  X(INT64, type, longs_for_bytes(LONGS(0), LONGS(1)), TO_##type)                                                         \
+  X(INT64, type, longs_for_bytes(LONGS(0), LONGS(1)), TO_##type)                                   \
   X(BFLOAT16, type, round(BFLOATS), TO_##type)
 #define CASTS(X)                                                                                   \
   BYTE_CASTS(X, INT8, round_for_signed)                                                            \
@@ -125,7 +125,7 @@ BYTEWISE_CASTS(DEFINE_BYTEWISE_CAST)
 
 /* X(from, to, guess, doubt, result, where it goes) */
 #define INT64_CAST(X, to, quick, exact)                                                            \
-  X(INT64, to, quick(low_halves(LONGS(0), LONGS(1))), overflows_int(LONGS(0), LONGS(1)),                                    \
+  X(INT64, to, quick(low_halves(LONGS(0), LONGS(1))), overflows_int(LONGS(0), LONGS(1)),           \
     exact(longs_to_odd_doubles(LONGS(0)), longs_to_odd_doubles(LONGS(1))), TO_FLOATS)
 #define FLOAT64_CAST(X, to, where)                                                                 \
   X(FLOAT64, to, low_halves(plant(DOUBLES(0)), plant(DOUBLES(1))) ^ INT32_MIN,                     \
