@@ -84,7 +84,7 @@ static void enlarge_tall_tile(pt_planner *state) {
   const size_t size = plan->chain.src_size;
   if (plan->streams && state->may_allocate) {
     /* It waits in the second cache, and is streamed out in long rows. */
-    pt_shape_block(state, KB, SCRATCH_BYTES / plan->thread_count);
+    pt_shape_block(state, KB, pt_lesser(FREE_TILE_BYTES, SCRATCH_BYTES / plan->thread_count));
     plan->pitch = (state->columns.count * size) % 256 ? 0 : PT_LINE_BYTES;
   } else if (plan->gathers_into_dst) {
     /* A long strip reads a few long runs, which the CPU prefetches. */
@@ -266,8 +266,10 @@ static void make_plan(const pt_copy_job *job, bool may_allocate, bool may_stream
     limit_columns(&state);
     choose_gather(&state);
     pt_arrange_axes(&state);
-    /* A tile that outgrows the first cache has runs that the CPU follows by itself. */
-    if (plan->width * plan->height * plan->chain.src_size > PT_TILE_BYTES) plan->prefetches = false;
+    /* A tile that outgrows the first cache has runs that the CPU follows by itself, unless reading
+     * stops while it is streamed out. */
+    if (plan->width * plan->height * plan->chain.src_size > PT_TILE_BYTES && !plan->streams)
+      plan->prefetches = false;
   }
   pt_walk_plan(plan);
 }
