@@ -40,9 +40,12 @@ VECTOR_INLINE size_t count_to_aligned(const char *address, size_t size) {
   return -(uintptr_t)address % VECTOR_BYTES / size;
 }
 
-/* The rows of a crop are too far apart for the CPU to see the next one coming. */
+/* The rows of a crop are too far apart for the CPU to see the next one coming. In a dense batch a
+ * row is a whole picture, and the next would leave the cache again before its turn. */
 VECTOR_INLINE const char *row_to_prefetch(const char *pixels, const pt_image *image, size_t y) {
-  return y + 1 < image->height ? pixels + image->pixel_row_stride : pixels;
+  enum { MAX_WIDTH = 8192 };
+  return y + 1 < image->height && image->width <= MAX_WIDTH ? pixels + image->pixel_row_stride
+                                                            : pixels;
 }
 
 VECTOR_INLINE void prefetch_bytes(const char *first, size_t size_bytes) {
