@@ -1,5 +1,5 @@
-/* OpenCV's horizontal pass, straight from a frame's pixels. It has only two taps, so splitting each
- * row into planes first would cost as much as the pass itself. */
+/* OpenCV's linear filter, straight from a frame's pixels. It has only two taps, so splitting each
+ * row into planes first would cost as much as the horizontal pass itself. */
 #ifndef PYTENSOR_IMAGE_PAIRS_H
 #define PYTENSOR_IMAGE_PAIRS_H
 

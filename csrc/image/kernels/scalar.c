@@ -87,15 +87,19 @@ static void pairs_to_sums(const pt_planes *dst, const uint8_t *row, const pt_pix
   }
 }
 
+/* OpenCV's vertical pass, which truncates each product by itself. */
+static uint8_t blend_sums(const int16_t *sums, const int16_t *weights) {
+  return to_pixel((sums[0] * weights[0] >> 16) + (sums[1] * weights[1] >> 16), 2);
+}
+
 static void pairs_to_pixels(const pt_planes *dst, const pt_row_pair *rows,
                             const pt_pixel_pairs *pairs, const pt_lookahead *next) {
   (void)next;
   for (size_t plane = 0; plane < 3; plane++) {
     for (size_t x = 0; x < pairs->count; x++) {
-      int32_t sum = 0;
-      for (size_t i = 0; i < 2; i++)
-        sum += sum_pair(rows->rows[i], pairs, plane, x) * rows->weights[i] >> 16;
-      dst->data[plane * dst->pitch + x] = to_pixel(sum, 2);
+      int16_t sums[2];
+      for (size_t i = 0; i < 2; i++) sums[i] = sum_pair(rows->rows[i], pairs, plane, x);
+      dst->data[plane * dst->pitch + x] = blend_sums(sums, rows->weights);
     }
   }
 }
@@ -116,13 +120,9 @@ static void down_from_sums(const pt_planes *dst, const uint8_t *const *rows, siz
                            const pt_taps *taps, size_t output) {
   for (size_t plane = 0; plane < dst->count; plane++) {
     for (size_t at = plane * dst->pitch; at < plane * dst->pitch + width; at++) {
-      int32_t sum = 0;
-      for (size_t i = 0; i < 2; i++) {
-        int16_t value = 0;
-        memcpy(&value, rows[i] + at * sizeof value, sizeof value);
-        sum += value * pt_taps_weight(taps, output, i) >> 16;
-      }
-      dst->data[at] = to_pixel(sum, 2);
+      int16_t sums[2];
+      for (size_t i = 0; i < 2; i++) memcpy(&sums[i], rows[i] + at * sizeof *sums, sizeof *sums);
+      dst->data[at] = blend_sums(sums, &taps->low[output * taps->pitch]);
     }
   }
 }

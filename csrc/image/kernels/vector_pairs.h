@@ -9,6 +9,7 @@
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_PAIRS_H
 
 #include "image/kernels/vector_lookahead.h"
+#include "image/kernels/vector_rows.h"
 
 enum { SHORTS = 2 * LANES }; /* in a vector */
 
@@ -105,8 +106,7 @@ static VECTOR_TARGET void pairs_to_pixels(const pt_planes *dst, const pt_row_pai
     shorts sums[2][3];
     sum_pairs(from.rows, 2, &table, x, picks, sums);
     UNROLLED(c, 3) {
-      const shorts pixels =
-          (multiply_high(sums[0][c], weights[0]) + multiply_high(sums[1][c], weights[1]) + 2) >> 2;
+      const shorts pixels = blend_sums(sums[0][c], sums[1][c], weights);
       store_ints((char *)to.data + c * to.pitch + x, narrow(pixels, pixels));
     }
   }

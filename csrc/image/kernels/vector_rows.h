@@ -128,21 +128,25 @@ static VECTOR_TARGET void down(const pt_planes *dst, const uint8_t *const *rows,
   }
 }
 
+/* OpenCV's vertical pass, which truncates each product by itself. */
+VECTOR_INLINE shorts blend_sums(shorts upper, shorts lower, const shorts *weights) {
+  return (multiply_high(upper, weights[0]) + multiply_high(lower, weights[1]) + 2) >> 2;
+}
+
 static VECTOR_TARGET void down_from_sums(const pt_planes *dst, const uint8_t *const *rows,
                                          size_t width, const pt_taps *taps, size_t output) {
   const pt_planes to = *dst;
   const uint8_t *upper = rows[0];
   const uint8_t *lower = rows[1];
-  const shorts upper_weight = taps->low[output * taps->pitch] - (shorts){0};
-  const shorts lower_weight = taps->low[output * taps->pitch + 1] - (shorts){0};
+  const int16_t *given = &taps->low[output * taps->pitch];
+  const shorts weights[2] = {given[0] - (shorts){0}, given[1] - (shorts){0}};
   for (size_t plane = 0; plane < to.count; plane++) {
     for (size_t at = plane * to.pitch; at < plane * to.pitch + width; at += VECTOR_BYTES) {
       shorts halves[2];
       UNROLLED(i, 2) {
         const size_t from = 2 * at + i * VECTOR_BYTES;
-        halves[i] = (multiply_high((shorts)load_ints(upper + from), upper_weight) +
-                     multiply_high((shorts)load_ints(lower + from), lower_weight) + 2) >>
-                    2;
+        halves[i] =
+            blend_sums((shorts)load_ints(upper + from), (shorts)load_ints(lower + from), weights);
       }
       store_ints((char *)to.data + at, narrow(halves[0], halves[1]));
     }
