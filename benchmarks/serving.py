@@ -35,12 +35,21 @@ def _workers(model: Path, *runtimes: str, cache: Path | None = None) -> Iterator
         yield workers
 
 
-def _run_each(workers: Sequence[Worker], shape: Shape) -> list[float]:
-    """The seconds that each took for the same request."""
-    seconds, answers = zip(*(worker.run(*shape) for worker in workers), strict=True)
+def _run_each(workers: Sequence[Worker], shape: Shape, pause: float = 0) -> list[float]:
+    """The seconds that each took for the same request.
+
+    A core that has been idle is slower at first, so every worker follows the same pause.
+    """
+    seconds, answers = [], []
+    for worker in workers:
+        if pause:
+            time.sleep(pause)
+        taken, answer = worker.run(*shape)
+        seconds.append(taken)
+        answers.append(answer)
     if not np.allclose(answers, answers[0], atol=1e-4):
         raise AssertionError(f"the workers disagree on a request of shape {shape}")
-    return list(seconds)
+    return seconds
 
 
 def _row(name: str, figures: Mapping[str, float], **fields: object) -> Row:
@@ -100,12 +109,6 @@ def _oversized(model: Path, quick: bool) -> Row:
     return Row("small requests that fail beside oversized ones", innocent, unit="requests", limit=0)
 
 
-def _run_after_a_pause(worker: Worker) -> float:
-    """A core that has been idle is slower at first, so every worker follows a pause."""
-    time.sleep(0.02)
-    return _run_each([worker], SENTENCE)[0]
-
-
 def _burst(model: Path, quick: bool) -> Iterator[Row]:
     runtimes = OURS, PLAIN, SHRINKING
     with _workers(model, *runtimes) as workers:
@@ -113,7 +116,7 @@ def _burst(model: Path, quick: bool) -> Iterator[Row]:
             _run_each(workers, (batch, 256))
         end, times = time.monotonic() + (0.1 if quick else 10), []
         while time.monotonic() < end:
-            times.append([_run_after_a_pause(worker) for worker in workers])
+            times.append(_run_each(workers, SENTENCE, pause=0.02))
         resident = {
             key: worker.memory("Rss") for key, worker in zip(runtimes, workers, strict=True)
         }
