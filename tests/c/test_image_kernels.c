@@ -6,7 +6,7 @@
 #include "image_kernel_sets.h"
 #include "tensors.h"
 
-enum { CASE_COUNT = 800, MAX_SIDE = 260, ROOM_BYTES = 5 << 16 };
+enum { CASE_COUNT = 875, MAX_SIDE = 260, ROOM_BYTES = 5 << 16 };
 
 static fenced rooms[4]; /* for three planes and the destination */
 

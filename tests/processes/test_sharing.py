@@ -92,12 +92,12 @@ def test_a_result_arrives_from_a_worker_that_ends_at_once(context, start):
 def test_a_pool_that_replaces_its_workers_loses_no_result():
     # The pool forks from a thread. Such a child frees the main thread's locals, and would hang on
     # those of PyAV, if another test had used it.
-    run_python("""
+    run_python(f"""
         import multiprocessing
         from tests.processes.workers import numbered
 
         with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
-            results = pool.map(numbered, range(20), chunksize=1)
+            results = pool.map_async(numbered, range(20), chunksize=1).get({PATIENCE})
         assert [tensor[0].item() for tensor in results] == list(range(20))
     """)
 
