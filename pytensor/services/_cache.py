@@ -1,8 +1,7 @@
 """The folder behind `cache=`: models in the form that a runtime computes from, for any service.
 
-An entry is a folder named KEY-SIZE-TOKEN. The key says which model it is, the size of its files
-shows whether it is whole, and the random token means that a path never comes to name other
-contents. It is written as a draft, by the process that holds the lock, and then renamed.
+An entry is a folder whose name says which model it is and what its files must hold. It is written
+as a draft, by the process that holds the lock, and then renamed.
 """
 
 from __future__ import annotations
@@ -11,15 +10,19 @@ import fcntl
 import mmap
 import os
 import platform
+import re
 import shutil
+import stat
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from blake3 import blake3
+from xxhash import xxh3_128
 
 from pytensor._core import lib
 from pytensor._core.calls import py_text
@@ -29,8 +32,20 @@ _Loaded = TypeVar("_Loaded")
 Content = Path | bytes | mmap.mmap
 
 _DRAFT = ".pytensor-draft-"
+_ENTRY = re.compile(r"[0-9a-f]{40}(-[0-9a-f]+)+-[0-9a-f]{16}")  # nothing else is ever removed
+_UNUSED_SECONDS = 30 * 24 * 3600
 _READ_BYTES = 256 << 10
 _CPU_FACTS = {"vendor_id", "flags", "CPU implementer", "CPU part", "Features", "isa"}
+
+
+class _Name(NamedTuple):
+    """The parts of an entry's name, each in hexadecimal digits."""
+
+    key: str  # of all that the entry depends on
+    origin: str  # of where the model was read from; "0" if it was given as bytes
+    version: str  # of what was there then
+    checksum: str = ""  # of the entry's own files
+    token: str = ""  # random, so that a path never comes to name other contents
 
 
 def load_through_cache(
@@ -39,8 +54,9 @@ def load_through_cache(
     settings: object,
     write: Callable[[Path], None],
     load: Callable[[Path], _Loaded],
+    origin: Iterable[Path] = (),
 ) -> tuple[_Loaded | None, str]:
-    """Load a model from its entry in `folder`, which is stored first if there is none.
+    """Load a model from its entry in `folder`, which is stored first if there is no sound one.
 
     Args:
         contents: everything that the model is made from, as files or bytes.
@@ -48,25 +64,28 @@ def load_through_cache(
             be the same in every process.
         write: puts the entry's files into an empty folder.
         load: loads them from an entry's folder. It leaves nothing behind if it raises.
+        origin: the files that `contents` come from. Storing removes the entries that were made
+            from what those held before.
 
     Returns:
         What `load` gave, with "hit" or "stored". If either function raised OSError or an error of
         ours, or the folder cannot be used: None, with the reason. Load the model as usual then.
     """
-    contents = list(contents)
+    contents, origin = list(contents), list(origin)
     try:
-        key = _key(contents, settings)
-        if (loaded := _load_stored(folder, key, load)) is not None:
+        name = _name_for(contents, settings, origin)
+        if (loaded := _load_stored(folder, name.key, load)) is not None:
             return loaded, "hit"
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with _locked(folder):
-            if (loaded := _load_stored(folder, key, load)) is not None:
+            if (loaded := _load_stored(folder, name.key, load)) is not None:
                 return loaded, "hit"
+            _remove_stale(folder, name)
             with _draft(folder) as draft:
                 write(draft)
-                if _key(contents, settings) != key:
+                if _name_for(contents, settings, origin) != name:
                     raise StateError("the model's files changed while it was being stored")
-                entry = _publish(draft, key)
+                entry = _publish(draft, name)
             return _load_or_remove(entry, load), "stored"
     except OutOfMemoryError:
         raise
@@ -77,14 +96,30 @@ def load_through_cache(
 def _load_stored(folder: Path, key: str, load: Callable[[Path], _Loaded]) -> _Loaded | None:
     for entry in sorted(folder.glob(f"{key}-*")):
         with suppress(OSError, Error):
-            # The runtime executes what is there, so only this user may have written it.
-            found = entry.lstat()
-            if found.st_uid != os.geteuid() or found.st_mode & 0o022:
+            if entry.lstat().st_uid != os.geteuid():
                 continue
-            if entry.name.startswith(f"{key}-{_size_of(entry)}-"):
-                return _load_or_remove(entry, load)
-            shutil.rmtree(entry)
+            if not _is_sound(entry):
+                shutil.rmtree(entry)
+                continue
+            with suppress(OSError):  # the folder may be read-only
+                os.utime(entry)
+            return _load_or_remove(entry, load)
     return None
+
+
+def _is_sound(entry: Path) -> bool:
+    """The runtime executes what is there, so it must be what this user stored, to the last bit."""
+    return (
+        _is_private(entry, stat.S_IFDIR)
+        and all(_is_private(file, stat.S_IFREG) for file in entry.iterdir())
+        and _checksum(entry) in entry.name.split("-")
+    )
+
+
+def _is_private(path: Path, kind: int) -> bool:
+    found = path.lstat()
+    others_write = found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return stat.S_IFMT(found.st_mode) == kind and found.st_uid == os.geteuid() and not others_write
 
 
 def _load_or_remove(entry: Path, load: Callable[[Path], _Loaded]) -> _Loaded:
@@ -96,8 +131,18 @@ def _load_or_remove(entry: Path, load: Callable[[Path], _Loaded]) -> _Loaded:
         raise
 
 
-def _size_of(entry: Path) -> int:
-    return sum(file.stat().st_size for file in entry.iterdir())
+def _remove_stale(folder: Path, new: _Name) -> None:
+    """Those of this user's that have long had no hit, or whose model has been overwritten."""
+    for entry in folder.iterdir():
+        if not _ENTRY.fullmatch(entry.name):
+            continue
+        with suppress(OSError):
+            _, origin, version, *_ = entry.name.split("-")
+            found = entry.lstat()
+            is_overwritten = origin == new.origin != "0" and version != new.version
+            is_unused = time.time() - found.st_mtime > _UNUSED_SECONDS
+            if found.st_uid == os.geteuid() and (is_overwritten or is_unused):
+                shutil.rmtree(entry)
 
 
 @contextmanager
@@ -122,38 +167,69 @@ def _draft(folder: Path) -> Iterator[Path]:
     draft = folder / f"{_DRAFT}{os.urandom(8).hex()}"
     try:
         draft.mkdir(0o700)
+        _require_private(draft, stat.S_IFDIR)
         yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _publish(draft: Path, key: str) -> Path:
+def _require_private(path: Path, kind: int) -> None:
+    """An entry that no later load would trust is not worth storing."""
+    if not _is_private(path, kind):
+        raise PermissionError("its file system does not let this user keep files from others")
+
+
+def _publish(draft: Path, name: _Name) -> Path:
     for path in draft.iterdir():
         with path.open("rb") as file:
             os.fchmod(file.fileno(), 0o400)
-            os.fsync(file.fileno())  # or a power cut could leave the right size and other bytes
-    token = draft.name.removeprefix(_DRAFT)
-    return draft.rename(draft.with_name(f"{key}-{_size_of(draft)}-{token}"))
+            os.fsync(file.fileno())  # a disk that is full may say so only now
+        _require_private(path, stat.S_IFREG)
+    name = name._replace(checksum=_checksum(draft), token=draft.name.removeprefix(_DRAFT))
+    return draft.rename(draft.with_name("-".join(name)))
 
 
-def _key(contents: list[Content], settings: object) -> str:
+def _name_for(contents: list[Content], settings: object, origin: list[Path]) -> _Name:
     """Sizes and times are not trusted: every byte is hashed."""
+    digests = [_digest(content) for content in contents]
     machine = py_text(lib.pt_version()), os.geteuid(), _cpu_features()
-    whole = repr((machine, settings, [_digest(content) for content in contents]))
-    return blake3(whole.encode()).hexdigest(20)
+    return _Name(
+        key=_hashed((machine, settings, digests), 20),
+        origin=_hashed([os.fspath(path.absolute()) for path in origin], 8) if origin else "0",
+        version=_hashed(digests, 8),
+    )
+
+
+def _hashed(value: object, nbytes: int) -> str:
+    return blake3(repr(value).encode()).hexdigest(nbytes)
 
 
 def _digest(content: Content) -> bytes:
     """BLAKE3, since SHA-256 takes as long as loading the model without a cache on many CPUs."""
-    if not isinstance(content, Path):
-        return blake3(memoryview(content)).digest()
-    digest, room = blake3(), memoryview(bytearray(_READ_BYTES))
-    with content.open("rb", buffering=0) as file:
+    digest = blake3()
+    for piece in _pieces(content) if isinstance(content, Path) else [memoryview(content)]:
+        digest.update(piece)
+    return digest.digest()
+
+
+def _checksum(entry: Path) -> str:
+    """It guards against accidents alone, so it can be XXH3, which is several times quicker."""
+    checksum = xxh3_128()
+    for file in sorted(entry.iterdir()):
+        checksum.update(repr((file.name, file.stat().st_size)).encode())
+        for piece in _pieces(file):
+            checksum.update(piece)
+    return checksum.hexdigest()
+
+
+def _pieces(path: Path) -> Iterator[memoryview]:
+    """A file's bytes. Each piece is overwritten by the next."""
+    room = memoryview(bytearray(_READ_BYTES))
+    with path.open("rb", buffering=0) as file:
         left = os.fstat(file.fileno()).st_size  # a device has none, and might never end
         while left and (count := file.readinto(room[:left])):
-            digest.update(room[:count])
+            yield room[:count]
             left -= count
-    return digest.digest()
 
 
 @cache

@@ -3,9 +3,11 @@
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import pytensor as pt
 from tests import onnx_models
+from tests.services.damage import flip_bit
 from tests.support import ROOT, need
 
 # The sizes are odd, so that the runtime writes most of these at offsets that suit no kernel.
@@ -141,10 +144,64 @@ def test_a_damaged_entry_is_stored_again(path, folder, damage):
     assert len(list(folder.iterdir())) == 1
 
 
-def test_an_entry_that_others_could_have_written_is_not_run(path, folder):
+@pytest.mark.parametrize("name", ["weights", "model.onnx"])
+@pytest.mark.parametrize("share", [0, 0.3, 0.7, 1])
+def test_one_wrong_bit_anywhere_in_an_entry_is_found(path, folder, name, share):
     load(path, folder)
-    next(folder.iterdir()).chmod(0o777)
-    assert load(path, folder) == "stored"
+    [file] = folder.glob(f"*/{name}")
+    flip_bit(file, share)
+    assert [load(path, folder) for _ in range(2)] == ["stored", "hit"]
+    assert len(list(folder.iterdir())) == 1
+
+
+@pytest.mark.parametrize("pattern", ["*", "*/weights", "*/model.onnx"])
+@pytest.mark.parametrize("bit", [stat.S_IWGRP, stat.S_IWOTH])
+def test_an_entry_that_others_could_have_written_is_replaced(path, folder, pattern, bit):
+    load(path, folder)
+    [opened] = folder.glob(pattern)
+    opened.chmod(opened.stat().st_mode | bit)
+    assert [load(path, folder) for _ in range(2)] == ["stored", "hit"]
+    assert not opened.exists()
+    assert len(list(folder.iterdir())) == 1
+
+
+def test_a_file_system_that_ignores_modes_gets_no_entry_and_a_reason(path, folder, monkeypatch):
+    make = Path.mkdir
+
+    def make_for_all(self, *arguments, **keywords):
+        make(self, *arguments, **keywords)
+        self.chmod(0o777)
+
+    monkeypatch.setattr(Path, "mkdir", make_for_all)
+    assert "does not let this user keep files from others" in load(path, folder)
+    assert list(folder.iterdir()) == []
+
+
+def test_overwriting_a_model_removes_its_old_entries_and_no_others(path, folder):
+    other = path.with_name("other.onnx")
+    other.write_bytes(onnx_models.model(GRAPH, **weights(2)))
+    as_bytes = [onnx_models.model(GRAPH, **weights(seed)) for seed in (3, 4)]
+    unchanged = [(other, 2), (as_bytes[0], 3), (as_bytes[1], 4)]
+    for source, seed in [(path, 0), *unchanged]:
+        load(source, folder, seed)
+    load(path, folder, options={"optimization": "none"})
+    assert len(list(folder.iterdir())) == 5
+    path.write_bytes(onnx_models.model(GRAPH, **weights(1)))
+    assert load(path, folder, 1) == "stored"
+    assert len(list(folder.iterdir())) == 4
+    assert [load(source, folder, seed) for source, seed in unchanged] == ["hit"] * 3
+
+
+def test_an_entry_with_no_hit_for_a_month_is_removed_and_the_users_files_stay(path, folder):
+    models = [onnx_models.model(GRAPH, **weights(seed)) for seed in range(3)]
+    for seed in 0, 1:
+        load(models[seed], folder, seed)
+    (notes := folder / "notes").mkdir()
+    for each in folder.iterdir():
+        os.utime(each, (time.time() - 31 * 24 * 3600,) * 2)
+    assert [load(models[seed], folder, seed) for seed in (0, 2)] == ["hit", "stored"]
+    assert [load(models[seed], folder, seed) for seed in (0, 1)] == ["hit", "stored"]
+    assert notes.exists()
 
 
 def test_an_entry_may_be_deleted_while_it_is_mapped(path, folder):

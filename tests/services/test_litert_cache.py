@@ -10,6 +10,7 @@ import pytensor as pt
 from tests.flat_models import Graph, fused_lstm, tflite
 from tests.interrupting import at_every_point
 from tests.services.converted import assert_matches_the_interpreter, converted
+from tests.services.damage import flip_bit
 from tests.support import count_open_files, need_installed, run_python
 
 need_installed("ai_edge_litert")
@@ -83,6 +84,23 @@ def test_a_changed_model_or_a_damaged_entry_costs_no_answer(folder):
     assert load(folder).metadata["cache"] == "hit"
     (folder / "dense.tflite").write_bytes(dense(-WEIGHTS))
     assert_allclose(load(folder).run({"x": X})["y"], X @ -WEIGHTS.T, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["weights", "model.tflite"])
+def test_one_wrong_bit_in_the_middle_of_an_entry_is_found(folder, name):
+    (file,) = folder.glob(f"cache/*/{name}")
+    flip_bit(file, 0.5)
+    model = load(folder)
+    assert model.metadata["cache"] == "stored"
+    assert_allclose(model.run({"x": X})["y"], X @ WEIGHTS.T, atol=1e-3)
+    assert len(list(folder.glob("cache/*"))) == 1
+
+
+def test_overwriting_a_model_removes_its_old_entry(tmp_path):
+    for sign in 1, -1:
+        (tmp_path / "dense.tflite").write_bytes(dense(sign * WEIGHTS))
+        assert_allclose(load(tmp_path).run({"x": X})["y"], X @ (sign * WEIGHTS).T, atol=1e-3)
+    assert len(list(tmp_path.glob("cache/*"))) == 1
 
 
 def test_a_disk_that_fills_while_xnnpack_writes_costs_no_answer(tmp_path):

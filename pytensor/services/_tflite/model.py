@@ -6,6 +6,7 @@ import mmap
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
 from pytensor.errors import FormatError
@@ -91,8 +92,10 @@ class Signature(NamedTuple):
 class Model:
     """It reads `data` in place, which must stay open while the tables are used."""
 
-    def __init__(self, name: str, data: Bytes, formats: Sequence[str]) -> None:
-        self.name, self.data = name, data
+    def __init__(
+        self, name: str, data: Bytes, formats: Sequence[str], path: Path | None = None
+    ) -> None:
+        self.name, self.data, self.path = name, data, path
         self.format = FORMATS.get(data[IDENTIFIER], "")
         if self.format not in formats:
             found = f"it is a .{self.format} model" if self.format else f"it starts {data[:12]!r}"
@@ -289,4 +292,4 @@ def read_model(source: ModelSource, formats: Sequence[str]) -> Iterator[Model]:
         what = "a folder" if path.is_dir() else "empty"
         raise FormatError(f"{source.name!r} is {what}, and not a .{' or .'.join(formats)} file")
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        yield Model(source.name, data, formats)
+        yield Model(source.name, data, formats, path)

@@ -5,27 +5,25 @@ Both are mapped. The pages of the first that XNNPACK has packed are never read, 
 
 from __future__ import annotations
 
-import hashlib
 import mmap
 import os
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytensor.errors import FormatError, ServiceError
+from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.services._cache import load_through_cache
 from pytensor.services._tflite.model import Model
 from pytensor.services.litert.api import library
 from pytensor.services.litert.loading import Kernels, LoadedModel, Owned, destroy, shift_offsets
 
-_MODEL, _WEIGHTS, _DIGEST = "model.tflite", "weights", "digest"
-_END_BYTES = 1 << 20  # more than XNNPACK's header at one end, and its index at the other
+_MODEL, _WEIGHTS = "model.tflite", "weights"
 _SPARE_BYTES = 64  # after the model, for kernels that read past an end
 _CHILD = f"""
 import resource, sys
@@ -57,8 +55,6 @@ def map_through_cache(
         (draft / _WEIGHTS).touch()
         if kernels.xnnpack:
             _pack_in_a_child(draft)
-        with (draft / _WEIGHTS).open("rb") as weights:
-            (draft / _DIGEST).write_bytes(_digest_of_ends(weights))
 
     def load(entry: Path) -> Mapped:
         with ExitStack() as stack:
@@ -67,22 +63,13 @@ def map_through_cache(
                 account.map_weights(entry / name)
             # It is read-only, so XNNPACK cannot build anew in a file that others have mapped.
             weights = stack.enter_context((entry / _WEIGHTS).open("rb", buffering=0))
-            if _digest_of_ends(weights) != (entry / _DIGEST).read_bytes():
-                raise FormatError("the stored weights are damaged")
-            packed = weights.fileno() if weights.tell() else None
+            packed = weights.fileno() if weights.seek(0, os.SEEK_END) else None
             loaded = stack.enter_context(closing(LoadedModel(model, _map(entry / _MODEL))))
             return Mapped(loaded, kernels._replace(weight_cache=packed), stack.pop_all())
 
-    identity = "litert", library().version, kernels.xnnpack
-    return load_through_cache(folder, [prefix, model.data], identity, write, load)
-
-
-def _digest_of_ends(weights: BinaryIO) -> bytes:
-    """XNNPACK aborts on a read-only file that it finds fault with. This leaves it at its end."""
-    size, digest = os.fstat(weights.fileno()).st_size, hashlib.sha256(weights.read(_END_BYTES))
-    weights.seek(max(weights.tell(), size - _END_BYTES))
-    digest.update(weights.read())
-    return digest.digest()
+    identity = "litert", library().version, kernels.xnnpack, prefix
+    origin = [model.path] if model.path else []
+    return load_through_cache(folder, [model.data], identity, write, load, origin)
 
 
 def _map(path: Path) -> NDArray[np.uint8]:

@@ -81,7 +81,10 @@ def create_cached_session(
     switches = sorted(item for item in os.environ.items() if item[0].startswith(("ORT_", "MLAS_")))
     identity = "onnxruntime", api.build, settings.optimization, sorted(config.items()), switches
     contents = [*stored.contents, *settings.custom_ops]
-    return load_through_cache(folder, contents, (identity, sorted(left_out)), write, load)
+    origin = [each for each in contents if isinstance(each, Path)]
+    if not isinstance(contents[0], Path):
+        origin.clear()  # other models that are given as bytes may use the same files
+    return load_through_cache(folder, contents, (identity, sorted(left_out)), write, load, origin)
 
 
 def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:
