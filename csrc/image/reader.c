@@ -21,19 +21,27 @@ static const pt_yuv_factors yuv_factors[2][2] = {
     [PT_YUV_BT709][PT_YUV_LIMITED] = YUV_FACTORS(0.2126, 0.0722, 16, 219, 224),
     [PT_YUV_BT709][PT_YUV_FULL] = YUV_FACTORS(0.2126, 0.0722, 0, 255, 255)};
 
+static bool is_grey(const uint8_t *colour) {
+  return colour[0] == colour[1] && colour[0] == colour[2];
+}
+
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
                      size_t max_width, pt_reader *out_reader) {
   const pt_colours colours = picture->source.colours;
-  const bool pads_in_colour = picture->geometry.kind != PT_REGION_WHOLE &&
-                              (spec->pad[0] != spec->pad[1] || spec->pad[0] != spec->pad[2]);
+  const bool blends = pt_recipe_blends(spec, &picture->source);
+  const bool adds_colour = (picture->geometry.kind != PT_REGION_WHOLE && !is_grey(spec->pad)) ||
+                           (blends && !is_grey(spec->background_colour));
   const bool to_grey = spec->channels == PT_CHANNELS_GREY;
   const size_t pitch = pt_row_pitch(max_width + 2);
-  *out_reader = (pt_reader){
-      &picture->source,        spec,
-      pt_row_kernels_active(), to_grey || (colours == PT_GREY && !pads_in_colour) ? 1 : 3,
-      {NULL, pitch, 3},        {NULL, pitch, 3}};
+  *out_reader = (pt_reader){.source = &picture->source,
+                            .spec = spec,
+                            .kernels = pt_row_kernels_active(),
+                            .plane_count = to_grey || (colours == PT_GREY && !adds_colour) ? 1 : 3,
+                            .yuv = {NULL, pitch, 3},
+                            .rgb = {NULL, pitch, 3}};
   if (colours >= PT_YUV_422) out_reader->yuv.data = pt_carve(carver, 3, pitch);
   if (colours != PT_GREY && to_grey) out_reader->rgb.data = pt_carve(carver, 3, pitch);
+  if (blends) out_reader->alpha = pt_carve(carver, 1, pitch);
 }
 
 /* If the components are different bytes of the same small pixels: the first of those bytes, and how
@@ -42,7 +50,7 @@ static const uint8_t *find_pixel(const pt_component *components, size_t count, i
                                  int32_t *out_offsets) {
   const ptrdiff_t stride = components->pixel_stride;
   if (stride < 1 || stride > MAX_PIXEL_BYTES) return NULL;
-  const uint8_t *starts[3];
+  const uint8_t *starts[MAX_PIXEL_BYTES];
   const uint8_t *first = starts[0] = pt_component_at(components, x, y);
   for (size_t i = 1; i < count; i++) {
     starts[i] = pt_component_at(&components[i], x, y);
@@ -63,7 +71,7 @@ static const uint8_t *find_pixel(const pt_component *components, size_t count, i
 static bool unpack_components(const pt_reader *reader, const pt_component *components, size_t count,
                               int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
   const size_t stride = (size_t)components->pixel_stride;
-  int32_t offsets[3];
+  int32_t offsets[MAX_PIXEL_BYTES];
   const uint8_t *pixels = find_pixel(components, count, x, y, offsets);
   if (!pixels || stride == 1) return false;
   uint8_t *by_byte[MAX_PIXEL_BYTES] = {0};
@@ -116,6 +124,18 @@ static void to_grey(const pt_reader *reader, uint8_t *const *rgb, size_t width, 
   reader->kernels->down(&(pt_planes){dst, 0, 1}, rows, width, &taps, 0);
 }
 
+/* Reads the colours and the alpha together, since they are usually bytes of the same pixels. */
+static void read_with_alpha(const pt_reader *reader, size_t colour_count, int32_t x, int32_t y,
+                            size_t width, uint8_t *const *rgb) {
+  pt_component components[MAX_PIXEL_BYTES];
+  uint8_t *dst[MAX_PIXEL_BYTES];
+  for (size_t i = 0; i <= colour_count; i++) {
+    components[i] = i < colour_count ? reader->source->components[i] : reader->source->alpha;
+    dst[i] = i < colour_count ? rgb[i] : reader->alpha;
+  }
+  read_components(reader, components, colour_count + 1, x, y, width, dst);
+}
+
 static void read_inside(const pt_reader *reader, int32_t x, int32_t y, size_t width,
                         const pt_planes *dst) {
   const pt_source *source = reader->source;
@@ -126,6 +146,11 @@ static void read_inside(const pt_reader *reader, int32_t x, int32_t y, size_t wi
                            into->data + (swaps ? 0 : 2 * pitch)};
   if (source->colours >= PT_YUV_422) {
     read_yuv(reader, x, y, width, rgb);
+  } else if (reader->alpha) {
+    read_with_alpha(reader, into->count, x, y, width, rgb);
+    for (size_t i = 0; i < into->count; i++)
+      reader->kernels->lay_over(into->data + i * pitch, reader->alpha, width,
+                                reader->spec->background_colour[i]);
   } else {
     read_components(reader, source->components, into->count, x, y, width, rgb);
   }
@@ -150,7 +175,7 @@ void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
 }
 
 const uint8_t *pt_reader_find_pixels(const pt_reader *reader, pt_interleaving *out_interleaving) {
-  if (reader->yuv.data || reader->rgb.data) return NULL;
+  if (reader->yuv.data || reader->rgb.data || reader->alpha) return NULL;
   const pt_component *components = reader->source->components;
   const size_t count = reader->plane_count;
   int32_t offsets[3];

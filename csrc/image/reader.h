@@ -12,6 +12,10 @@ typedef struct pt_picture {
   pt_geometry geometry;
 } pt_picture;
 
+static inline bool pt_recipe_blends(const pt_recipe_spec *spec, const pt_source *source) {
+  return source->alpha.data && spec->background != PT_BACKGROUND_NONE;
+}
+
 typedef struct pt_reader {
   const pt_source *source;
   const pt_recipe_spec *spec;
@@ -19,6 +23,7 @@ typedef struct pt_reader {
   size_t plane_count; /* 1 if every channel is the same */
   pt_planes yuv;      /* for rows on their way to RGB */
   pt_planes rgb;      /* and on their way to grey */
+  uint8_t *alpha;     /* NULL unless rows are laid over the background */
 } pt_reader;
 
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,

@@ -38,6 +38,13 @@ static pt_status check_spec(const pt_recipe_spec *spec) {
         PT_ERROR_ARGUMENT,
         "a recipe's fit (%d), filter (%d), crop_rounding (%d) or channels (%d) is unknown",
         (int)spec->fit, (int)spec->filter, (int)spec->crop_rounding, (int)spec->channels);
+  if ((unsigned)spec->background > PT_BACKGROUND_NONE)
+    return PT_FAIL(PT_ERROR_ARGUMENT, "a recipe's background (%d) is unknown",
+                   (int)spec->background);
+  const uint8_t *colour = spec->background_colour;
+  if (spec->background != PT_BACKGROUND_COLOUR && (colour[0] || colour[1] || colour[2]))
+    return PT_FAIL(PT_ERROR_ARGUMENT,
+                   "'background_colour' has a meaning only with PT_BACKGROUND_COLOUR");
   PT_TRY(check_side("height", spec->height));
   PT_TRY(check_side("width", spec->width));
   PT_TRY(check_side("short_side", spec->short_side));
@@ -71,6 +78,9 @@ pt_status pt_recipe_create(const pt_recipe_spec *spec, pt_recipe **out_recipe) {
   whole.scale = keep(recipe->values[0], whole.scale, whole.scale_count);
   whole.mean = keep(recipe->values[1], whole.mean, whole.mean_count);
   whole.std = keep(recipe->values[2], whole.std, whole.std_count);
+  uint8_t *colour = whole.background_colour;
+  if (whole.background == PT_BACKGROUND_WHITE) memset(colour, UINT8_MAX, 3);
+  if (whole.channels == PT_CHANNELS_GREY) memset(colour, colour[0], 3);
   recipe->spec = whole;
   *out_recipe = recipe;
   return PT_OK;

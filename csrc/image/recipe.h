@@ -7,7 +7,8 @@
 
 struct pt_recipe {
   atomic_size_t references;
-  pt_recipe_spec spec; /* it has passed its checks, and its arrays are `values` */
+  /* It has passed its checks, its arrays are `values`, and its `background_colour` is whole. */
+  pt_recipe_spec spec;
   double values[3][3];
   pt_workspace_shelf shelf; /* the one part that calls change */
 };

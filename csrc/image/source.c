@@ -81,7 +81,12 @@ static pt_status read_packed(const plane *only, pt_pixel_format format, pt_sourc
                   "it has %" PRId64 " channels, and a picture has 1 to 4. If its axes are not HWC, "
                   "give it a layout",
                   channel_count);
-  if (format != PT_PIXELS_BY_CHANNELS && channel_count != channel_counts[format])
+  if (format == PT_PIXELS_WITH_ALPHA && channel_count != 2 && channel_count != 4)
+    return REFUSE(PT_ERROR_SHAPE, only->tensor,
+                  "its channels number %" PRId64 ", and a picture with alpha has 2 or 4",
+                  channel_count);
+  const bool goes_by_channels = format == PT_PIXELS_BY_CHANNELS || format == PT_PIXELS_WITH_ALPHA;
+  if (!goes_by_channels && channel_count != channel_counts[format])
     return REFUSE(PT_ERROR_SHAPE, only->tensor, "its channels number %" PRId64 ", and %s has %d",
                   channel_count, format_names[format], channel_counts[format]);
 
@@ -101,6 +106,8 @@ static pt_status read_packed(const plane *only, pt_pixel_format format, pt_sourc
                                          channel_count < 3 ? 0
                                          : blue_first      ? 2 - i
                                                            : i);
+  if (goes_by_channels && channel_count % 2 == 0)
+    source->alpha = component_of(only, 0, 0, (int)channel_count - 1);
   return PT_OK;
 }
 
@@ -152,8 +159,12 @@ static pt_status read_chroma(const plane *planes, pt_pixel_format format, pt_sou
   return PT_OK;
 }
 
+static bool is_420(pt_pixel_format format) {
+  return format >= PT_PIXELS_I420 && format <= PT_PIXELS_NV21;
+}
+
 static pt_status count_planes(const pt_frame *frame, int *out_count) {
-  const int most = frame->format == PT_PIXELS_I420 ? 3 : frame->format > PT_PIXELS_I420 ? 2 : 1;
+  const int most = frame->format == PT_PIXELS_I420 ? 3 : is_420(frame->format) ? 2 : 1;
   int count = 0;
   for (int i = 0; i < 3; i++) {
     if (!frame->planes[i]) continue;
@@ -167,7 +178,7 @@ static pt_status count_planes(const pt_frame *frame, int *out_count) {
 }
 
 pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source) {
-  if ((unsigned)frame->format > PT_PIXELS_NV21 || (unsigned)frame->matrix > PT_YUV_BT709 ||
+  if ((unsigned)frame->format > PT_PIXELS_WITH_ALPHA || (unsigned)frame->matrix > PT_YUV_BT709 ||
       (unsigned)frame->range > PT_YUV_FULL)
     return PT_FAIL(PT_ERROR_ARGUMENT, "a frame's format (%d), matrix (%d) or range (%d) is unknown",
                    (int)frame->format, (int)frame->matrix, (int)frame->range);
@@ -176,8 +187,8 @@ pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source) {
   plane planes[3] = {{0}};
   for (int i = 0; i < count; i++) PT_TRY(read_plane(frame->planes[i], &planes[i]));
 
-  const bool is_420 = frame->format >= PT_PIXELS_I420;
-  const int64_t height = is_420 && count == 1 ? planes->sizes[ROWS] / 3 * 2 : planes->sizes[ROWS];
+  const bool is_stacked = is_420(frame->format) && count == 1;
+  const int64_t height = is_stacked ? planes->sizes[ROWS] / 3 * 2 : planes->sizes[ROWS];
   if (height > PT_MAX_IMAGE_SIDE || planes->sizes[COLUMNS] > PT_MAX_IMAGE_SIDE)
     return REFUSE(PT_ERROR_SHAPE, planes->tensor, "a side is past the limit of %d pixels",
                   PT_MAX_IMAGE_SIDE);
@@ -187,8 +198,25 @@ pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source) {
                             .matrix = frame->matrix,
                             .range = frame->range,
                             .components = {component_of(planes, 0, 0, 0)}};
-  if (!is_420) return read_packed(planes, frame->format, out_source);
-  return (count == 1 ? read_stacked : read_chroma)(planes, frame->format, out_source);
+  if (!is_420(frame->format)) return read_packed(planes, frame->format, out_source);
+  return (is_stacked ? read_stacked : read_chroma)(planes, frame->format, out_source);
+}
+
+/* It starts at the middle row, where a picture on a transparent ground has its subject. */
+pt_status pt_source_check_alpha(const pt_source *source) {
+  const pt_component *alpha = &source->alpha;
+  const int32_t height = alpha->odd_row_offset ? source->height : 1;
+  const int32_t width = alpha->pixel_stride ? source->width : 1;
+  for (int32_t i = 0; i < height; i++) {
+    const uint8_t *row = pt_component_at(alpha, 0, (height / 2 + i) % height);
+    for (int32_t x = 0; x < width; x++) {
+      if (row[x * alpha->pixel_stride]) return PT_OK;
+    }
+  }
+  return PT_FAIL(PT_ERROR_ARGUMENT,
+                 "this picture's alpha is 0 everywhere, so only the background would be left. If "
+                 "its last channel is unset, as a camera's or a screen's is, give a Frame with a "
+                 "format, such as RGBA or BGRA");
 }
 
 pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t *out_width) {

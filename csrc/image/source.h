@@ -28,10 +28,14 @@ typedef struct pt_source {
   pt_yuv_matrix matrix;
   pt_yuv_range range;
   pt_component components[3]; /* R, G and B, or Y, U and V; grey is in all three */
+  pt_component alpha;         /* its `data` is NULL if there is none */
 } pt_source;
 
 /* The source borrows the memory of the frame's planes. The frame is complete, as pt_read_sized
  * leaves it. */
 pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source);
+
+/* Refuses an alpha that is 0 everywhere. */
+pt_status pt_source_check_alpha(const pt_source *source);
 
 #endif

@@ -156,6 +156,12 @@ static pt_status read_frame(const pt_frame *frame, entry *out_entry) {
   return pt_source_from_frame(&out_entry->frame, &out_entry->picture.source);
 }
 
+/* Whether the frame's last channel would be used as alpha only because it is there. */
+static bool guesses_alpha(const pt_recipe_spec *spec, const entry *each) {
+  return each->frame.format == PT_PIXELS_BY_CHANNELS &&
+         pt_recipe_blends(spec, &each->picture.source);
+}
+
 static pt_status blame_entry(pt_status status, size_t index) {
   char cause[512];
   (void)snprintf(cause, sizeof cause, "%s", pt_error_message());
@@ -172,6 +178,8 @@ static pt_status plan_entries(batch *work, const pt_frame *const *frames,
       picture->source = work->entries[i - 1].picture.source;
     } else {
       status = read_frame(frames[i], &work->entries[i]);
+      if (status == PT_OK && guesses_alpha(work->spec, &work->entries[i]))
+        status = pt_source_check_alpha(&picture->source);
     }
     if (status == PT_OK)
       status = pt_geometry_make(work->spec, &picture->source, regions ? &regions[i] : NULL,

@@ -23,11 +23,15 @@ def channel_count(channels: str) -> int:
 
 def plain_fields(given: Mapping[str, Any]) -> dict[str, Any]:
     """The same fields as numbers, tuples and strings, which compare, hash and go into JSON."""
+    background = given["background"]
     return {
         **given,
         "size": _size(given["size"]),
         "short_side": _checked_side("short_side", given["short_side"]),
-        "pad": _pad(given["pad"], given["channels"]),
+        "pad": _pixel("pad", given["pad"], given["channels"]),
+        "background": (
+            None if background is None else _pixel("background", background, given["channels"])
+        ),
         **{name: _per_channel(name, given[name]) for name in NORMALISATION},
     }
 
@@ -35,12 +39,15 @@ def plain_fields(given: Mapping[str, Any]) -> dict[str, Any]:
 def create_native_recipe(fields: Mapping[str, Any]) -> CData:
     height, width = fields["size"] or (None, None)
     values = {name: np.ravel(fields[name]).tolist() for name in NORMALISATION}
+    background = fields["background"]
     spec = struct(
         "pt_recipe_spec",
         height=height,
         width=width,
         short_side=fields["short_side"],
         pad=np.broadcast_to(fields["pad"], 3).tolist(),
+        background=lib.PT_BACKGROUND_NONE if background is None else lib.PT_BACKGROUND_COLOUR,
+        background_colour=np.broadcast_to(background or 0, 3).tolist(),
         **{name: code_of_choice(name, fields[name]) for name in _WORDS},
         **{name: ffi.new("double[]", each) for name, each in values.items()},
         **{f"{name}_count": len(each) for name, each in values.items()},
@@ -83,16 +90,16 @@ def _per_channel(name: str, given: object) -> float | tuple[float, ...]:
     return numbers[0] if len(numbers) == 1 else tuple(numbers)
 
 
-def _pad(given: object, channels: str) -> int | tuple[int, ...]:
-    values = np.ravel(_per_channel("pad", given)).tolist()
+def _pixel(name: str, given: object, channels: str) -> int | tuple[int, ...]:
+    values = np.ravel(_per_channel(name, given)).tolist()
     if not all(value.is_integer() and 0 <= value <= 255 for value in values):
         raise ArgumentError(
-            f"'pad' is {given!r}, but it is a pixel before normalisation: a whole number from 0 "
+            f"{name!r} is {given!r}, but it is a pixel before normalisation: a whole number from 0 "
             "to 255"
         )
     if len(values) not in (1, channel_count(channels)):
         raise ShapeError(
-            f"'pad' has {len(values)} values. Give one number, or one per channel "
+            f"{name!r} has {len(values)} values. Give one number, or one per channel "
             f"({channel_count(channels)})"
         )
     return int(values[0]) if len(values) == 1 else tuple(map(int, values))

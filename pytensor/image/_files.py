@@ -54,6 +54,10 @@ def _optional_length(settings: Settings, key: str) -> int | None:
     return None if settings.values.get(key) is None else settings.length(key)
 
 
+def _optional_numbers(settings: Settings, key: str) -> Any:
+    return None if settings.values[key] is None else settings.numbers(key)
+
+
 def _size(settings: Settings, key: str) -> tuple[int | None, ...] | None:
     given = settings.values[key]
     if given is None:
@@ -74,6 +78,7 @@ _READERS: dict[str, Callable[[Settings, str], Any]] = {
     "scale": Settings.numbers,
     "mean": Settings.numbers,
     "std": Settings.numbers,
+    "background": _optional_numbers,
 }
 
 

@@ -100,13 +100,18 @@ class Frame:
         return f"<Frame {self.format}, {self._size[0]} high and {self._size[1]} wide{colours}>"
 
 
-def as_native_frame(source: object) -> NativeFrame:
-    """Take anything that a recipe reads."""
+def as_native_frame(source: object, with_alpha: bool) -> NativeFrame:
+    """Take anything that a recipe reads. `with_alpha` says whether the recipe uses alpha."""
     if isinstance(source, Frame):
         return source._native
     plane = fast.borrow_array(source, origins.here() if origins.tracking.holders else None)
     if plane is None and _pyav.is_video_frame(source):
         return Frame(source)._native
+    if plane is None and _pillow.is_pillow_image(source):
+        pixels = _pillow.read_pixels(source, with_alpha)
+        has_alpha = pixels.shape[2:] in ((2,), (4,))
+        format = lib.PT_PIXELS_WITH_ALPHA if has_alpha else lib.PT_PIXELS_BY_CHANNELS
+        return _native_frame((pixels,), format)
     return _native_frame((plane or _share_plane(source),), lib.PT_PIXELS_BY_CHANNELS)
 
 
@@ -119,7 +124,7 @@ def _native_frame(
 
 def _share_plane(source: object) -> Handle:
     if _pillow.is_pillow_image(source):
-        return _pillow.read_pixels(source)
+        return _pillow.read_pixels(source, with_alpha=False)
     if shared := importing.share(source):
         return shared
     if isinstance(source, list | tuple):

@@ -9,31 +9,40 @@ from pytensor.errors import DTypeError
 from pytensor.formats.pillow_memory import borrow_pixels
 from pytensor.tensors import importing
 
-# The channels to read: alpha is ignored.
-_CHANNEL_COUNTS = {"L": 1, "LA": 1, "RGB": 3, "RGBA": 3, "RGBX": 3}
+# Where each mode's channels are in Pillow's pixels, which have four bytes unless they are grey.
+_BYTES = {"L": (0,), "LA": (0, 3), "RGB": (0, 1, 2), "RGBX": (0, 1, 2), "RGBA": (0, 1, 2, 3)}
 
 
 def is_pillow_image(source: object) -> bool:
     return hasattr(source, "getbands")
 
 
-def read_pixels(image: Any) -> Handle:
-    """As [H, W] or [H, W, C]."""
+def read_pixels(image: Any, with_alpha: bool) -> Handle:
+    """As [H, W] or [H, W, C]: grey or RGB, and then alpha if that is wanted and there is any."""
     if image.mode[0] in "IF":
         raise DTypeError(
             f"this Pillow image has the mode {image.mode!r}, and a picture must have 8 bits in "
             "each channel. Scale its values to uint8 first"
         )
     image.load()
-    if image.mode not in _CHANNEL_COUNTS:
-        copies.allow(
-            None, f"a Pillow image of mode {image.mode!r} needs converting", 'Call convert("RGB").'
-        )
-        image = image.convert("RGB")
-        copies.count(3 * image.height * image.width, "a Pillow image's mode")
-    if borrowed := borrow_pixels(image, _CHANNEL_COUNTS[image.mode]):
-        return borrowed
+    is_transparent = image.has_transparency_data
+    mode = "L" if image.mode in ("L", "LA", "La") else "RGB"
+    has_alpha = with_alpha and is_transparent
+    if image.mode not in _BYTES or (has_alpha and image.mode[-1] != "A"):
+        image = _convert(image, mode + "A" * is_transparent)
+    channel_count = len(mode) + has_alpha
+    places = _BYTES[image.mode][:channel_count]
+    if borrowed := borrow_pixels(image, places[-1] + 1):
+        return borrowed.index((..., slice(None, None, 3))) if places == (0, 3) else borrowed
     copies.allow(None, "this Pillow image does not lend its memory", "Give an array.")
     copied = importing.convert(image)
     copies.count(copied.nbytes, "a Pillow image that does not lend its memory")
-    return copied
+    return copied if image.mode == "L" else copied.index((..., slice(channel_count)))
+
+
+def _convert(image: Any, mode: str) -> Any:
+    copies.allow(
+        None, f"a Pillow image of mode {image.mode!r} needs converting", f'Call convert("{mode}").'
+    )
+    copies.count(len(mode) * image.height * image.width, "a Pillow image's mode")
+    return image.convert(mode)

@@ -14,7 +14,7 @@ from pytensor._core import Handle, check, fast, ffi, lib
 from pytensor._core.calls import CData, tensor_of
 from pytensor.errors import ArgumentError, FormatError, ShapeError
 from pytensor.image import _fields
-from pytensor.image._frame import as_native_frame
+from pytensor.image._frame import NativeFrame, as_native_frame
 from pytensor.image._placement import Placement, placement_at
 from pytensor.image._regions import native_region, native_regions
 from pytensor.tensors import copying, importing, roots
@@ -51,6 +51,8 @@ class Recipe:
         scale: with `mean` and `std`, a pixel becomes `(pixel * scale - mean) / std`.
         mean: one number, or one per channel.
         std: likewise.
+        background: what a picture with alpha is laid over before it is resized, as a pixel value
+            from 0 to 255, or one per channel. It is white unless given, and None drops the alpha.
 
     Raises:
         ArgumentError: a word is unknown, or a number is not allowed.
@@ -73,6 +75,7 @@ class Recipe:
     scale: float | Sequence[float] = 1
     mean: float | Sequence[float] = 0
     std: float | Sequence[float] = 1
+    background: int | Sequence[int] | None = 255
 
     if TYPE_CHECKING:
         _native: CData = dataclasses.field(init=False)
@@ -84,7 +87,8 @@ class Recipe:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(Recipe)}
 
     def __setstate__(self, given: dict[str, Any]) -> None:
-        fields = _fields.plain_fields(given)
+        # A pickle lacks the fields that were added after it was made.
+        fields = _fields.plain_fields(_DEFAULTS | given)
         vars(self).update(fields, _native=_fields.create_native_recipe(fields))
 
     @classmethod
@@ -129,7 +133,7 @@ class Recipe:
             dst: a writable tensor, window or port, of any strides, dtype and target. Its layout
                 has H and W, and C unless the recipe is grey. Its other axes have size 1.
             src: a `Frame`, a Pillow image, a PyAV frame, or a uint8 array or tensor, which is
-                grey, grey with alpha, RGB or RGBA by its channels. Alpha is ignored.
+                grey, grey with alpha, RGB or RGBA by its channels.
             region: the part of `src` to use: a box (x0, y0, x1, y1), or four corners (x, y),
                 clockwise from the top left. What lies outside the picture is `pad`.
 
@@ -139,11 +143,12 @@ class Recipe:
         Raises:
             ShapeError: `dst` does not suit the recipe, or `src` is not the shape of a picture.
             DTypeError: `src` is not uint8.
-            ArgumentError: the region is empty, crossed or not finite.
+            ArgumentError: the region is empty, crossed or not finite, or an array's alpha is 0
+                everywhere.
             ReadOnlyError: `dst` is read-only. After any error it is unchanged.
         """
         target = _destination(dst)
-        frame, part = as_native_frame(src), native_region(region)
+        frame, part = self._read(src), native_region(region)
         placed = ffi.new(_PLACEMENTS, 1)
         self._fill(lib.pt_recipe_write, target, frame.pointer, part, placed)
         return placement_at(placed, 0)
@@ -169,7 +174,7 @@ class Recipe:
         target = _destination(dst)
         is_many = isinstance(sources, list | tuple)
         pictures: Any = sources if is_many else (sources,)
-        frames = [as_native_frame(picture) for picture in pictures]
+        frames = [self._read(picture) for picture in pictures]
         pointers = [frame.pointer for frame in frames]
         parts = ffi.NULL if regions is None else native_regions(regions)
         count = len(frames) if regions is None else len(parts)
@@ -206,13 +211,16 @@ class Recipe:
         Raises:
             Error: whatever `write` raises.
         """
-        frame, part = as_native_frame(src), native_region(region)
+        frame, part = self._read(src), native_region(region)
         size = ffi.new("int64_t[2]")
         check(lib.pt_recipe_calc_size(self._native, frame.pointer, part, size, size + 1))
         sides = {"H": size[0], "W": size[1], "C": _fields.channel_count(self.channels)}
         result = roots.allocate([sides.get(letter, 1) for letter in layout], dtype, layout)
         self._fill(lib.pt_recipe_write, result, frame.pointer, part, ffi.NULL)
         return tensor_of_handle(result)
+
+    def _read(self, source: object) -> NativeFrame:
+        return as_native_frame(source, self.background is not None)
 
     def _fill(
         self, write: Callable[..., int], dst: Handle, *arguments: object, count: int | None = None
@@ -232,6 +240,9 @@ class Recipe:
     @cached_property
     def _without_normalisation(self) -> Recipe:
         return dataclasses.replace(self, scale=1, mean=0, std=1)
+
+
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Recipe)}
 
 
 def _destination(dst: object) -> Handle:

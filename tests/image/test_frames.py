@@ -42,7 +42,7 @@ def yuv_to_rgb(y, u, v, matrix, range):
         lambda a: Frame(a[..., ::-1].copy(), "BGR"),
         lambda a: Frame(np.dstack([a, a[..., 0]]), "RGBA"),
         lambda a: Frame(np.dstack([a[..., ::-1], a[..., 0]]), "BGRA"),
-        lambda a: np.dstack([a, a[..., 0]]),
+        lambda a: np.dstack([a, a[..., 0] | 255]),
         lambda a: a[::-1, ::-1, ::-1].copy()[::-1, ::-1, ::-1],
         lambda a: a[..., ::-1].copy()[..., ::-1],
         lambda a: a.repeat(3, 1)[:, ::3],
@@ -73,7 +73,7 @@ def test_a_model_that_takes_bgr_has_its_pad_in_that_order():
 def test_grey_sources_fill_every_channel(region):
     grey, fields = PICTURE[..., 0], {"size": (50, 50), "fit": "letterbox", "pad": (1, 2, 3)}
     expected = pixels(np.dstack([grey] * 3), region, **fields)
-    for source in grey, grey[..., None], PICTURE[..., :2], Frame(grey.copy(), "GREY"):
+    for source in grey, grey[..., None], np.dstack([grey, grey | 255]), Frame(grey.copy(), "GREY"):
         np.testing.assert_array_equal(pixels(source, region, **fields), expected)
 
 

@@ -173,6 +173,8 @@ typedef struct pt_row_kernels {
   /* The planes of `src` are Y, and then U and V at half the width. */
   void (*yuv_to_rgb)(uint8_t *const *dst, const pt_planes *src, size_t width,
                      const pt_yuv_factors *factors);
+  /* Lays a plane over one level, in place, with the rounding of Pillow's alpha_composite. */
+  void (*lay_over)(uint8_t *plane, const uint8_t *alpha, size_t width, uint8_t background);
   pt_down_fn down;
   pt_down_fn down_from_sums;
   const pt_gather_kernels *gathers;

@@ -36,6 +36,11 @@ static void yuv_to_rgb(uint8_t *const *dst, const pt_planes *src, size_t width,
   }
 }
 
+static void lay_over(uint8_t *plane, const uint8_t *alpha, size_t width, uint8_t background) {
+  for (size_t x = 0; x < width; x++)
+    plane[x] = (uint8_t)((plane[x] * alpha[x] + background * (255 - alpha[x]) + 127) / 255);
+}
+
 static int32_t sum_across(const uint8_t *row, const pt_taps *taps, size_t output) {
   const uint8_t *pixels = row + taps->firsts[output];
   int32_t sum = 0;
@@ -160,8 +165,8 @@ static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) 
 static const pt_gather_kernels gathers = {
     0, across, across_to_sums, pairs_to_sums, pairs_to_pixels, sample};
 
-const pt_row_kernels pt_scalar_rows = {0,        unpack, pack, yuv_to_rgb, down, down_from_sums,
-                                       &gathers, NULL,   NULL};
+const pt_row_kernels pt_scalar_rows = {0,    unpack,         pack,     yuv_to_rgb, lay_over,
+                                       down, down_from_sums, &gathers, NULL,       NULL};
 
 static const pt_row_kernels *chosen_by_test;
 

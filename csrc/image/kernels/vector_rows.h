@@ -85,6 +85,21 @@ static VECTOR_TARGET void yuv_to_rgb(uint8_t *const *dst, const pt_planes *src, 
   }
 }
 
+/* The even bytes and then the odd ones are worked on in 16 bits, which needs no shuffle. */
+static VECTOR_TARGET void lay_over(uint8_t *plane, const uint8_t *alpha, size_t width,
+                                   uint8_t background) {
+  for (size_t x = 0; x < width; x += VECTOR_BYTES) {
+    ushorts results[2];
+    UNROLLED(i, 2) {
+      const ushorts level = (ushorts)load_ints(plane + x) >> 8 * i & 0xFF;
+      const ushorts cover = (ushorts)load_ints(alpha + x) >> 8 * i & 0xFF;
+      const ushorts sum = (level - background) * cover + (uint16_t)(255 * background + 128);
+      results[i] = (sum + (sum >> 8)) >> 8;
+    }
+    store_ints((char *)plane + x, (ints)(results[0] | results[1] << 8));
+  }
+}
+
 VECTOR_INLINE ints repeat_pair(const int16_t *weights) {
   int32_t pair = 0;
   memcpy(&pair, weights, sizeof pair);
@@ -153,6 +168,6 @@ static VECTOR_TARGET void down_from_sums(const pt_planes *dst, const uint8_t *co
   }
 }
 
-#define ROW_KERNELS VECTOR_BYTES, unpack, pack, yuv_to_rgb, down, down_from_sums
+#define ROW_KERNELS VECTOR_BYTES, unpack, pack, yuv_to_rgb, lay_over, down, down_from_sums
 
 #endif

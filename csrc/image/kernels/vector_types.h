@@ -6,6 +6,7 @@
 #include "image/kernels/kernels.h"
 
 typedef int16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t ushorts __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint8_t octets __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Joins the sums of the low and the high weights, and rounds. The parts may wrap, as the whole does

@@ -16,16 +16,19 @@ PT_BEGIN_DECLS
 #define PT_MAX_IMAGE_SIDE 65535
 
 typedef enum pt_pixel_format {
-  PT_PIXELS_BY_CHANNELS = 0, /* grey, grey with alpha, RGB or RGBA, for 1 to 4 channels */
+  /* Grey, grey with alpha, RGB or RGBA, for 1 to 4 channels. An alpha that is 0 everywhere is
+   * refused, unless the recipe drops it: cameras and screens leave that byte unset. */
+  PT_PIXELS_BY_CHANNELS = 0,
   PT_PIXELS_RGB = 1,
   PT_PIXELS_BGR = 2,
-  PT_PIXELS_RGBA = 3, /* alpha is ignored */
+  PT_PIXELS_RGBA = 3, /* in these two, the fourth byte is ignored */
   PT_PIXELS_BGRA = 4,
   PT_PIXELS_GREY = 5,
-  PT_PIXELS_YUYV = 6, /* [H, W, 2] */
-  PT_PIXELS_I420 = 7, /* [3H/2, W]; or Y [H, W], with U and V [ceil(H/2), ceil(W/2)] */
-  PT_PIXELS_NV12 = 8, /* [3H/2, W]; or Y [H, W], with UV [ceil(H/2), ceil(W/2), 2] */
-  PT_PIXELS_NV21 = 9  /* likewise, with V before U */
+  PT_PIXELS_YUYV = 6,       /* [H, W, 2] */
+  PT_PIXELS_I420 = 7,       /* [3H/2, W]; or Y [H, W], with U and V [ceil(H/2), ceil(W/2)] */
+  PT_PIXELS_NV12 = 8,       /* [3H/2, W]; or Y [H, W], with UV [ceil(H/2), ceil(W/2), 2] */
+  PT_PIXELS_NV21 = 9,       /* likewise, with V before U */
+  PT_PIXELS_WITH_ALPHA = 10 /* grey or RGB, and then an alpha that may be 0 everywhere */
 } pt_pixel_format;
 
 typedef enum pt_yuv_matrix { PT_YUV_BT601 = 0, PT_YUV_BT709 = 1 } pt_yuv_matrix;
@@ -83,8 +86,15 @@ typedef enum pt_channels {
   PT_CHANNELS_GREY = 2
 } pt_channels;
 
-/* `pad`, `scale`, `mean` and `std` are in the order of `channels`. The last three each have no
- * value, one, or one per channel, and work as in pt_tensor_copy. */
+/* What a picture with alpha is laid over, before it is resized. */
+typedef enum pt_background {
+  PT_BACKGROUND_WHITE = 0,
+  PT_BACKGROUND_COLOUR = 1, /* the recipe's `background_colour` */
+  PT_BACKGROUND_NONE = 2    /* the alpha is dropped */
+} pt_background;
+
+/* `pad`, `background_colour`, `scale`, `mean` and `std` are in the order of `channels`. The last
+ * three each have no value, one, or one per channel, and work as in pt_tensor_copy. */
 typedef struct pt_recipe_spec {
   size_t struct_size;
   int64_t height; /* of the input; 0 for whatever the destination has */
@@ -101,6 +111,8 @@ typedef struct pt_recipe_spec {
   int64_t scale_count;
   int64_t mean_count;
   int64_t std_count;
+  pt_background background;
+  uint8_t background_colour[3];
 } pt_recipe_spec;
 
 /* Where a picture went in the input. */

@@ -96,6 +96,8 @@ struct RecipeOptions {
   std::vector<double> scale; /* these three have no value, one, or one per channel */
   std::vector<double> mean;
   std::vector<double> stddev;
+  pt_background background = PT_BACKGROUND_WHITE;
+  std::array<uint8_t, 3> background_colour{};
 };
 
 /* Copies of a recipe share it, and many threads may use it at once. */
@@ -112,6 +114,8 @@ public:
     spec.crop_rounding = how.crop_rounding;
     spec.channels = how.channels;
     std::copy(how.pad.begin(), how.pad.end(), spec.pad);
+    spec.background = how.background;
+    std::copy(how.background_colour.begin(), how.background_colour.end(), spec.background_colour);
     detail::set_normalization(spec, how);
     pt_recipe *recipe = nullptr;
     check(pt_recipe_create(&spec, &recipe));
