@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -41,21 +41,32 @@ def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
     if chosen := signatures_of(meta) and choose_signature(meta, options, folder.name):
         signature = signatures_of(meta)[chosen]
         facts.inputs, facts.outputs = _declared(signature.inputs), _declared(signature.outputs)
-        # The rest of the graph saves and restores it, and serves other signatures.
-        results = [edge_of(port.value.name) for port in signature.outputs]
-        needed = Wiring(graph).upstream(results)
-        nodes = [node for node in nodes if node.name in needed]
+        nodes = nodes_for(graph, [signature])
     return _add_nodes(facts, graph, nodes)
+
+
+def nodes_for(graph: Message, signatures: Iterable[Message]) -> list[Message]:
+    """Those that they run, or all if there is none. The rest of a graph saves and restores it."""
+    results = [edge_of(port.value.name) for each in signatures for port in each.outputs]
+    needed = Wiring(graph).upstream(results)
+    return [node for node in graph.node if node.name in needed or not results]
+
+
+def with_called_nodes(graph: Message, nodes: Iterable[Message]) -> list[Message]:
+    """These nodes, and those of the functions that they call."""
+    found, uncalled = list(nodes), {each.signature.name: each for each in graph.library.function}
+    for node in found:  # which grows by the functions' nodes
+        for name in (node.op, *functions_called_by(node)):
+            if name in uncalled:
+                found += uncalled.pop(name).node_def
+    return found
 
 
 def _add_nodes(facts: Facts, graph: Message, nodes: list[Message]) -> Facts:
     """Count these nodes, and those of the functions that they call."""
-    uncounted = {each.signature.name: each for each in graph.library.function}
-    for node in nodes:  # which grows by the functions' nodes
+    nodes = with_called_nodes(graph, nodes)
+    for node in nodes:
         facts.operators[node.op] += 1
-        for name in (node.op, *functions_called_by(node)):
-            if name in uncounted:
-                nodes += uncounted.pop(name).node_def
         if node.op == "Const" and (value := as_dict(node.attr).get("value")):
             _add_weight(facts, value.tensor.dtype, value.tensor.tensor_shape)
     counted = {node.name for node in nodes}
