@@ -45,7 +45,7 @@ RECIPE = Recipe(
 class Detection(NamedTuple):
     name: str
     chance: float
-    box: tuple[float, ...]  # x0, y0, x1, y1, in the frame's pixels
+    box: tuple[float, ...]  # x0, y0, x1, y1, in the upright frame's pixels
 
 
 class Detector:
@@ -55,7 +55,7 @@ class Detector:
         self.names = class_names()
 
     def __call__(self, frame: Any) -> list[Detection]:
-        # One pass takes the decoder's YUV planes to the memory that the runtime reads.
+        # One pass takes the decoder's YUV planes, upright, to the memory that the runtime reads.
         place = RECIPE.write(self.image, frame)
         outputs = self.io.run()
 
@@ -84,7 +84,8 @@ def main(video: Path, every: int, out: Path) -> None:
                 fullest = frame, found
     if fullest is None:
         sys.exit(f"{video} has no frames")
-    draw_boxes(fullest[0].to_image(), fullest[1]).save(out)
+    upright = Recipe().apply(fullest[0], "uint8", layout="HWC")
+    draw_boxes(Image.fromarray(upright.numpy()), fullest[1]).save(out)
     print(f"{out} shows the frame with the most objects")
     print(f"{pt.memory.stats().bytes_copied} bytes of hidden copies")
 
@@ -95,9 +96,7 @@ def main(video: Path, every: int, out: Path) -> None:
 def read_frames(video: Path) -> Iterator[Any]:
     with av.open(video) as container:
         for frame in container.decode(video=0):
-            if frame.rotation:  # A phone stores its upright videos on their side.
-                yield av.VideoFrame.from_image(frame.to_image().rotate(frame.rotation, expand=True))
-            elif frame.format.name in ("yuv420p", "yuvj420p"):
+            if frame.format.name in ("yuv420p", "yuvj420p"):
                 yield frame
             else:  # Such as 10-bit video.
                 yield frame.reformat(format="rgb24")

@@ -1,4 +1,7 @@
-/* A band is some rows of one picture's content: the piece of work that a thread takes. */
+/* A band is some rows of one picture's content: the piece of work that a thread takes.
+ *
+ * Its rows run as the frame's do in memory, so those of a transposed picture are columns of the
+ * input. The result is turned upright last, since it is usually the smaller. */
 #ifndef PYTENSOR_IMAGE_BAND_H
 #define PYTENSOR_IMAGE_BAND_H
 
@@ -14,16 +17,23 @@ typedef struct pt_band {
   int32_t end;
 } pt_band;
 
-static inline void pt_band_write_row(const pt_band *band, int32_t row, const pt_planes *content) {
-  const pt_placement *placement = &band->picture->geometry.placement;
-  pt_sink_write_row(band->sink, band->entry, (int32_t)placement->top + row, placement, content);
-}
+/* Takes a band's rows in order, and hands them to the sink upright. */
+typedef struct pt_band_writer {
+  const pt_band *band;
+  bool reverses;   /* each row comes last pixel first */
+  pt_planes strip; /* the first of `strip_rows`, in which rows wait to be transposed */
+  size_t strip_rows;
+  size_t waiting;
+  ptrdiff_t *strip_offsets;
+  pt_planes upright; /* the first of a few rows, once they are turned */
+} pt_band_writer;
 
-static inline pt_lookahead pt_band_look_ahead(const pt_band *band, int32_t row, int32_t column) {
-  const pt_placement *placement = &band->picture->geometry.placement;
-  return pt_sink_look_ahead(band->sink, band->entry, placement->top + row,
-                            placement->left + column);
-}
+void pt_band_writer_carve(pt_carver *carver, const pt_band *band, size_t plane_count, bool reverses,
+                          pt_band_writer *out_writer);
+void pt_band_write_row(pt_band_writer *writer, int32_t row, const pt_planes *content);
+
+/* A lookahead with only the destination: from a column of one of the band's rows on. */
+pt_lookahead pt_band_look_ahead(const pt_band *band, int32_t row, int32_t column);
 
 /* A workspace starts with this, and a new one's is zero. It says whose tables it holds. */
 typedef struct pt_table_key {

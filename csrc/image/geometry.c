@@ -79,7 +79,9 @@ static pt_status outline_quadrilateral(const double *corners, outline *out) {
 
 static pt_status outline_region(const pt_source *source, const pt_region *region, outline *out) {
   if (!region || region->kind == PT_REGION_WHOLE) {
-    *out = (outline){PT_REGION_WHOLE, {source->width, source->height}, {1, 0, 0, 0, 1, 0, 0, 0, 1}};
+    *out = (outline){PT_REGION_WHOLE,
+                     {pt_source_upright_width(source), pt_source_upright_height(source)},
+                     {1, 0, 0, 0, 1, 0, 0, 0, 1}};
     return PT_OK;
   }
   const bool is_box = region->kind == PT_REGION_BOX;
@@ -140,6 +142,16 @@ static void invert(const double *m, double *out) {
   for (int i = 0; i < 9; i++) out[i] /= determinant;
 }
 
+/* From the upright picture's axes to the source's own. */
+static void follow_source(const pt_source *source, pt_geometry *geometry) {
+  if (source->is_transposed)
+    *geometry = (pt_geometry){geometry->kind, geometry->top, geometry->left,
+                              geometry->y,    geometry->x,   geometry->placement};
+  if (!source->is_mirrored) return;
+  geometry->left = source->width - geometry->left - geometry->x.source_size;
+  geometry->x.is_reversed = true;
+}
+
 pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
                            const pt_region *region, int32_t height, int32_t width,
                            pt_geometry *out_geometry) {
@@ -168,7 +180,8 @@ pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
                      .source_size = (int32_t)side,
                      .size = (int32_t)size,
                      .first = (int32_t)fmax(offset, 0),
-                     .count = (int32_t)fmin(size, input[axis])};
+                     .count = (int32_t)fmin(size, input[axis]),
+                     .is_upright_y = axis == Y};
     *(axis == X ? &placement->left : &placement->top) = (int64_t)fmax(-offset, 0);
 
     const double step = span / size;
@@ -180,6 +193,7 @@ pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
   placement->height = out_geometry->y.count;
   placement->width = out_geometry->x.count;
   invert(to_source, placement->to_input);
+  follow_source(source, out_geometry);
   return PT_OK;
 }
 

@@ -13,13 +13,16 @@ typedef struct pt_scaling {
   int32_t size;
   int32_t first;
   int32_t count;
+  bool is_upright_y; /* which axis it is in the upright picture */
+  bool is_reversed;  /* both the pixels and those kept lie the other way round in memory */
 } pt_scaling;
 
+/* The placement is upright, and the rest is along the source's own rows and columns. */
 typedef struct pt_geometry {
   pt_region_kind kind;
   int32_t left; /* a box's corner in the frame */
   int32_t top;
-  pt_scaling x; /* a quadrilateral needs only the placement */
+  pt_scaling x; /* a quadrilateral needs only the counts */
   pt_scaling y;
   pt_placement placement;
 } pt_geometry;

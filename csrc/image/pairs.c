@@ -11,7 +11,7 @@ void pt_pair_reader_carve(pt_carver *carver, const pt_taps *taps, pt_pair_reader
 static void split_weights(const int16_t *weights, size_t count, int8_t *restrict coarse,
                           int8_t *restrict fine) {
   for (size_t i = 0; i < count; i++) {
-    const int sixteens = weights[i] >> 4 < INT8_MAX ? weights[i] >> 4 : INT8_MAX;
+    const int sixteens = pt_coarse_weight(weights[i]);
     coarse[i] = (int8_t)sixteens;
     fine[i] = (int8_t)(weights[i] - 16 * sixteens);
   }
@@ -35,7 +35,9 @@ static bool halves(const pt_taps *taps) {
 bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
                          const pt_geometry *geometry, const pt_taps *taps) {
   const pt_source *source = reader->source;
-  if (reader->plane_count != 3 || !is_inside(source, geometry)) return false;
+  if (reader->plane_count != 3 || !is_inside(source, geometry) || taps->origin < 0 ||
+      taps->origin + (int32_t)taps->span > geometry->x.source_size)
+    return false;
   pt_interleaving interleaving;
   const uint8_t *frame = pt_reader_find_pixels(reader, &interleaving);
   if (!frame) return false;
@@ -59,6 +61,7 @@ bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
   pairs->bulk = (pt_pixel_pairs){interleaving, pairs->offsets, coarse, fine, count, halves(taps)};
   pairs->tail = (pt_pixel_pairs){interleaving,        tail, coarse + 2 * count, fine + 2 * count,
                                  taps->count - count, false};
+  pairs->is_down_first = source->is_transposed;
   pairs->row_stride = source->components->odd_row_offset;
   pairs->pixels = frame + geometry->top * pairs->row_stride + (ptrdiff_t)left * stride;
   return true;
@@ -72,12 +75,18 @@ void pt_pair_reader_sum(const pt_pair_reader *pairs, const pt_gather_kernels *ke
   if (pairs->tail.count) pt_scalar_rows.gathers->pairs_to_sums(&rest, pixels, &pairs->tail, next);
 }
 
+static pt_blend_pairs_fn blend_with(const pt_pair_reader *pairs, const pt_gather_kernels *kernels) {
+  return pairs->is_down_first ? kernels->pairs_down_first : kernels->pairs_to_pixels;
+}
+
 void pt_pair_reader_blend(const pt_pair_reader *pairs, const pt_gather_kernels *kernels,
                           int32_t row, const int16_t *weights, const pt_planes *dst,
                           const pt_lookahead *next) {
   const uint8_t *upper = pairs->pixels + row * pairs->row_stride;
-  const pt_row_pair rows = {{upper, upper + pairs->row_stride}, {weights[0], weights[1]}};
-  kernels->pairs_to_pixels(dst, &rows, &pairs->bulk, next);
+  const pt_row_pair rows = {{upper, weights[1] ? upper + pairs->row_stride : upper},
+                            {weights[0], weights[1]}};
+  blend_with(pairs, kernels)(dst, &rows, &pairs->bulk, next);
   const pt_planes rest = {dst->data + pairs->bulk.count, dst->pitch, dst->count};
-  if (pairs->tail.count) pt_scalar_rows.gathers->pairs_to_pixels(&rest, &rows, &pairs->tail, next);
+  if (pairs->tail.count)
+    blend_with(pairs, pt_scalar_rows.gathers)(&rest, &rows, &pairs->tail, next);
 }

@@ -103,12 +103,14 @@ static void read_yuv(const pt_reader *reader, int32_t x, int32_t y, size_t width
                      uint8_t *const *rgb) {
   const pt_source *source = reader->source;
   const pt_planes *yuv = &reader->yuv;
-  const int32_t early = x % 2;
-  width += (size_t)early;
+  const int32_t early = (x + source->chroma_lead[0]) % 2;
   uint8_t *const planes[3] = {yuv->data, yuv->data + yuv->pitch, yuv->data + 2 * yuv->pitch};
-  read_components(reader, source->components, 1, x - early, y, width, planes);
-  read_components(reader, source->components + 1, 2, x / 2,
-                  source->colours == PT_YUV_420 ? y / 2 : y, (width + 1) / 2, planes + 1);
+  uint8_t *const luma = planes[0] + early;
+  read_components(reader, source->components, 1, x, y, width, &luma);
+  width += (size_t)early;
+  read_components(reader, source->components + 1, 2, (x + source->chroma_lead[0]) / 2,
+                  source->colours == PT_YUV_420 ? (y + source->chroma_lead[1]) / 2 : y,
+                  (width + 1) / 2, planes + 1);
   uint8_t *const dst[3] = {rgb[0] - early, rgb[1] - early, rgb[2] - early};
   reader->kernels->yuv_to_rgb(dst, yuv, width, &yuv_factors[source->matrix][source->range]);
 }

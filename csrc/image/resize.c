@@ -1,5 +1,8 @@
 /* Resizes in two passes. The rows that the vertical one sums are made when it first asks for them,
- * and kept in a ring for as long as it may ask again. */
+ * and kept in a ring for as long as it may ask again.
+ *
+ * Rows and columns are the source's own. The first pass rounds, so a transposed picture takes the
+ * two in the opposite order, and has the same bytes as an upright one. */
 #include <string.h>
 
 #include "image/band.h"
@@ -18,11 +21,12 @@ typedef struct resizer {
   const pt_geometry *geometry;
   const tables *tables;
   pt_reader reader;
+  pt_band_writer writer;
   pt_pair_reader pairs;
   pt_lookahead next;
   bool reads_pairs;
   bool is_vertical_first;
-  bool keeps_sums;  /* the ring holds OpenCV's 16-bit sums */
+  bool keeps_sums;  /* between the passes are OpenCV's 16-bit sums */
   pt_planes wide;   /* a row before the horizontal pass */
   pt_planes narrow; /* and one after it */
   pt_planes ring;   /* the first of `tables->y.pitch` rows */
@@ -30,18 +34,26 @@ typedef struct resizer {
   const uint8_t **rows;
 } resizer;
 
-/* Pillow starts with the vertical pass where that saves much work. */
-static bool starts_vertically(pt_filter filter, const pt_geometry *geometry) {
-  const int32_t rows_lost = geometry->y.source_size - geometry->y.size;
+/* Whether the filter's library starts along the upright picture's columns. Pillow does where that
+ * saves much work. */
+static bool library_starts_vertically(pt_filter filter, const pt_scaling *x, const pt_scaling *y) {
+  const int32_t rows_lost = y->source_size - y->size;
   const bool is_pillow = filter == PT_FILTER_PILLOW_BILINEAR ||
                          filter == PT_FILTER_PILLOW_BICUBIC || filter == PT_FILTER_PILLOW_LANCZOS ||
                          filter == PT_FILTER_PILLOW_BOX;
-  return is_pillow && rows_lost > 0 && rows_lost > 2 * (geometry->x.source_size - geometry->x.size);
+  return is_pillow && rows_lost > 0 && rows_lost > 2 * (x->source_size - x->size);
+}
+
+static bool starts_vertically(pt_filter filter, const pt_geometry *geometry) {
+  if (filter == PT_FILTER_PILLOW_NEAREST || filter == PT_FILTER_OPENCV_NEAREST) return false;
+  return geometry->y.is_upright_y ? library_starts_vertically(filter, &geometry->x, &geometry->y)
+                                  : !library_starts_vertically(filter, &geometry->y, &geometry->x);
 }
 
 static bool same_scaling(const pt_scaling *a, const pt_scaling *b) {
   return a->begin == b->begin && a->end == b->end && a->source_size == b->source_size &&
-         a->size == b->size && a->first == b->first && a->count == b->count;
+         a->size == b->size && a->first == b->first && a->count == b->count &&
+         a->is_upright_y == b->is_upright_y && a->is_reversed == b->is_reversed;
 }
 
 /* Builds the tables, unless the workspace still has them. `carved` says where they go. */
@@ -51,12 +63,8 @@ static void update_tables(pt_filter filter, const tables *carved, tables *kept) 
       same_scaling(&kept->key.y, &key->y))
     return;
   *kept = *carved;
-  pt_taps_build(filter, &key->x, false, &kept->x);
-  pt_taps_build(filter, &key->y, true, &kept->y);
-}
-
-static pt_planes carve_rows(pt_carver *carver, size_t row_count, size_t plane_count, size_t pitch) {
-  return (pt_planes){pt_carve(carver, row_count, plane_count * pitch), pitch, plane_count};
+  pt_taps_build(filter, &key->x, &kept->x);
+  pt_taps_build(filter, &key->y, &kept->y);
 }
 
 /* Returns false if the carver only measures. */
@@ -73,18 +81,19 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   pt_reader_carve(carver, band->spec, band->picture, span, &self->reader);
   const size_t plane_count = self->reader.plane_count;
   /* A window is loaded whole and takes every step, even at the row's end. */
-  self->wide =
-      carve_rows(carver, 1, plane_count,
-                 pt_row_pitch(span + carved.x.pitch + PT_WIDE_WINDOW_BYTES - PT_ROW_SLACK_BYTES));
-  self->narrow = carve_rows(carver, 1, plane_count, pt_row_pitch(carved.x.count));
+  self->wide = pt_carve_rows(
+      carver, 1, plane_count,
+      pt_row_pitch(span + carved.x.pitch + PT_WIDE_WINDOW_BYTES - PT_ROW_SLACK_BYTES));
+  self->narrow = pt_carve_rows(carver, 1, plane_count, pt_row_pitch(carved.x.count));
   self->is_vertical_first = starts_vertically(filter, geometry);
   self->keeps_sums = filter == PT_FILTER_OPENCV_LINEAR;
-  self->ring = carve_rows(
+  self->ring = pt_carve_rows(
       carver, carved.y.pitch, plane_count,
       self->is_vertical_first ? self->wide.pitch : self->narrow.pitch * (self->keeps_sums ? 2 : 1));
   self->held = pt_carve(carver, carved.y.pitch, sizeof *self->held);
   self->rows = (const uint8_t **)pt_carve(carver, carved.y.pitch, sizeof *self->rows);
   if (self->keeps_sums) pt_pair_reader_carve(carver, &carved.x, &self->pairs);
+  pt_band_writer_carve(carver, band, plane_count, geometry->x.is_reversed, &self->writer);
   if (!kept) return false;
 
   update_tables(filter, &carved, kept);
@@ -92,10 +101,13 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   memset(self->held, 0xFF, carved.y.pitch * sizeof *self->held);
   /* Where pixels are only picked, OpenCV's arithmetic gives them back as they were. */
   if (kept->x.max_length == 1 && kept->y.max_length == 1) self->keeps_sums = false;
-  self->reads_pairs =
-      self->keeps_sums && pt_pair_reader_open(&self->pairs, &self->reader, geometry, &kept->x);
+  /* Summing down first keeps nothing, so rows that serve many outputs are better split once. */
+  const bool repeats_pairs = self->is_vertical_first && geometry->y.size > geometry->y.source_size;
+  self->reads_pairs = self->keeps_sums && !repeats_pairs &&
+                      pt_pair_reader_open(&self->pairs, &self->reader, geometry, &kept->x);
   if (!self->reads_pairs && !kept->windows.spread)
-    pt_windows_build(&kept->x, self->reader.kernels, &kept->windows);
+    pt_windows_build(&kept->x, self->reader.kernels, !(self->keeps_sums && self->is_vertical_first),
+                     &kept->windows);
   return true;
 }
 
@@ -107,15 +119,29 @@ static void resize_across(const resizer *self, const pt_planes *dst, const pt_pl
   kernel(dst, src, &self->tables->x, &self->tables->windows, &self->next);
 }
 
+/* Reads the span of the taps. Where they are a pixel outside the region, its edge is repeated. */
+static void read_row(const resizer *self, int32_t row, const pt_planes *dst) {
+  const pt_geometry *geometry = self->geometry;
+  const pt_taps *taps = &self->tables->x;
+  pt_reader_read(&self->reader, geometry->left + taps->origin, geometry->top + row, taps->span,
+                 dst);
+  const bool starts_early = taps->origin < 0;
+  const bool ends_late = taps->origin + (int32_t)taps->span > geometry->x.source_size;
+  for (size_t i = 0; i < dst->count && (starts_early || ends_late); i++) {
+    uint8_t *pixels = dst->data + i * dst->pitch;
+    if (starts_early) pixels[0] = pixels[1];
+    if (ends_late) pixels[taps->span - 1] = pixels[taps->span - 2];
+  }
+}
+
 static void make_row(const resizer *self, int32_t row, const pt_planes *dst) {
   if (self->reads_pairs) {
     pt_pair_reader_sum(&self->pairs, self->reader.kernels->gathers, row, dst, &self->next);
     return;
   }
-  const pt_taps *taps = &self->tables->x;
-  const bool resizes = self->keeps_sums || !(self->is_vertical_first || taps->changes_nothing);
-  pt_reader_read(&self->reader, self->geometry->left + taps->origin, self->geometry->top + row,
-                 taps->span, resizes ? &self->wide : dst);
+  const bool resizes =
+      !self->is_vertical_first && (self->keeps_sums || !self->tables->x.changes_nothing);
+  read_row(self, row, resizes ? &self->wide : dst);
   if (resizes) resize_across(self, dst, &self->wide);
 }
 
@@ -145,8 +171,7 @@ static bool has_own_pair(const resizer *self, size_t output) {
 static pt_planes fetch_row(resizer *self, int32_t row, int32_t next_row) {
   row = clamp_index(row, self->geometry->y.source_size);
   const size_t slot = (uint32_t)row % (uint32_t)self->tables->y.pitch;
-  pt_planes planes = self->ring;
-  planes.data += slot * planes.count * planes.pitch;
+  const pt_planes planes = pt_planes_at(&self->ring, slot);
   if (self->held[slot] == row) return planes;
 
   look_ahead_to(self, next_row);
@@ -162,7 +187,7 @@ static pt_planes resize_down(resizer *self, size_t output) {
   const int32_t next_first = taps->origin + taps->firsts[output + (output + 1 < taps->count)];
   const int32_t next_new = next_first > first + length ? next_first : first + length;
   if (!self->keeps_sums && pt_taps_copy_one(taps, output)) return fetch_row(self, first, next_new);
-  if (self->reads_pairs && has_own_pair(self, output)) {
+  if (self->reads_pairs && (self->is_vertical_first || has_own_pair(self, output))) {
     look_ahead_to(self, next_new);
     pt_pair_reader_blend(&self->pairs, self->reader.kernels->gathers, first,
                          &taps->low[output * taps->pitch], &self->narrow, &self->next);
@@ -173,6 +198,13 @@ static pt_planes resize_down(resizer *self, size_t output) {
     self->rows[i] = fetch_row(self, first + i, i + 1 < length ? first + i + 1 : next_new).data;
   if (length % 2) self->rows[length] = self->rows[0];
   const pt_row_kernels *kernels = self->reader.kernels;
+  if (self->keeps_sums && self->is_vertical_first) {
+    const int16_t *weights = &taps->low[output * taps->pitch];
+    const pt_row_pair pair = {{self->rows[0], self->rows[1]}, {weights[0], weights[1]}};
+    kernels->gathers->planes_down_first(&self->narrow, &pair, self->ring.pitch, &self->tables->x,
+                                        &self->tables->windows, &self->next);
+    return self->narrow;
+  }
   const pt_planes *dst = self->is_vertical_first ? &self->wide : &self->narrow;
   const size_t width = self->is_vertical_first ? self->tables->x.span : self->tables->x.count;
   (self->keeps_sums ? kernels->down_from_sums : kernels->down)(dst, self->rows, width, taps,
@@ -190,10 +222,10 @@ void pt_band_resize(const pt_band *band, pt_carver *carver) {
     self.next = pt_band_look_ahead(band, y, 0);
     self.next.src_step = src_step;
     pt_planes row = resize_down(&self, (size_t)y);
-    if (self.is_vertical_first && !self.tables->x.changes_nothing) {
+    if (self.is_vertical_first && !self.keeps_sums && !self.tables->x.changes_nothing) {
       resize_across(&self, &self.narrow, &row);
       row = self.narrow;
     }
-    pt_band_write_row(band, y, &row);
+    pt_band_write_row(&self.writer, y, &row);
   }
 }

@@ -1,6 +1,7 @@
 #include "image/sink.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/fail.h"
@@ -81,6 +82,49 @@ static void set_normalization(const pt_recipe_spec *spec, pt_copy_job *job) {
     job->step_axes[PT_NORMALIZE] = CHANNELS;
 }
 
+/* Whether these stored values, times the scale, reach from 0 to 255. One step may be missing at
+ * either end, as calibration rounds the scale. */
+static bool spans_pixels(double lowest, double highest, double scale) {
+  return (lowest - 1) * scale <= 0 && (highest + 1) * scale >= UINT8_MAX;
+}
+
+/* Without this, most of an unscaled picture would silently become the highest value. */
+static pt_status check_range(const pt_tensor *dst) {
+  const pt_dtype_traits *dtype = pt_dtype_find(pt_tensor_dtype(dst));
+  if (dtype->kind == PT_KIND_FLOAT || dtype->kind == PT_KIND_COMPLEX) return PT_OK;
+  const double value_count = dtype->kind == PT_KIND_BOOL ? 2 : ldexp(1, 8 * dtype->size_bytes);
+  const double least = dtype->kind == PT_KIND_SIGNED ? -value_count / 2 : 0;
+  const pt_quantization plain = {-1, 1, (const double[]){1}, (const int64_t[]){0}};
+  const pt_quantization *steps = pt_tensor_quantization(dst) ? pt_tensor_quantization(dst) : &plain;
+  for (int64_t i = 0; i < steps->count; i++) {
+    const double lowest = least - (double)steps->zero_points[i];
+    const double highest = lowest + value_count - 1;
+    if (!spans_pixels(lowest, highest, steps->scales[i]))
+      return REFUSE(PT_ERROR_DTYPE, dst,
+                    "it holds %g to %g, and a recipe with no scale, mean or std gives 0 to 255. "
+                    "Give those that the model was trained with, such as a scale of 1/255",
+                    lowest * steps->scales[i], highest * steps->scales[i]);
+  }
+  return PT_OK;
+}
+
+static pt_status make_job(const pt_recipe_spec *spec, const pt_tensor *dst, bool is_batch,
+                          pt_copy_job *out_job) {
+  if (pt_tensor_is_read_only(dst)) return REFUSE(PT_ERROR_READ_ONLY, dst, "%s", "it is read-only");
+  PT_TRY(find_axes(dst, is_batch, out_job));
+  PT_TRY(check_shape(spec, dst, out_job->shape));
+  set_normalization(spec, out_job);
+  return pt_job_normalizes(out_job) ? PT_OK : check_range(dst);
+}
+
+pt_status pt_recipe_check_destination(const pt_recipe *recipe, const pt_tensor *dst,
+                                      bool is_batch) {
+  PT_REQUIRE(recipe);
+  PT_REQUIRE(dst);
+  pt_copy_job job;
+  return make_job(&recipe->spec, dst, is_batch, &job);
+}
+
 static pt_sink_route choose_route(const pt_copy_job *job) {
   const int64_t size = pt_dtype_size_bytes(job->dst.dtype);
   const int64_t *strides = job->dst.strides_bytes;
@@ -116,13 +160,10 @@ static void prepare_chain(pt_sink *sink) {
 pt_status pt_sink_open(const pt_recipe_spec *spec, const pt_tensor *dst, bool is_batch,
                        pt_sink *out_sink) {
   pt_copy_job *job = &out_sink->job;
-  if (pt_tensor_is_read_only(dst)) return REFUSE(PT_ERROR_READ_ONLY, dst, "%s", "it is read-only");
-  PT_TRY(find_axes(dst, is_batch, job));
-  PT_TRY(check_shape(spec, dst, job->shape));
+  PT_TRY(make_job(spec, dst, is_batch, job));
   if (pt_tensor_device(dst).kind != PT_DEVICE_CPU)
     return REFUSE(PT_ERROR_TARGET, dst, "%s", "it is not in host memory ('cpu')");
 
-  set_normalization(spec, job);
   out_sink->entry_count = job->shape[ENTRIES];
   out_sink->height = (int32_t)job->shape[ROWS];
   out_sink->width = (int32_t)job->shape[COLUMNS];
@@ -201,22 +242,41 @@ static void pad_up_to(const pt_sink *sink, int64_t *at, int64_t end) {
   }
 }
 
-void pt_sink_write_row(const pt_sink *sink, int64_t entry, int32_t y, const pt_placement *placement,
-                       const pt_planes *content) {
+void pt_sink_write_content(const pt_sink *sink, int64_t entry, int32_t y,
+                           const pt_placement *placement, int32_t left, size_t width,
+                           const pt_planes *content) {
   int64_t at[RANK] = {[ENTRIES] = entry, [ROWS] = y};
-  if (content) {
-    pad_up_to(sink, at, placement->left);
-    write_span(sink, at, content->data, content->count > 1 ? content->pitch : 0,
-               (size_t)placement->width);
-    at[COLUMNS] += placement->width;
+  if (left == 0) pad_up_to(sink, at, placement->left);
+  at[COLUMNS] = placement->left + left;
+  write_span(sink, at, content->data, content->count > 1 ? content->pitch : 0, width);
+  at[COLUMNS] += (int64_t)width;
+  if (at[COLUMNS] == placement->left + placement->width) pad_up_to(sink, at, sink->width);
+}
+
+void pt_sink_write_padding(const pt_sink *sink, int64_t entry, int32_t y) {
+  pad_up_to(sink, (int64_t[RANK]){[ENTRIES] = entry, [ROWS] = y}, sink->width);
+}
+
+static const char *address_of(const pt_sink *sink, int64_t entry, int64_t y, int64_t x) {
+  const int64_t *strides = sink->job.dst.strides_bytes;
+  return sink->job.dst.data + entry * strides[ENTRIES] + y * strides[ROWS] + x * strides[COLUMNS];
+}
+
+void pt_sink_prefetch(const pt_sink *sink, int64_t entry, int64_t y, int64_t x, size_t width) {
+  if (sink->route == PT_SINK_GENERAL) return;
+  const int64_t *strides = sink->job.dst.strides_bytes;
+  const int64_t run_count = sink->route == PT_SINK_PLANES ? sink->job.shape[CHANNELS] : 1;
+  const int64_t run_bytes = (int64_t)width * strides[COLUMNS];
+  for (int64_t i = 0; i < run_count; i++) {
+    const char *run = address_of(sink, entry, y, x) + i * strides[CHANNELS];
+    for (int64_t at = 0; at < run_bytes; at += PT_LINE_BYTES) PT_PREFETCH(run + at);
+    PT_PREFETCH(run + run_bytes - 1);
   }
-  pad_up_to(sink, at, sink->width);
 }
 
 pt_lookahead pt_sink_look_ahead(const pt_sink *sink, int64_t entry, int64_t y, int64_t x) {
   const int64_t *strides = sink->job.dst.strides_bytes;
-  const char *row = sink->job.dst.data + entry * strides[ENTRIES] + y * strides[ROWS];
-  return (pt_lookahead){.dst = (uintptr_t)(row + x * strides[COLUMNS]),
+  return (pt_lookahead){.dst = (uintptr_t)address_of(sink, entry, y, x),
                         .dst_step = pt_lookahead_step((double)strides[COLUMNS]),
                         .dst_channel_stride = (intptr_t)strides[CHANNELS]};
 }

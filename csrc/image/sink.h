@@ -30,14 +30,22 @@ typedef struct pt_sink {
   uint8_t pad[3][PT_SINK_BLOCK_PIXELS];
 } pt_sink;
 
-/* Checks `dst` against the recipe. Unless `is_batch`, it must have one entry. */
+/* Checks `dst` against the recipe, and that it is in host memory. Unless `is_batch`, it must have
+ * one entry. */
 pt_status pt_sink_open(const pt_recipe_spec *spec, const pt_tensor *dst, bool is_batch,
                        pt_sink *out_sink);
 
-/* Writes row `y` of an entry: `content` where the placement says, and padding around it. With no
- * content, all of it is padding. */
-void pt_sink_write_row(const pt_sink *sink, int64_t entry, int32_t y, const pt_placement *placement,
-                       const pt_planes *content);
+/* Writes `width` pixels of the content into row `y` of an entry, `left` from where the placement
+ * starts it. Those at either end of the content bring the padding beyond them. */
+void pt_sink_write_content(const pt_sink *sink, int64_t entry, int32_t y,
+                           const pt_placement *placement, int32_t left, size_t width,
+                           const pt_planes *content);
+
+/* Writes a row that is all padding. */
+void pt_sink_write_padding(const pt_sink *sink, int64_t entry, int32_t y);
+
+/* A hint that `width` pixels from (x, y) on will soon be written. */
+void pt_sink_prefetch(const pt_sink *sink, int64_t entry, int64_t y, int64_t x, size_t width);
 
 /* A lookahead with only the destination: from column `x` of row `y` of an entry on. */
 pt_lookahead pt_sink_look_ahead(const pt_sink *sink, int64_t entry, int64_t y, int64_t x);

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "core/format.h"
+#include "image/orientation.h"
 
 static const char *const format_names[] = {"",     "RGB",  "BGR",  "RGBA", "BGRA",
                                            "GREY", "YUYV", "I420", "NV12", "NV21"};
@@ -182,6 +183,10 @@ pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source) {
       (unsigned)frame->range > PT_YUV_FULL)
     return PT_FAIL(PT_ERROR_ARGUMENT, "a frame's format (%d), matrix (%d) or range (%d) is unknown",
                    (int)frame->format, (int)frame->matrix, (int)frame->range);
+  if (frame->orientation < 0 || frame->orientation > PT_MAX_ORIENTATION)
+    return PT_FAIL(PT_ERROR_ARGUMENT,
+                   "a frame's orientation is %" PRId64 ", but must be one of EXIF's, 1 to 8",
+                   frame->orientation);
   int count = 0;
   PT_TRY(count_planes(frame, &count));
   plane planes[3] = {{0}};
@@ -198,8 +203,13 @@ pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source) {
                             .matrix = frame->matrix,
                             .range = frame->range,
                             .components = {component_of(planes, 0, 0, 0)}};
-  if (!is_420(frame->format)) return read_packed(planes, frame->format, out_source);
-  return (is_stacked ? read_stacked : read_chroma)(planes, frame->format, out_source);
+  if (is_420(frame->format)) {
+    PT_TRY((is_stacked ? read_stacked : read_chroma)(planes, frame->format, out_source));
+  } else {
+    PT_TRY(read_packed(planes, frame->format, out_source));
+  }
+  pt_source_orient(out_source, (int)frame->orientation);
+  return PT_OK;
 }
 
 /* It starts at the middle row, where a picture on a transparent ground has its subject. */
@@ -227,7 +237,7 @@ pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t
   pt_source source;
   PT_TRY(pt_read_sized(frame, "pt_frame", sizeof whole, &whole));
   PT_TRY(pt_source_from_frame(&whole, &source));
-  *out_height = source.height;
-  *out_width = source.width;
+  *out_height = pt_source_upright_height(&source);
+  *out_width = pt_source_upright_width(&source);
   return PT_OK;
 }

@@ -21,6 +21,7 @@ static inline const uint8_t *pt_component_at(const pt_component *component, int3
 
 typedef enum pt_colours { PT_GREY, PT_RGB, PT_YUV_422, PT_YUV_420 } pt_colours;
 
+/* All of it is as the pixels lie in memory, but for the last two fields. */
 typedef struct pt_source {
   int32_t height;
   int32_t width;
@@ -29,7 +30,18 @@ typedef struct pt_source {
   pt_yuv_range range;
   pt_component components[3]; /* R, G and B, or Y, U and V; grey is in all three */
   pt_component alpha;         /* its `data` is NULL if there is none */
+  int32_t chroma_lead[2]; /* for x and y: 1 if the first pixel shares its chroma with no other */
+  bool is_mirrored;       /* for the upright picture, each row is reversed */
+  bool is_transposed;     /* and then the rows become columns */
 } pt_source;
+
+static inline int32_t pt_source_upright_height(const pt_source *source) {
+  return source->is_transposed ? source->width : source->height;
+}
+
+static inline int32_t pt_source_upright_width(const pt_source *source) {
+  return source->is_transposed ? source->height : source->width;
+}
 
 /* The source borrows the memory of the frame's planes. The frame is complete, as pt_read_sized
  * leaves it. */

@@ -133,8 +133,8 @@ static int16_t to_opencv_weight(float weight) {
 }
 
 /* Past the top or the bottom, both taps are kept, as each product is truncated by itself. The
- * caller clamps their rows. */
-static void build_opencv_linear(const pt_scaling *scaling, bool is_vertical, pt_taps *taps) {
+ * caller repeats the edge for them. */
+static void build_opencv_linear(const pt_scaling *scaling, pt_taps *taps) {
   const double step = opencv_step_of(scaling);
   const int32_t last = scaling->source_size - 1;
   for (size_t i = 0; i < taps->count; i++) {
@@ -143,7 +143,7 @@ static void build_opencv_linear(const pt_scaling *scaling, bool is_vertical, pt_
     const int32_t pixel = (int32_t)position - (position < 0);
     const float fraction = position - (float)pixel;
     const int16_t weights[2] = {to_opencv_weight(1 - fraction), to_opencv_weight(fraction)};
-    if (!weights[0] || !weights[1] || (!is_vertical && (pixel < 0 || pixel >= last))) {
+    if (!weights[0] || !weights[1] || (!scaling->is_upright_y && (pixel < 0 || pixel >= last))) {
       set_single(taps, i, clamp(pixel + !weights[0], 0, last));
     } else {
       taps->firsts[i] = pixel;
@@ -170,8 +170,41 @@ void pt_taps_carve(pt_carver *carver, pt_filter filter, const pt_scaling *scalin
 }
 
 size_t pt_taps_max_span(const pt_taps *taps, const pt_scaling *scaling) {
-  return (size_t)fmin(scaling->source_size,
+  return (size_t)fmin(scaling->source_size + 2,
                       step_of(scaling) * (double)taps->count + (double)taps->pitch + 2);
+}
+
+static void reverse_weights(int16_t *weights, size_t count) {
+  for (size_t i = 0; i < count / 2; i++) {
+    const int16_t weight = weights[i];
+    weights[i] = weights[count - 1 - i];
+    weights[count - 1 - i] = weight;
+  }
+}
+
+/* Reverses the outputs, and the weights of each. The `lengths` are in the new order already. */
+static void reverse_table(const pt_taps *taps, int16_t *weights) {
+  reverse_weights(weights, taps->count * taps->pitch);
+  for (size_t i = 0; i < taps->count; i++, weights += taps->pitch) {
+    const size_t length = (size_t)taps->lengths[i];
+    memmove(weights, weights + taps->pitch - length, length * sizeof *weights);
+    memset(weights + length, 0, (taps->pitch - length) * sizeof *weights);
+  }
+}
+
+/* Makes the table give the same outputs, last first, from pixels that lie last first. */
+static void reverse(int32_t source_size, pt_taps *taps) {
+  for (size_t i = 0; i < (taps->count + 1) / 2; i++) {
+    const size_t other = taps->count - 1 - i;
+    const reach early = {taps->firsts[i], taps->lengths[i]};
+    const reach late = {taps->firsts[other], taps->lengths[other]};
+    taps->firsts[i] = source_size - late.first - late.length;
+    taps->lengths[i] = late.length;
+    taps->firsts[other] = source_size - early.first - early.length;
+    taps->lengths[other] = early.length;
+  }
+  reverse_table(taps, taps->low);
+  if (taps->high) reverse_table(taps, taps->high);
 }
 
 /* Makes the firsts count from the lowest, and notes what the table comes to. */
@@ -196,7 +229,7 @@ static void summarise(pt_taps *taps) {
     taps->changes_nothing = pt_taps_copy_one(taps, i);
 }
 
-void pt_taps_build(pt_filter filter, const pt_scaling *scaling, bool is_vertical, pt_taps *taps) {
+void pt_taps_build(pt_filter filter, const pt_scaling *scaling, pt_taps *taps) {
   memset(taps->low, 0, taps->count * taps->pitch * sizeof(int16_t));
   if (taps->high) memset(taps->high, 0, taps->count * taps->pitch * sizeof(int16_t));
   taps->bits = OPENCV_BITS;
@@ -208,10 +241,11 @@ void pt_taps_build(pt_filter filter, const pt_scaling *scaling, bool is_vertical
     build_opencv_nearest(scaling, taps);
     break;
   case PT_FILTER_OPENCV_LINEAR:
-    build_opencv_linear(scaling, is_vertical, taps);
+    build_opencv_linear(scaling, taps);
     break;
   default:
     build_antialiased(filter, scaling, taps);
   }
+  if (scaling->is_reversed) reverse(scaling->source_size, taps);
   summarise(taps);
 }

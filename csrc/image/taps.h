@@ -13,6 +13,6 @@ void pt_taps_carve(pt_carver *carver, pt_filter filter, const pt_scaling *scalin
 /* The most source pixels that the table can span. */
 size_t pt_taps_max_span(const pt_taps *taps, const pt_scaling *scaling);
 
-void pt_taps_build(pt_filter filter, const pt_scaling *scaling, bool is_vertical, pt_taps *taps);
+void pt_taps_build(pt_filter filter, const pt_scaling *scaling, pt_taps *taps);
 
 #endif

@@ -2,7 +2,10 @@
  *
  * A tile whose pixels are inside the frame, in a form that the kernel reads, is sampled where they
  * lie. For any other, the reader first puts its bounding box into a patch, with padding, colour
- * conversion and all. A tile whose box is too large for the patch is halved. */
+ * conversion and all. A tile whose box is too large for the patch is halved.
+ *
+ * Rows and columns are the source's own, but positions along a mirrored row count from its end. So
+ * they are the very numbers that the upright picture would have. */
 #include <math.h>
 #include <string.h>
 
@@ -25,6 +28,7 @@ static int32_t extent(const box *area, int axis) {
 typedef struct warper {
   const pt_band *band;
   pt_reader reader;
+  pt_band_writer writer;
   double matrix[3][3]; /* from an output's indices to the position of its first tap */
   pt_planes rows;      /* the first of TILE_ROWS */
   int32_t first_row;
@@ -35,11 +39,12 @@ typedef struct warper {
 } warper;
 
 static void set_matrix(const pt_placement *placement, warper *self) {
+  const int swaps = self->reader.source->is_transposed;
   for (int row = X; row <= DEPTH; row++) {
     const double *from = placement->to_source + (ptrdiff_t)3 * row;
-    double *to = self->matrix[row];
-    to[0] = from[0];
-    to[1] = from[1];
+    double *to = self->matrix[row == DEPTH ? row : row ^ swaps];
+    to[swaps] = from[0];
+    to[!swaps] = from[1];
     to[2] = from[2] + from[0] * ((double)placement->left + 0.5) +
             from[1] * ((double)placement->top + 0.5);
   }
@@ -120,9 +125,26 @@ static bool use_patch(const warper *self, const box *taps, pt_sampling *line) {
   return true;
 }
 
+/* Points the line at the taps' pixels. False if they are too many for the patch. */
+static bool find_pixels(const warper *self, const box *taps, pt_sampling *line) {
+  const pt_source *source = self->reader.source;
+  box stored = *taps;
+  if (source->is_mirrored) {
+    stored.begin[X] = source->width - taps->end[X];
+    stored.end[X] = source->width - taps->begin[X];
+  }
+  if (!use_frame(self, &stored, line) && !use_patch(self, &stored, line)) return false;
+  if (!source->is_mirrored) return true;
+  pt_interleaving *pixels = &line->interleaving;
+  line->pixels += (ptrdiff_t)(extent(taps, X) - 2) * pixels->pixel_stride;
+  for (int i = 0; i < 3; i++) pixels->channel_offsets[i] += pixels->pixel_stride;
+  pixels->pixel_stride = -pixels->pixel_stride;
+  return true;
+}
+
 static pt_planes row_at(const warper *self, int32_t x, int32_t y) {
-  pt_planes row = self->rows;
-  row.data += (size_t)(y - self->first_row) * row.count * row.pitch + (size_t)x;
+  pt_planes row = pt_planes_at(&self->rows, (size_t)(y - self->first_row));
+  row.data += x;
   return row;
 }
 
@@ -141,8 +163,8 @@ static uintptr_t later_pixels(const warper *self, const box *tile, const pt_samp
 /* NOLINTNEXTLINE(misc-no-recursion): a side is halved at most 16 times */
 static void sample_tile(const warper *self, const box *tile) {
   const box taps = find_taps(self, tile);
-  pt_sampling line = {.first = tile->begin[X]};
-  if (!use_frame(self, &taps, &line) && !use_patch(self, &taps, &line)) {
+  pt_sampling line = {.first = tile->begin[X], .is_transposed = self->reader.source->is_transposed};
+  if (!find_pixels(self, &taps, &line)) {
     const int axis = extent(tile, X) >= extent(tile, Y) ? X : Y;
     box halves[2] = {*tile, *tile};
     halves[0].end[axis] = halves[1].begin[axis] = tile->begin[axis] + extent(tile, axis) / 2;
@@ -159,7 +181,8 @@ static void sample_tile(const warper *self, const box *tile) {
     line.next = pt_band_look_ahead(self->band, y, tile->begin[X]);
     line.next.src = later;
     for (int i = X; i <= DEPTH; i++) {
-      line.starts[i] = self->matrix[i][1] * y + self->matrix[i][2];
+      line.shifts[i] = self->matrix[i][1] * y;
+      line.starts[i] = self->matrix[i][2] + (line.is_transposed ? 0 : line.shifts[i]);
       line.steps[i] = self->matrix[i][0];
     }
     const pt_planes dst = row_at(self, tile->begin[X], y);
@@ -168,28 +191,29 @@ static void sample_tile(const warper *self, const box *tile) {
 }
 
 void pt_band_warp(const pt_band *band, pt_carver *carver) {
-  const pt_placement *placement = &band->picture->geometry.placement;
+  const pt_geometry *geometry = &band->picture->geometry;
   pt_table_key *key = pt_carve(carver, 1, sizeof *key);
   warper self = {.band = band};
   pt_reader_carve(carver, band->spec, band->picture, MAX_PATCH_WIDTH, &self.reader);
   const size_t plane_count = self.reader.plane_count;
-  const size_t pitch = pt_row_pitch((size_t)placement->width);
-  self.rows = (pt_planes){pt_carve(carver, TILE_ROWS * plane_count, pitch), pitch, plane_count};
+  self.rows =
+      pt_carve_rows(carver, TILE_ROWS, plane_count, pt_row_pitch((size_t)geometry->x.count));
   const size_t patch_pitch = pt_row_pitch(MAX_PATCH_WIDTH);
   self.patch_row = (pt_planes){pt_carve(carver, 3, patch_pitch), patch_pitch, plane_count};
   self.patch = pt_carve(carver, PATCH_PIXELS, plane_count);
+  pt_band_writer_carve(carver, band, plane_count, false, &self.writer);
   if (!key) return;
 
   key->kernels = NULL;
   self.pixels = pt_reader_find_pixels(&self.reader, &self.interleaving);
-  set_matrix(placement, &self);
+  set_matrix(&geometry->placement, &self);
   for (self.first_row = band->begin; self.first_row < band->end; self.first_row += TILE_ROWS) {
     const int32_t end =
         band->end - self.first_row < TILE_ROWS ? band->end : self.first_row + TILE_ROWS;
-    sample_tile(&self, &(box){{0, self.first_row}, {(int32_t)placement->width, end}});
+    sample_tile(&self, &(box){{0, self.first_row}, {geometry->x.count, end}});
     for (int32_t y = self.first_row; y < end; y++) {
       const pt_planes row = row_at(&self, 0, y);
-      pt_band_write_row(band, y, &row);
+      pt_band_write_row(&self.writer, y, &row);
     }
   }
 }

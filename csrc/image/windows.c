@@ -124,9 +124,10 @@ static bool build_wide(const pt_taps *taps, pt_windows *windows) {
   return true;
 }
 
-void pt_windows_build(const pt_taps *taps, const pt_row_kernels *kernels, pt_windows *windows) {
+void pt_windows_build(const pt_taps *taps, const pt_row_kernels *kernels, bool may_be_wide,
+                      pt_windows *windows) {
   const size_t lane_count = kernels->gathers->lane_count;
-  windows->are_wide = kernels->across_wide && build_wide(taps, windows);
+  windows->are_wide = may_be_wide && kernels->across_wide && build_wide(taps, windows);
   if (!lane_count || windows->are_wide || build_with_spread(taps, lane_count, 1, windows)) return;
   if (!build_with_spread(taps, lane_count, 2, windows))
     (void)build_with_spread(taps, lane_count, PAIRS, windows);

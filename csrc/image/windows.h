@@ -7,6 +7,7 @@
 
 void pt_windows_carve(pt_carver *carver, const pt_taps *taps, size_t lane_count,
                       pt_windows *out_windows);
-void pt_windows_build(const pt_taps *taps, const pt_row_kernels *kernels, pt_windows *windows);
+void pt_windows_build(const pt_taps *taps, const pt_row_kernels *kernels, bool may_be_wide,
+                      pt_windows *windows);
 
 #endif

@@ -55,15 +55,15 @@ static void write_band(const batch *work, size_t index, char *block) {
                         picture,
                         &work->sink,
                         (int64_t)which,
-                        share_of(placement->height, part, work->band_count),
-                        share_of(placement->height, part + 1, work->band_count)};
+                        share_of(picture->geometry.y.count, part, work->band_count),
+                        share_of(picture->geometry.y.count, part + 1, work->band_count)};
   run_band(&band, &(pt_carver){block, 0});
 
   const int64_t padding = work->sink.height - placement->height;
   const int32_t end = share_of(padding, part + 1, work->band_count);
   for (int32_t i = share_of(padding, part, work->band_count); i < end; i++) {
     const int32_t y = i < placement->top ? i : i + (int32_t)placement->height;
-    pt_sink_write_row(&work->sink, band.entry, y, placement, NULL);
+    pt_sink_write_padding(&work->sink, band.entry, y);
   }
 }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 from pytensor._core import lib
 from pytensor.errors import ArgumentError
 
@@ -23,6 +25,19 @@ CHOICES = {
     "matrix": _codes("PT_YUV_", "bt601 bt709"),
     "range": _codes("PT_YUV_", "limited full"),
 }
+
+
+class Coding(NamedTuple):
+    """What is said of a frame's bytes, by its caller or by itself. None is not said."""
+
+    format: str | None = None
+    matrix: str | None = None
+    range: str | None = None
+    orientation: int | None = None
+
+    def or_else(self, other: Coding) -> Coding:
+        pairs: Any = zip(self, other, strict=True)
+        return Coding._make([second if first is None else first for first, second in pairs])
 
 
 def code_of_choice(argument: str, word: object) -> int:

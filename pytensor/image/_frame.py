@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from operator import index
+from typing import Any, NamedTuple, NoReturn
 
 from pytensor._core import Handle, check, fast, ffi, lib, origins
 from pytensor._core.calls import CData, tensor_of
 from pytensor.errors import ArgumentError, DTypeError
 from pytensor.image import _pillow, _pyav
-from pytensor.image._choices import code_of_choice
+from pytensor.image._choices import Coding, code_of_choice
 from pytensor.tensors import importing
 
 _FRAME = ffi.typeof("pt_frame *")
 _FRAME_BYTES = ffi.sizeof("pt_frame")
 _MAX_PLANES = 3
+_DEFAULT_CODING = Coding("RGB", "bt601", "limited", 1)
 
 
 class NativeFrame(NamedTuple):
@@ -25,20 +27,26 @@ class NativeFrame(NamedTuple):
 
 
 class Frame:
-    """A picture in memory, with the format that its bytes are in.
+    """A picture in memory, with the format that its bytes are in, and which way is up.
 
     It borrows the memory and copies nothing, so one Frame serves a buffer that a camera refills.
+    Any alpha is ignored, since cameras and screens leave that byte unset.
 
     Args:
         data: a uint8 array or tensor, with any strides. For I420, NV12 and NV21 it is one array
             of 3H/2 rows, or a tuple of planes: `(y, u, v)`, or `(y, uv)` where `uv` has a last
-            axis of 2. A PyAV video frame needs no other argument.
-        format: "RGB", "BGR", "RGBA", "BGRA", "GREY", "YUYV", "I420", "NV12" or "NV21".
-        matrix: for YUV, "bt601" or "bt709".
-        range: for YUV, "limited" (luma from 16 to 235) or "full".
+            axis of 2. It may also be a PyAV video frame, a Pillow image or a Frame. What those say
+            of themselves stands for each argument that is not given.
+        format: "RGB", which is the default, "BGR", "RGBA", "BGRA", "GREY", "YUYV", "I420", "NV12"
+            or "NV21".
+        matrix: for YUV, "bt601", which is the default, or "bt709".
+        range: for YUV, "limited" (luma from 16 to 235), which is the default, or "full".
+        orientation: one of EXIF's numbers, 1 to 8. The default, 1, is as it is stored, and 6 has
+            to be turned a quarter clockwise. Sizes, regions and placements are upright.
 
     Raises:
-        ArgumentError: a format, matrix or range is unknown, or the planes are too many or too few.
+        ArgumentError: a format, matrix, range or orientation is unknown, or the planes are too
+            many or too few.
         DTypeError: the data is not uint8.
         ShapeError: a plane is empty, does not suit the format, or has a side past 65,535.
 
@@ -46,26 +54,31 @@ class Frame:
         >>> import numpy as np
         >>> Frame(np.zeros((720, 640), np.uint8), "NV12")
         <Frame NV12, 480 high and 640 wide, bt601 limited>
+        >>> Frame(np.zeros((480, 640, 3), np.uint8), "BGR", orientation=6).size
+        (640, 480)
     """
 
     __slots__ = ("_coding", "_native", "_size")
 
     def __init__(
-        self, data: object, format: str = "RGB", *, matrix: str = "bt601", range: str = "limited"
+        self,
+        data: object,
+        format: str | None = None,
+        *,
+        matrix: str | None = None,
+        range: str | None = None,
+        orientation: int | None = None,
     ) -> None:
-        if _pyav.is_video_frame(data):
-            data, *own = _pyav.read_planes(data)
-            _refuse_other_coding((format, matrix, range), own)
-            format, matrix, range = own
-        planes = data if isinstance(data, tuple | list) else (data,)
+        planes, coding = _take_apart(data, Coding(format, matrix, range, orientation))
         if len(planes) > _MAX_PLANES:
             raise ArgumentError(f"a frame is one array, or 2 or 3 planes, not {len(planes)}")
-        self._coding = format, matrix, range
+        self._coding = coding = coding.or_else(_DEFAULT_CODING)
         self._native = _native_frame(
-            [_share_plane(plane).clone() for plane in planes],
-            code_of_choice("format", format),
-            code_of_choice("matrix", matrix),
-            code_of_choice("range", range),
+            [plane.clone() for plane in planes],
+            code_of_choice("format", coding.format),
+            code_of_choice("matrix", coding.matrix),
+            code_of_choice("range", coding.range),
+            _checked_orientation(coding.orientation),
         )
         size = ffi.new("int64_t[2]")
         check(lib.pt_frame_calc_size(self._native.pointer, size, size + 1))
@@ -73,23 +86,28 @@ class Frame:
 
     @property
     def size(self) -> tuple[int, int]:
-        """The picture's (height, width), in pixels."""
+        """The upright picture's (height, width), in pixels."""
         return self._size
 
     @property
     def format(self) -> str:
         """How the pixels are stored, such as "NV12"."""
-        return self._coding[0]
+        return str(self._coding.format)
 
     @property
     def matrix(self) -> str:
         """The standard by which YUV becomes RGB: "bt601" or "bt709"."""
-        return self._coding[1]
+        return str(self._coding.matrix)
 
     @property
     def range(self) -> str:
         """The values that YUV uses: "limited" or "full"."""
-        return self._coding[2]
+        return str(self._coding.range)
+
+    @property
+    def orientation(self) -> int:
+        """Which way is up, by EXIF's numbers: 1 is as it is stored."""
+        return int(self._native.pointer.orientation)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Frame only borrows its memory, and cannot be pickled: send its arrays")
@@ -97,7 +115,9 @@ class Frame:
     def __repr__(self) -> str:
         is_yuv = self._native.pointer.format >= lib.PT_PIXELS_YUYV
         colours = f", {self.matrix} {self.range}" if is_yuv else ""
-        return f"<Frame {self.format}, {self._size[0]} high and {self._size[1]} wide{colours}>"
+        turn = f", orientation {self.orientation}" if self.orientation > 1 else ""
+        height, width = self._size
+        return f"<Frame {self.format}, {height} high and {width} wide{colours}{turn}>"
 
 
 def as_native_frame(source: object, with_alpha: bool) -> NativeFrame:
@@ -111,15 +131,39 @@ def as_native_frame(source: object, with_alpha: bool) -> NativeFrame:
         pixels = _pillow.read_pixels(source, with_alpha)
         has_alpha = pixels.shape[2:] in ((2,), (4,))
         format = lib.PT_PIXELS_WITH_ALPHA if has_alpha else lib.PT_PIXELS_BY_CHANNELS
-        return _native_frame((pixels,), format)
+        return _native_frame((pixels,), format, orientation=_pillow.read_orientation(source))
     return _native_frame((plane or _share_plane(source),), lib.PT_PIXELS_BY_CHANNELS)
 
 
 def _native_frame(
-    planes: Sequence[Handle], format: int, matrix: int = 0, range: int = 0
+    planes: Sequence[Handle], format: int, matrix: int = 0, range: int = 0, orientation: int = 1
 ) -> NativeFrame:
     pointers = [tensor_of(plane) for plane in planes]
-    return NativeFrame(ffi.new(_FRAME, (_FRAME_BYTES, pointers, format, matrix, range)), planes)
+    fields = _FRAME_BYTES, pointers, format, matrix, range, orientation
+    return NativeFrame(ffi.new(_FRAME, fields), planes)
+
+
+def _take_apart(data: object, given: Coding) -> tuple[Sequence[Handle], Coding]:
+    """The planes, and the caller's word, with the source's own where the caller says nothing."""
+    if isinstance(data, Frame):
+        return data._native.planes, given.or_else(data._coding)
+    if _pillow.is_pillow_image(data):
+        pixels = _pillow.read_pixels(data, with_alpha=given.format in ("RGBA", "BGRA"))
+        format = "RGB" if pixels.shape[2:] == (3,) else "GREY"
+        return (pixels,), given.or_else(Coding(format, orientation=_pillow.read_orientation(data)))
+    if _pyav.is_video_frame(data):
+        data, given = _pyav.read_planes(data, given)
+    planes = data if isinstance(data, tuple | list) else (data,)
+    return [_share_plane(plane) for plane in planes], given
+
+
+def _checked_orientation(given: Any) -> int:
+    if isinstance(given, bool) or not (hasattr(given, "__index__") and 1 <= index(given) <= 8):
+        raise ArgumentError(
+            f"'orientation' is {given!r}, but must be one of EXIF's numbers, 1 to 8. A picture "
+            "that has to be turned 90, 180 or 270 degrees clockwise is 6, 3 or 8"
+        )
+    return index(given)
 
 
 def _share_plane(source: object) -> Handle:
@@ -134,12 +178,3 @@ def _share_plane(source: object) -> Handle:
     else:
         hint = "Give a uint8 array or tensor, a Frame, a Pillow image or a PyAV frame"
     raise DTypeError(f"cannot read a picture: {importing.why_not_shared(source)}. {hint}")
-
-
-def _refuse_other_coding(given: Sequence[str], own: Sequence[str]) -> None:
-    for word, default, true in zip(given, ("RGB", "bt601", "limited"), own, strict=True):
-        if word not in (default, true):
-            raise ArgumentError(
-                f"this video frame says that it is {true!r}, not {word!r}. If it is wrong, set its "
-                "colorspace or color_range"
-            )

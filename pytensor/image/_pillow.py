@@ -9,6 +9,7 @@ from pytensor.errors import DTypeError
 from pytensor.formats.pillow_memory import borrow_pixels
 from pytensor.tensors import importing
 
+_ORIENTATION_TAG = 0x0112
 # Where each mode's channels are in Pillow's pixels, which have four bytes unless they are grey.
 _BYTES = {"L": (0,), "LA": (0, 3), "RGB": (0, 1, 2), "RGBX": (0, 1, 2), "RGBA": (0, 1, 2, 3)}
 
@@ -38,6 +39,15 @@ def read_pixels(image: Any, with_alpha: bool) -> Handle:
     copied = importing.convert(image)
     copies.count(copied.nbytes, "a Pillow image that does not lend its memory")
     return copied if image.mode == "L" else copied.index((..., slice(channel_count)))
+
+
+def read_orientation(image: Any) -> int:
+    """By EXIF's numbers. The image is loaded, which turns a TIFF and drops its tag."""
+    try:
+        orientation = image.getexif().get(_ORIENTATION_TAG)
+    except Exception:  # the pixels are sound, and viewers show such a file as it is stored
+        return 1
+    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def _convert(image: Any, mode: str) -> Any:

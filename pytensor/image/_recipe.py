@@ -133,7 +133,8 @@ class Recipe:
             dst: a writable tensor, window or port, of any strides, dtype and target. Its layout
                 has H and W, and C unless the recipe is grey. Its other axes have size 1.
             src: a `Frame`, a Pillow image, a PyAV frame, or a uint8 array or tensor, which is
-                grey, grey with alpha, RGB or RGBA by its channels.
+                grey, grey with alpha, RGB or RGBA by its channels. One that says which way is up
+                is read upright, and one with alpha is laid over `background`.
             region: the part of `src` to use: a box (x0, y0, x1, y1), or four corners (x, y),
                 clockwise from the top left. What lies outside the picture is `pad`.
 
@@ -142,7 +143,8 @@ class Recipe:
 
         Raises:
             ShapeError: `dst` does not suit the recipe, or `src` is not the shape of a picture.
-            DTypeError: `src` is not uint8.
+            DTypeError: `src` is not uint8, or the recipe is unscaled and `dst` cannot hold 0 to
+                255.
             ArgumentError: the region is empty, crossed or not finite, or an array's alpha is 0
                 everywhere.
             ReadOnlyError: `dst` is read-only. After any error it is unchanged.
@@ -229,6 +231,7 @@ class Recipe:
         if dst.on_host:
             check(write(self._native, tensor_of(dst), *arguments))
             return
+        check(lib.pt_recipe_check_destination(self._native, tensor_of(dst), count is not None))
         # Pixels cross to a device as bytes, and are normalised there.
         pixels = roots.allocate(dst.shape, np.uint8, dst.layout)
         check(write(self._without_normalisation._native, tensor_of(pixels), *arguments))

@@ -177,6 +177,20 @@ def test_a_pyav_frame_has_its_own_matrix_and_range():
         pixels(video_frame("yuv420p10le")[0])
 
 
+@pytest.mark.parametrize(("colorspace", "color_range"), [(2, 0), (1, 2), (5, 1), (9, 1)])
+@pytest.mark.parametrize("matrix", ["bt601", "bt709"])
+@pytest.mark.parametrize("range", ["limited", "full"])
+def test_the_callers_word_holds_over_a_pyav_frames(colorspace, color_range, matrix, range):
+    frame, _ = video_frame("yuv420p")
+    frame.colorspace, frame.color_range = colorspace, color_range
+    planes = [np.reshape(p, (p.height, p.line_size))[:, : p.width] for p in frame.planes]
+    result = pixels(Frame(frame, matrix=matrix, range=range))
+    assert abs(result - yuv_to_rgb(*planes, matrix, range)).max() <= 1
+    assert Frame(frame, matrix=matrix).range == ("full" if color_range == 2 else "limited")
+    with pytest.raises(pt.ArgumentError, match="says that it is 'I420', not 'RGB'"):
+        Frame(frame, "RGB")
+
+
 def test_a_pyav_frame_whose_rows_run_upwards():
     frame, _ = video_frame("yuv420p")
     graph = need("av").filter.Graph()

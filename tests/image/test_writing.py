@@ -19,7 +19,8 @@ from tests.support import need
 PICTURE = noise(0, 60, 500, 3)
 FITTING = {"fit": "letterbox", "pad": (114, 0, 255), "filter": "pillow-bicubic"}
 IMAGENET = {"scale": 1 / 255, "mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-NORMALISATIONS = [{"scale": 1}, {"scale": 1 / 255}, IMAGENET, {"scale": 1, "mean": 128}]
+SCALED = [{"scale": 1 / 255}, IMAGENET, {"scale": 1, "mean": 128}]
+NORMALISATIONS = [{"scale": 1}, *SCALED]
 CORNERS = [(10, 5), (200, 12), (190, 55), (14, 40)]
 
 
@@ -37,7 +38,7 @@ def assert_written_as_copy_from_would(make, normalisation):
 )
 def test_any_dtype_and_layout_has_the_bits_of_copy_from(dtype, layout):
     shape = [{"H": 45, "W": 300, "C": 3, "N": 1}[axis] for axis in layout]
-    for normalisation in NORMALISATIONS:
+    for normalisation in SCALED if dtype == "int8" else NORMALISATIONS:
         assert_written_as_copy_from_would(
             lambda: pt.zeros(shape, dtype, layout=layout), normalisation
         )
@@ -49,10 +50,41 @@ def test_a_quantized_destination_has_the_bits_of_copy_from(layout, axis):
     shape = [{"H": 45, "W": 300, "C": 3}[letter] for letter in layout]
     scales = 0.02 if axis is None else np.linspace(0.01, 1, shape[axis])
     quantization = pt.Quantization(scales, -7, axis)
-    for normalisation in NORMALISATIONS:
+    for normalisation in SCALED:
         assert_written_as_copy_from_would(
             lambda: pt.zeros(shape, "int8", layout=layout, quantization=quantization), normalisation
         )
+
+
+@pytest.mark.parametrize("target", ["cpu", "opencl"])
+@pytest.mark.parametrize(
+    ("dtype", "quantization", "held"),
+    [
+        ("int8", pt.Quantization(1 / 255, -128), "0 to 1,"),
+        ("uint8", pt.Quantization(1 / 128, 128), "-1 to 0.992"),
+        ("uint8", pt.Quantization(1, 128), "-128 to 127"),
+        ("int16", pt.Quantization(1 / 256, 0), "-128 to 127.99"),
+        ("uint8", pt.Quantization([1, 1, 0.5], 0, 1), "0 to 127.5"),
+        ("int8", None, "-128 to 127"),
+        ("bool", None, "0 to 1,"),
+    ],
+)
+def test_an_unscaled_recipe_is_refused_where_it_does_not_fit(dtype, quantization, held, target):
+    if target == "opencl":
+        need("pyopencl")
+    batch = pt.zeros((1, 3, 8, 8), dtype, layout="NCHW", quantization=quantization, target=target)
+    before = batch.to(target="cpu").numpy().tobytes()
+    for write in Recipe(fit="crop").write, Recipe(scale=255, std=255).write_batch:
+        with pytest.raises(pt.DTypeError, match=f"holds {held}.*0 to 255.*scale"):
+            write(batch, PICTURE)
+    assert batch.to(target="cpu").numpy().tobytes() == before
+
+
+@pytest.mark.parametrize("scale", [1, 0.9999, 2])
+def test_an_unscaled_recipe_fills_a_quantized_input_that_holds_it(scale):
+    dst = pt.zeros(PICTURE.shape, "int8", layout="HWC", quantization=pt.Quantization(scale, -128))
+    Recipe().write(dst, PICTURE)
+    np.testing.assert_array_equal(dst.numpy(), np.rint(PICTURE / scale) - 128)
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,10 @@ VECTOR_INLINE ints narrow(shorts a, shorts b) {
   return (ints)_mm256_permute4x64_epi64(_mm256_packus_epi16((__m256i)a, (__m256i)b), 0xD8);
 }
 
+VECTOR_INLINE ints reverse_lanes(ints x) {
+  return (ints)_mm256_permute4x64_epi64((__m256i)x, 0x4E);
+}
+
 VECTOR_INLINE ints pack_lanes(const ints *x) {
   return (ints)_mm256_packus_epi16(_mm256_packs_epi32((__m256i)x[0], (__m256i)x[1]),
                                    _mm256_packs_epi32((__m256i)x[2], (__m256i)x[3]));

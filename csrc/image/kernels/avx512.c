@@ -63,6 +63,11 @@ VECTOR_INLINE ints narrow(shorts a, shorts b) {
   return pick(both, 2, PLACES * 2);
 }
 
+VECTOR_INLINE ints reverse_lanes(ints x) {
+  const ints both[2] = {x, x};
+  return pick(both, 2, PLACES ^ (VECTOR_BYTES - PT_LANE_BYTES));
+}
+
 VECTOR_INLINE ints pack_lanes(const ints *x) {
   return (ints)_mm512_packus_epi16(_mm512_packs_epi32((__m512i)x[0], (__m512i)x[1]),
                                    _mm512_packs_epi32((__m512i)x[2], (__m512i)x[3]));

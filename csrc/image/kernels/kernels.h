@@ -109,11 +109,19 @@ typedef struct pt_pixel_pairs {
   bool halves; /* output i is the mean of pixels 2i and 2i + 1 */
 } pt_pixel_pairs;
 
-/* The two rows of a frame that make one output, and OpenCV's weights for them. */
+/* The two rows that make one output, and OpenCV's weights for them. */
 typedef struct pt_row_pair {
   const uint8_t *rows[2];
   int16_t weights[2];
 } pt_row_pair;
+
+/* The sixteens in one of those weights, as many as a signed byte holds. */
+static inline int pt_coarse_weight(int weight) {
+  return weight >> 4 < INT8_MAX ? weight >> 4 : INT8_MAX;
+}
+
+typedef void (*pt_blend_pairs_fn)(const pt_planes *dst, const pt_row_pair *rows,
+                                  const pt_pixel_pairs *pairs, const pt_lookahead *next);
 
 /* Makes `width` pixels in each plane, from the rows of one output of `taps`. Those have the pitch
  * of `dst`, or for 16-bit sums twice that. If they are odd in number, one more is read. */
@@ -143,7 +151,12 @@ typedef struct pt_sampling {
   double low[2];
   double high[2];
   int32_t first;
-  /* The pixel at `low`. PT_SAMPLE_BYTES can be read at each pixel up to `high`, and below it. */
+  /* If so, the line is a column of the upright picture, and it rounds as that picture's rows would:
+   * the `shifts` are added to the three last, and each sample is blended down before across. */
+  bool is_transposed;
+  double shifts[3];
+  /* The pixel at `low`. PT_SAMPLE_BYTES can be read at each pixel up to `high`, and below it. The
+   * pixel stride may be negative, with channel offsets that put both neighbours in those bytes. */
   const uint8_t *pixels;
   int32_t row_stride;
   pt_interleaving interleaving;
@@ -159,8 +172,13 @@ typedef struct pt_gather_kernels {
   void (*pairs_to_sums)(const pt_planes *dst, const uint8_t *row, const pt_pixel_pairs *pairs,
                         const pt_lookahead *next);
   /* That for two rows, and then `down_from_sums`. The lookahead is for the upper row. */
-  void (*pairs_to_pixels)(const pt_planes *dst, const pt_row_pair *rows,
-                          const pt_pixel_pairs *pairs, const pt_lookahead *next);
+  pt_blend_pairs_fn pairs_to_pixels;
+  /* OpenCV's filter for a transposed picture, whose sums are those of the two rows. The first reads
+   * a frame's rows, and the second planes of `pitch`, with windows that are not wide. */
+  pt_blend_pairs_fn pairs_down_first;
+  void (*planes_down_first)(const pt_planes *dst, const pt_row_pair *rows, size_t pitch,
+                            const pt_taps *taps, const pt_windows *windows,
+                            const pt_lookahead *next);
   void (*sample)(const pt_planes *dst, size_t width, const pt_sampling *line);
 } pt_gather_kernels;
 
@@ -170,6 +188,8 @@ typedef struct pt_row_kernels {
   void (*unpack)(uint8_t *const *dst, const uint8_t *src, size_t width, size_t pixel_bytes);
   /* Three planes into pixels. It writes exactly. */
   void (*pack)(uint8_t *dst, const uint8_t *const *src, size_t width);
+  /* Each plane's pixels, last first. It may read as far before a row as others do after it. */
+  void (*reverse)(const pt_planes *dst, const pt_planes *src, size_t width);
   /* The planes of `src` are Y, and then U and V at half the width. */
   void (*yuv_to_rgb)(uint8_t *const *dst, const pt_planes *src, size_t width,
                      const pt_yuv_factors *factors);

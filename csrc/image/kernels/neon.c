@@ -59,6 +59,10 @@ VECTOR_INLINE shorts to_shorts(ints a, ints b) {
   return (shorts)vqmovn_high_s32(vqmovn_s32((int32x4_t)a), (int32x4_t)b);
 }
 
+VECTOR_INLINE ints reverse_lanes(ints x) {
+  return x;
+}
+
 VECTOR_INLINE ints pack_lanes(const ints *x) {
   return narrow(to_shorts(x[0], x[1]), to_shorts(x[2], x[3]));
 }

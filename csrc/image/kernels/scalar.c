@@ -23,6 +23,13 @@ static void pack(uint8_t *dst, const uint8_t *const *src, size_t width) {
   }
 }
 
+static void reverse(const pt_planes *dst, const pt_planes *src, size_t width) {
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    for (size_t x = 0; x < width; x++)
+      dst->data[plane * dst->pitch + x] = src->data[plane * src->pitch + width - 1 - x];
+  }
+}
+
 static void yuv_to_rgb(uint8_t *const *dst, const pt_planes *src, size_t width,
                        const pt_yuv_factors *factors) {
   for (size_t x = 0; x < width; x++) {
@@ -72,11 +79,13 @@ static void across_to_sums(const pt_planes *dst, const pt_planes *src, const pt_
   }
 }
 
+static int16_t weight_of(const pt_pixel_pairs *pairs, size_t x, size_t tap) {
+  return (int16_t)(16 * pairs->coarse_weights[2 * x + tap] + pairs->fine_weights[2 * x + tap]);
+}
+
 static int16_t sum_pair(const uint8_t *row, const pt_pixel_pairs *pairs, size_t plane, size_t x) {
   const uint8_t *tap = row + pairs->offsets[x] + pairs->interleaving.channel_offsets[plane];
-  int weights[2];
-  for (size_t i = 0; i < 2; i++)
-    weights[i] = 16 * pairs->coarse_weights[2 * x + i] + pairs->fine_weights[2 * x + i];
+  const int weights[2] = {weight_of(pairs, x, 0), weight_of(pairs, x, 1)};
   const int right = weights[1] ? tap[pairs->interleaving.pixel_stride] : 0;
   return (int16_t)((tap[0] * weights[0] + right * weights[1]) >> 4);
 }
@@ -109,6 +118,43 @@ static void pairs_to_pixels(const pt_planes *dst, const pt_row_pair *rows,
   }
 }
 
+/* Blends the sums of two columns, which are at `at` in the rows and `apart` further on. */
+static uint8_t blend_columns(const pt_row_pair *rows, size_t at, size_t apart,
+                             const int16_t *weights) {
+  int16_t sums[2] = {0};
+  for (size_t i = 0; i < (weights[1] ? 2 : 1); i++, at += apart)
+    sums[i] =
+        (int16_t)((rows->rows[0][at] * rows->weights[0] + rows->rows[1][at] * rows->weights[1]) >>
+                  4);
+  return blend_sums(sums, weights);
+}
+
+static void pairs_down_first(const pt_planes *dst, const pt_row_pair *rows,
+                             const pt_pixel_pairs *pairs, const pt_lookahead *next) {
+  (void)next;
+  const pt_interleaving *pixels = &pairs->interleaving;
+  for (size_t plane = 0; plane < 3; plane++) {
+    for (size_t x = 0; x < pairs->count; x++) {
+      const int16_t weights[2] = {weight_of(pairs, x, 0), weight_of(pairs, x, 1)};
+      const int32_t at = pairs->offsets[x] + pixels->channel_offsets[plane];
+      dst->data[plane * dst->pitch + x] =
+          blend_columns(rows, (size_t)at, (size_t)pixels->pixel_stride, weights);
+    }
+  }
+}
+
+static void planes_down_first(const pt_planes *dst, const pt_row_pair *rows, size_t pitch,
+                              const pt_taps *taps, const pt_windows *windows,
+                              const pt_lookahead *next) {
+  (void)windows;
+  (void)next;
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    for (size_t x = 0; x < taps->count; x++)
+      dst->data[plane * dst->pitch + x] = blend_columns(
+          rows, plane * pitch + (size_t)taps->firsts[x], 1, &taps->low[x * taps->pitch]);
+  }
+}
+
 static void down(const pt_planes *dst, const uint8_t *const *rows, size_t width,
                  const pt_taps *taps, size_t output) {
   for (size_t plane = 0; plane < dst->count; plane++) {
@@ -137,36 +183,50 @@ static int32_t blend(int32_t a, int32_t b, int32_t position) {
   return a * ((1 << PT_POSITION_BITS) - fraction) + b * fraction;
 }
 
+/* The x, y or depth of output `i`. */
+static double coordinate(const pt_sampling *line, int axis, size_t i) {
+  const double value = line->starts[axis] + line->steps[axis] * (line->first + (int32_t)i);
+  return line->is_transposed ? value + line->shifts[axis] : value;
+}
+
 static void sample(const pt_planes *dst, size_t width, const pt_sampling *line) {
-  const ptrdiff_t right = line->interleaving.pixel_stride;
-  const ptrdiff_t below = line->row_stride;
+  const ptrdiff_t strides[2] = {line->interleaving.pixel_stride, line->row_stride};
+  const int first_axis = line->is_transposed;
+  const ptrdiff_t right = strides[first_axis]; /* in the upright picture */
+  const ptrdiff_t below = strides[!first_axis];
   for (size_t i = 0; i < width; i++) {
-    const double column = line->first + (int32_t)i;
-    const double nearness = 1 / (line->starts[2] + line->steps[2] * column);
+    const double nearness = 1 / coordinate(line, 2, i);
     int32_t at[2];
     for (int axis = 0; axis < 2; axis++) {
-      double position = (line->starts[axis] + line->steps[axis] * column) * nearness;
+      double position = coordinate(line, axis, i) * nearness;
       position = position > line->low[axis] ? position : line->low[axis];
       position = position < line->high[axis] ? position : line->high[axis];
       at[axis] = (int32_t)position - (int32_t)line->low[axis];
     }
-    const uint8_t *pixel =
-        line->pixels + (at[1] >> PT_POSITION_BITS) * below + (at[0] >> PT_POSITION_BITS) * right;
+    const uint8_t *pixel = line->pixels + (at[1] >> PT_POSITION_BITS) * strides[1] +
+                           (at[0] >> PT_POSITION_BITS) * strides[0];
     for (size_t plane = 0; plane < dst->count; plane++) {
       const uint8_t *tap = pixel + line->interleaving.channel_offsets[plane];
-      const int32_t upper = blend(tap[0], tap[right], at[0]) >> PT_SAMPLE_DROPPED_BITS;
-      const int32_t lower = blend(tap[below], tap[below + right], at[0]) >> PT_SAMPLE_DROPPED_BITS;
-      dst->data[plane * dst->pitch + i] =
-          to_pixel(blend(upper, lower, at[1]), 2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS);
+      const int32_t upper = blend(tap[0], tap[right], at[first_axis]) >> PT_SAMPLE_DROPPED_BITS;
+      const int32_t lower =
+          blend(tap[below], tap[below + right], at[first_axis]) >> PT_SAMPLE_DROPPED_BITS;
+      dst->data[plane * dst->pitch + i] = to_pixel(blend(upper, lower, at[!first_axis]),
+                                                   2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS);
     }
   }
 }
 
-static const pt_gather_kernels gathers = {
-    0, across, across_to_sums, pairs_to_sums, pairs_to_pixels, sample};
+static const pt_gather_kernels gathers = {0,
+                                          across,
+                                          across_to_sums,
+                                          pairs_to_sums,
+                                          pairs_to_pixels,
+                                          pairs_down_first,
+                                          planes_down_first,
+                                          sample};
 
-const pt_row_kernels pt_scalar_rows = {0,    unpack,         pack,     yuv_to_rgb, lay_over,
-                                       down, down_from_sums, &gathers, NULL,       NULL};
+const pt_row_kernels pt_scalar_rows = {
+    0, unpack, pack, reverse, yuv_to_rgb, lay_over, down, down_from_sums, &gathers, NULL, NULL};
 
 static const pt_row_kernels *chosen_by_test;
 

@@ -44,17 +44,20 @@ VECTOR_INLINE void sum_part(const pt_planes *src, pt_windows *windows, across_ki
   windows->offsets += WINDOWS;
 }
 
+/* From the parts of a vector of outputs, to the outputs in one plane. */
+VECTOR_INLINE uints join_parts(uints parts[][3], size_t spread, size_t plane) {
+  uints sums = parts[0][plane];
+  if (spread > 1) sums = add_neighbours(sums, parts[1][plane]);
+  if (spread > 2) sums = add_neighbours(sums, add_neighbours(parts[2][plane], parts[3][plane]));
+  return sums;
+}
+
 /* Sums a vector of outputs in each plane. */
 VECTOR_INLINE void sum_outputs(const pt_planes *src, pt_windows *windows, across_kind kind,
                                uints *out_sums) {
   uints parts[4][3];
   UNROLLED(part, kind.spread) sum_part(src, windows, kind, parts[part]);
-  UNROLLED(c, kind.plane_count) {
-    uints sums = parts[0][c];
-    if (kind.spread > 1) sums = add_neighbours(sums, parts[1][c]);
-    if (kind.spread > 2) sums = add_neighbours(sums, add_neighbours(parts[2][c], parts[3][c]));
-    out_sums[c] = sums;
-  }
+  UNROLLED(c, kind.plane_count) out_sums[c] = join_parts(parts, kind.spread, c);
 }
 
 VECTOR_INLINE void across_of_kind(pt_planes dst, pt_planes src, const pt_taps *taps,
@@ -106,6 +109,53 @@ static void across(ACROSS_PARAMETERS) {
   (taps->has_long_weights ? across_long : across_short)(dst, src, taps, windows, next);
 }
 
+/* As `sum_part`, for the sums of two rows. OpenCV's windows take one step. */
+VECTOR_INLINE void blend_part(const pt_row_pair *rows, size_t pitch, pt_windows *windows,
+                              size_t plane_count, uints *out_sums) {
+  const ushorts picks = (ushorts)load_ints(windows->vectors);
+  const ints high_picks = (ints)(picks << 8 | picks >> 8);
+  const shorts weights = (shorts)load_ints(windows->vectors + LANES);
+  UNROLLED(c, plane_count) {
+    const ints columns =
+        look_up(load_windows(rows->rows[0] + c * pitch, windows->offsets), (ints)picks) |
+        look_up(load_windows(rows->rows[1] + c * pitch, windows->offsets), high_picks);
+    const shorts products = multiply_high(sum_bytes(columns, repeat_weights(rows)), weights);
+    out_sums[c] = (uints)multiply_pairs((ints)products, (ints)(1 - (shorts){0}));
+  }
+  windows->vectors += (size_t)2 * LANES;
+  windows->offsets += WINDOWS;
+}
+
+VECTOR_INLINE void blend_planes(pt_planes dst, pt_row_pair rows, size_t pitch, size_t width,
+                                pt_windows windows, pt_lookahead next, size_t plane_count,
+                                size_t spread) {
+  for (size_t x = 0; x < width; x += SHORTS) {
+    look_ahead(&next, SHORTS, 0);
+    uints parts[2][4][3];
+    UNROLLED(i, 2) {
+      UNROLLED(part, spread) blend_part(&rows, pitch, &windows, plane_count, parts[i][part]);
+    }
+    UNROLLED(c, plane_count) {
+      store_as_bytes(dst.data + c * dst.pitch + x, (ints)(join_parts(parts[0], spread, c) + 2) >> 2,
+                     (ints)(join_parts(parts[1], spread, c) + 2) >> 2);
+    }
+  }
+}
+
+static VECTOR_TARGET void planes_down_first(const pt_planes *dst, const pt_row_pair *rows,
+                                            size_t pitch, const pt_taps *taps,
+                                            const pt_windows *windows, const pt_lookahead *next) {
+  UNROLLED(i, 3) {
+    const size_t spread = (size_t)1 << i;
+    if (windows->spread != spread) continue;
+    if (dst->count == 3) {
+      blend_planes(*dst, *rows, pitch, taps->count, *windows, *next, 3, spread);
+    } else {
+      blend_planes(*dst, *rows, pitch, taps->count, *windows, *next, 1, spread);
+    }
+  }
+}
+
 /* For each plane, what picks a pixel and its neighbour out of two loads of samples. A lane's first
  * two pairs come from one load, and its last two from the other. */
 typedef struct pair_picks {
@@ -124,13 +174,13 @@ VECTOR_INLINE pair_picks make_pair_picks(const pt_interleaving *pixels, size_t p
   return picks;
 }
 
-/* In each plane, blends the pixel at each of a vector of offsets with its neighbour. */
-VECTOR_INLINE void blend_pairs(const uint8_t *pixels, const int32_t *offsets, const void *weights,
-                               const pair_picks *picks, size_t plane_count, ints *out_sums) {
+/* In each plane, the pixel at each of a vector of offsets and its neighbour, in 16 bits each. */
+VECTOR_INLINE void load_neighbours(const uint8_t *pixels, const int32_t *offsets,
+                                   const pair_picks *picks, size_t plane_count, uints *out_pairs) {
   const ints loaded[2] = {load_samples(pixels, offsets, 4), load_samples(pixels, offsets + 2, 4)};
   UNROLLED(c, plane_count) {
-    const ints pairs = look_up(loaded[0], picks->of[c][0]) | look_up(loaded[1], picks->of[c][1]);
-    out_sums[c] = multiply_pairs(pairs, load_ints(weights));
+    out_pairs[c] =
+        (uints)(look_up(loaded[0], picks->of[c][0]) | look_up(loaded[1], picks->of[c][1]));
   }
 }
 
@@ -142,16 +192,23 @@ typedef struct sample_block {
   int32_t weights[2][SAMPLE_BLOCK];
 } sample_block;
 
-VECTOR_INLINE void locate(const pt_sampling *line, size_t start, size_t count, sample_block *out) {
+VECTOR_INLINE doubles coordinates(const pt_sampling *line, size_t axis, doubles columns,
+                                  bool is_transposed) {
+  const doubles values = line->starts[axis] + line->steps[axis] * columns;
+  return is_transposed ? values + line->shifts[axis] : values;
+}
+
+VECTOR_INLINE void locate(const pt_sampling *line, size_t start, size_t count, bool is_transposed,
+                          sample_block *out) {
   static const double counting[] = {0, 1, 2, 3, 4, 5, 6, 7};
   const int32_t unit = 1 << PT_POSITION_BITS;
   doubles columns = load_doubles(counting) + (double)(line->first + (int32_t)start);
   for (size_t i = 0; i < count; i += LANES) {
     doubles positions[2][2];
     UNROLLED(half, 2) {
-      const doubles nearness = 1 / (line->starts[2] + line->steps[2] * columns);
+      const doubles nearness = 1 / coordinates(line, 2, columns, is_transposed);
       UNROLLED(axis, 2)
-      positions[axis][half] = (line->starts[axis] + line->steps[axis] * columns) * nearness;
+      positions[axis][half] = coordinates(line, axis, columns, is_transposed) * nearness;
       columns += 0.5 * LANES;
     }
     ints pixels[2];
@@ -167,25 +224,31 @@ VECTOR_INLINE void locate(const pt_sampling *line, size_t start, size_t count, s
   }
 }
 
-VECTOR_INLINE void sample_planes(pt_planes dst, size_t width, pt_sampling line,
-                                 size_t plane_count) {
+VECTOR_INLINE void sample_planes(pt_planes dst, size_t width, pt_sampling line, size_t plane_count,
+                                 bool is_transposed) {
   const pair_picks picks = make_pair_picks(&line.interleaving, plane_count);
   for (size_t start = 0; start < width; start += SAMPLE_BLOCK) {
     const size_t count = width - start < SAMPLE_BLOCK ? width - start : SAMPLE_BLOCK;
     sample_block block;
-    locate(&line, start, count, &block);
+    locate(&line, start, count, is_transposed, &block);
     for (size_t i = 0; i < count; i += LANES) {
       UNROLLED(j, LANES / 4) prefetch(line.next.src + (uintptr_t)block.offsets[i + 4 * j]);
       prefetch_destination(&line.next, LANES, plane_count);
-      ints blends[2][3];
+      uints pairs[2][3];
       UNROLLED(row, 2) {
-        blend_pairs(line.pixels + (row ? line.row_stride : 0), &block.offsets[i],
-                    &block.weights[0][i], &picks, plane_count, blends[row]);
+        load_neighbours(line.pixels + (row ? line.row_stride : 0), &block.offsets[i], &picks,
+                        plane_count, pairs[row]);
       }
+      const ints across = load_ints(&block.weights[is_transposed][i]);
+      const ints down = load_ints(&block.weights[!is_transposed][i]);
       UNROLLED(c, plane_count) {
-        const ints upper = blends[0][c] >> PT_SAMPLE_DROPPED_BITS;
-        const ints lower = blends[1][c] >> PT_SAMPLE_DROPPED_BITS;
-        const ints sums = multiply_pairs(upper | lower << 16, load_ints(&block.weights[1][i]));
+        const uints first = pairs[0][c];
+        const uints second = pairs[1][c];
+        const uints top = is_transposed ? (first & 0xFFFF) | second << 16 : first;
+        const uints bottom = is_transposed ? first >> 16 | (second & 0xFFFF0000) : second;
+        const ints upper = multiply_pairs((ints)top, across) >> PT_SAMPLE_DROPPED_BITS;
+        const ints lower = multiply_pairs((ints)bottom, across) >> PT_SAMPLE_DROPPED_BITS;
+        const ints sums = multiply_pairs(upper | lower << 16, down);
         const ints values =
             round_sums((uints)sums, (uints){0}, 2 * PT_POSITION_BITS - PT_SAMPLE_DROPPED_BITS);
         store_as_bytes(dst.data + c * dst.pitch + start + i, values, values);
@@ -195,13 +258,18 @@ VECTOR_INLINE void sample_planes(pt_planes dst, size_t width, pt_sampling line,
 }
 
 static VECTOR_TARGET void sample(const pt_planes *dst, size_t width, const pt_sampling *line) {
-  if (dst->count == 3) {
-    sample_planes(*dst, width, *line, 3);
-  } else {
-    sample_planes(*dst, width, *line, 1);
+  UNROLLED(is_transposed, 2) {
+    if (line->is_transposed != is_transposed) continue;
+    if (dst->count == 3) {
+      sample_planes(*dst, width, *line, 3, is_transposed);
+    } else {
+      sample_planes(*dst, width, *line, 1, is_transposed);
+    }
   }
 }
 
-#define GATHER_KERNELS {WINDOWS, across, across_to_sums, pairs_to_sums, pairs_to_pixels, sample}
+#define GATHER_KERNELS                                                                             \
+  {WINDOWS,         across,           across_to_sums,    pairs_to_sums,                            \
+   pairs_to_pixels, pairs_down_first, planes_down_first, sample}
 
 #endif

@@ -25,24 +25,37 @@ VECTOR_INLINE ints make_plane_picks(const pt_interleaving *pixels, int32_t apart
   return (ints)picks;
 }
 
-/* For each of one row or two, a vector of outputs in each plane. */
-VECTOR_INLINE void sum_pairs(const uint8_t *const *rows, size_t row_count,
-                             const pt_pixel_pairs *pairs, size_t x, ints picks,
-                             shorts out_sums[][3]) {
-  ints planes[2][4];
+/* For each of one row or two, and in each plane, the two bytes of each of a vector of outputs. */
+VECTOR_INLINE void load_pairs(const uint8_t *const *rows, size_t row_count, const int32_t *offsets,
+                              ints picks, ints out_planes[][4]) {
   UNROLLED(i, 4) {
     UNROLLED(row, row_count)
-    planes[row][i] = look_up(load_samples(rows[row], pairs->offsets + x + 2 * i, 8), picks);
+    out_planes[row][i] = look_up(load_samples(rows[row], offsets + 2 * i, 8), picks);
   }
-  const ints coarse = load_ints(pairs->coarse_weights + 2 * x);
-  const ints fine = load_ints(pairs->fine_weights + 2 * x);
-  UNROLLED(row, row_count) {
-    transpose_lanes(planes[row]);
-    UNROLLED(c, 3) {
-      out_sums[row][c] =
-          multiply_bytes(planes[row][c], coarse) + (multiply_bytes(planes[row][c], fine) >> 4);
-    }
-  }
+  UNROLLED(row, row_count) transpose_lanes(out_planes[row]);
+}
+
+/* A weight for each byte, in two parts. */
+typedef struct byte_weights {
+  ints coarse;
+  ints fine;
+} byte_weights;
+
+VECTOR_INLINE byte_weights load_weights(const pt_pixel_pairs *pairs, size_t x) {
+  return (byte_weights){load_ints(pairs->coarse_weights + 2 * x),
+                        load_ints(pairs->fine_weights + 2 * x)};
+}
+
+/* For bytes of the upper row and of the lower in turn. */
+VECTOR_INLINE byte_weights repeat_weights(const pt_row_pair *rows) {
+  const int coarse = pt_coarse_weight(rows->weights[0]) | pt_coarse_weight(rows->weights[1]) << 8;
+  const int fine = rows->weights[0] + (rows->weights[1] << 8) - 16 * coarse;
+  return (byte_weights){(ints)((int16_t)coarse - (shorts){0}), (ints)((int16_t)fine - (shorts){0})};
+}
+
+/* OpenCV's first pass, of each two bytes. */
+VECTOR_INLINE shorts sum_bytes(ints pairs, byte_weights weights) {
+  return multiply_bytes(pairs, weights.coarse) + (multiply_bytes(pairs, weights.fine) >> 4);
 }
 
 static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row,
@@ -53,9 +66,11 @@ static VECTOR_TARGET void pairs_to_sums(const pt_planes *dst, const uint8_t *row
   pt_lookahead ahead = *next;
   for (size_t x = 0; x < table.count; x += SHORTS) {
     look_ahead(&ahead, SHORTS, 3);
-    shorts sums[1][3];
-    sum_pairs(&row, 1, &table, x, picks, sums);
-    UNROLLED(c, 3) store_ints((char *)to.data + c * to.pitch + 2 * x, (ints)sums[0][c]);
+    ints planes[1][4];
+    load_pairs(&row, 1, table.offsets + x, picks, planes);
+    const byte_weights weights = load_weights(&table, x);
+    UNROLLED(c, 3)
+    store_ints((char *)to.data + c * to.pitch + 2 * x, (ints)sum_bytes(planes[0][c], weights));
   }
 }
 
@@ -92,24 +107,53 @@ VECTOR_INLINE size_t halve(pt_planes dst, pt_row_pair rows, const pt_pixel_pairs
   return x;
 }
 
-static VECTOR_TARGET void pairs_to_pixels(const pt_planes *dst, const pt_row_pair *rows,
-                                          const pt_pixel_pairs *pairs, const pt_lookahead *next) {
-  const pt_planes to = *dst;
-  const pt_row_pair from = *rows;
-  const pt_pixel_pairs table = *pairs;
+/* Both passes, from each row's pairs. `across` is for those, and `down` for the rows. */
+VECTOR_INLINE shorts blend_across_first(ints upper, ints lower, byte_weights across,
+                                        const pt_row_pair *down) {
+  const shorts weights[2] = {down->weights[0] - (shorts){0}, down->weights[1] - (shorts){0}};
+  return blend_sums(sum_bytes(upper, across), sum_bytes(lower, across), weights);
+}
+
+VECTOR_INLINE shorts blend_down_first(ints upper, ints lower, byte_weights across,
+                                      const pt_row_pair *down) {
+  shorts sums[2];
+  shorts weights[2];
+  UNROLLED(i, 2) {
+    const ushorts column = i ? (ushorts)upper >> 8 | ((ushorts)lower & 0xFF00)
+                             : ((ushorts)upper & 0xFF) | (ushorts)lower << 8;
+    sums[i] = sum_bytes((ints)column, repeat_weights(down));
+    weights[i] =
+        ((shorts)across.coarse >> 8 * i & 0xFF) * 16 + ((shorts)across.fine >> 8 * i & 0xFF);
+  }
+  return blend_sums(sums[0], sums[1], weights);
+}
+
+VECTOR_INLINE void blend_row_pair(pt_planes to, pt_row_pair from, pt_pixel_pairs table,
+                                  pt_lookahead ahead, bool is_down_first) {
   const ints picks = make_plane_picks(&table.interleaving, PT_SAMPLE_BYTES);
-  const shorts weights[2] = {from.weights[0] - (shorts){0}, from.weights[1] - (shorts){0}};
-  pt_lookahead ahead = *next;
   const bool halves = table.halves && from.weights[0] == from.weights[1];
   for (size_t x = halves ? halve(to, from, &table, &ahead) : 0; x < table.count; x += SHORTS) {
     look_ahead_in_both(&ahead, &from);
-    shorts sums[2][3];
-    sum_pairs(from.rows, 2, &table, x, picks, sums);
+    ints planes[2][4];
+    load_pairs(from.rows, 2, table.offsets + x, picks, planes);
+    const byte_weights weights = load_weights(&table, x);
     UNROLLED(c, 3) {
-      const shorts pixels = blend_sums(sums[0][c], sums[1][c], weights);
+      const shorts pixels = is_down_first
+                                ? blend_down_first(planes[0][c], planes[1][c], weights, &from)
+                                : blend_across_first(planes[0][c], planes[1][c], weights, &from);
       store_ints((char *)to.data + c * to.pitch + x, narrow(pixels, pixels));
     }
   }
+}
+
+static VECTOR_TARGET void pairs_to_pixels(const pt_planes *dst, const pt_row_pair *rows,
+                                          const pt_pixel_pairs *pairs, const pt_lookahead *next) {
+  blend_row_pair(*dst, *rows, *pairs, *next, false);
+}
+
+static VECTOR_TARGET void pairs_down_first(const pt_planes *dst, const pt_row_pair *rows,
+                                           const pt_pixel_pairs *pairs, const pt_lookahead *next) {
+  blend_row_pair(*dst, *rows, *pairs, *next, true);
 }
 
 #endif

@@ -5,6 +5,7 @@
  *   store_pixels      the reverse, for pixels of three bytes
  *   widen             loads half a vector of bytes as 16-bit numbers
  *   narrow            turns two vectors of those, from 0 to 255, into bytes
+ *   reverse_lanes     puts a vector's 16-byte lanes in the opposite order
  *   lower_by          subtracts bytes, and stops at 0
  *   multiply_pairs    multiplies 16-bit numbers, and adds each two neighbours into 32 bits
  *   multiply_high     the high halves of 16-bit products
@@ -48,6 +49,17 @@ static VECTOR_TARGET void pack(uint8_t *restrict dst, const uint8_t *const *src,
   EXACTLY_OVER(x, width) {
     const ints planes[3] = {load_ints(src[0] + x), load_ints(src[1] + x), load_ints(src[2] + x)};
     store_pixels(dst + 3 * x, planes);
+  }
+}
+
+static VECTOR_TARGET void reverse(const pt_planes *dst, const pt_planes *src, size_t width) {
+  octets order;
+  for (size_t i = 0; i < VECTOR_BYTES; i++) order[i] = (uint8_t)(~i % PT_LANE_BYTES);
+  for (size_t plane = 0; plane < dst->count; plane++) {
+    char *row = (char *)dst->data + plane * dst->pitch;
+    const uint8_t *end = src->data + plane * src->pitch + width;
+    for (size_t x = 0; x < width; x += VECTOR_BYTES)
+      store_ints(row + x, look_up(reverse_lanes(load_ints(end - x - VECTOR_BYTES)), (ints)order));
   }
 }
 
@@ -168,6 +180,6 @@ static VECTOR_TARGET void down_from_sums(const pt_planes *dst, const uint8_t *co
   }
 }
 
-#define ROW_KERNELS VECTOR_BYTES, unpack, pack, yuv_to_rgb, lay_over, down, down_from_sums
+#define ROW_KERNELS VECTOR_BYTES, unpack, pack, reverse, yuv_to_rgb, lay_over, down, down_from_sums
 
 #endif

@@ -42,6 +42,9 @@ typedef struct pt_frame {
   pt_pixel_format format;
   pt_yuv_matrix matrix;
   pt_yuv_range range;
+  /* Which way is up, by EXIF's numbers 1 to 8. 1 is as it is stored, and so is 0. A picture that
+   * has to be turned a quarter clockwise is 6. Sizes, regions and placements are upright. */
+  int64_t orientation;
 } pt_frame;
 
 typedef enum pt_region_kind {
@@ -134,6 +137,12 @@ PT_API pt_status pt_recipe_create(const pt_recipe_spec *spec, pt_recipe **out_re
 PT_API void pt_recipe_retain(pt_recipe *recipe);
 PT_API void pt_recipe_release(pt_recipe *recipe);
 
+/* Checks that `dst` suits the recipe, as a write does, but in any memory. An unscaled recipe, whose
+ * values are 0 to 255, is refused if the dtype or the quantization of `dst` cannot hold them.
+ * `is_batch` says whether the axis N is to be filled. */
+PT_API pt_status pt_recipe_check_destination(const pt_recipe *recipe, const pt_tensor *dst,
+                                             bool is_batch);
+
 /* Fills `dst`, which is in host memory and may have any strides and dtype. Its layout has H, W and,
  * unless the recipe is grey, C. Its other axes have size 1. `region` and `out_placement` may be
  * NULL. If `dst` overlaps the frame, it is as if the frame were read first. */
@@ -153,7 +162,7 @@ PT_API pt_status pt_recipe_calc_size(const pt_recipe *recipe, const pt_frame *fr
                                      const pt_region *region, int64_t *out_height,
                                      int64_t *out_width);
 
-/* Checks a frame's planes against its format, and gives its size in pixels. */
+/* Checks a frame's planes against its format, and gives its upright size in pixels. */
 PT_API pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t *out_width);
 
 /* These map `point_count` pairs of x and y, from the input to the frame and the other way.

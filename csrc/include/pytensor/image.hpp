@@ -24,15 +24,21 @@ public:
   /* With no format, it is grey, grey with alpha, RGB or RGBA, by its channels. */
   Frame(const Tensor &pixels, pt_pixel_format format = PT_PIXELS_BY_CHANNELS,
         pt_yuv_matrix matrix = PT_YUV_BT601, pt_yuv_range range = PT_YUV_LIMITED)
-      : Frame(std::array<Tensor, 3>{pixels}, format, matrix, range) {}
+      : Frame(std::array<Tensor, 3>{pixels}, format, matrix, range, 1) {}
 
   /* From {y, u, v} or {y, uv}. */
   static Frame from_planes(const std::array<Tensor, 3> &planes, pt_pixel_format format,
                            pt_yuv_matrix matrix = PT_YUV_BT601,
                            pt_yuv_range range = PT_YUV_LIMITED) {
-    return {planes, format, matrix, range};
+    return {planes, format, matrix, range, 1};
   }
 
+  /* The same pixels, read upright. `orientation` is one of EXIF's numbers, 1 to 8. */
+  Frame with_orientation(int64_t orientation) const {
+    return {planes_, frame_.format, frame_.matrix, frame_.range, orientation};
+  }
+
+  /* Of the upright picture. */
   Size size() const noexcept { return size_; }
   const pt_frame *get() const noexcept { return &frame_; }
 
@@ -42,12 +48,11 @@ public:
 
 private:
   Frame(std::array<Tensor, 3> planes, pt_pixel_format format, pt_yuv_matrix matrix,
-        pt_yuv_range range)
-      : planes_(std::move(planes)), frame_{sizeof frame_,
-                                           {planes_[0].get(), planes_[1].get(), planes_[2].get()},
-                                           format,
-                                           matrix,
-                                           range} {
+        pt_yuv_range range, int64_t orientation)
+      : planes_(std::move(planes)),
+        frame_{sizeof frame_, {planes_[0].get(), planes_[1].get(), planes_[2].get()},
+               format,        matrix,
+               range,         orientation} {
     check(pt_frame_calc_size(&frame_, &size_.height, &size_.width));
   }
 

@@ -1,0 +1,71 @@
+#include "image/orientation.h"
+
+#include <stdlib.h>
+
+enum { X, Y };
+
+/* What makes a picture upright: each axis may be reversed, and then the two may be swapped. */
+typedef struct turn {
+  bool reverses[2];
+  bool transposes;
+} turn;
+
+static const turn exif_turns[PT_MAX_ORIENTATION + 1] = {
+    [2] = {{true, false}, false}, [3] = {{true, true}, false}, [4] = {{false, true}, false},
+    [5] = {{false, false}, true}, [6] = {{false, true}, true}, [7] = {{true, true}, true},
+    [8] = {{true, false}, true}};
+
+static bool has_even_rows(const pt_component *component) {
+  return component->row_pair_stride == 2 * component->odd_row_offset;
+}
+
+/* Whether pixels are closer down a column than along a row, and the axes can be swapped. */
+static bool lies_on_its_side(const pt_source *source) {
+  const pt_component *first = source->components;
+  return first->odd_row_offset && llabs(first->odd_row_offset) < llabs(first->pixel_stride) &&
+         source->colours != PT_YUV_422 && has_even_rows(first + 1) && has_even_rows(first + 2);
+}
+
+static void swap_axes(pt_component *component) {
+  *component = (pt_component){component->data, component->odd_row_offset, component->pixel_stride,
+                              2 * component->pixel_stride};
+}
+
+static void reverse_axis(pt_component *component, int axis, int32_t length) {
+  if (length == 1) return;
+  if (axis == X) {
+    component->data = pt_component_at(component, length - 1, 0);
+    component->pixel_stride = -component->pixel_stride;
+    return;
+  }
+  const uint8_t *last = pt_component_at(component, 0, length - 1);
+  component->odd_row_offset = pt_component_at(component, 0, length - 2) - last;
+  component->row_pair_stride = -component->row_pair_stride;
+  component->data = last;
+}
+
+static void reverse_source(pt_source *source, int axis) {
+  const int32_t length = axis == X ? source->width : source->height;
+  const bool shares_chroma = source->colours >= (axis == X ? PT_YUV_422 : PT_YUV_420);
+  for (int i = 0; i < 3; i++)
+    reverse_axis(&source->components[i], axis, i && shares_chroma ? (length + 1) / 2 : length);
+  if (source->alpha.data) reverse_axis(&source->alpha, axis, length);
+  source->chroma_lead[axis] = length % 2;
+}
+
+void pt_source_orient(pt_source *source, int orientation) {
+  turn left = exif_turns[orientation];
+  if (lies_on_its_side(source)) {
+    for (int i = 0; i < 3; i++) swap_axes(&source->components[i]);
+    swap_axes(&source->alpha);
+    const int32_t width = source->width;
+    source->width = source->height;
+    source->height = width;
+    left = (turn){{left.reverses[Y], left.reverses[X]}, !left.transposes};
+  }
+  const bool runs_backwards = source->components->pixel_stride < 0;
+  if (runs_backwards) reverse_source(source, X);
+  if (left.reverses[Y]) reverse_source(source, Y);
+  source->is_mirrored = left.reverses[X] != runs_backwards;
+  source->is_transposed = left.transposes;
+}
