@@ -87,4 +87,6 @@ def _as_array(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         return array
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
-    return converted if dtype.kind == "f" or np.array_equal(converted, array) else array
+    if dtype.kind == "f":  # which may round, but not overflow
+        return converted if np.array_equal(np.isfinite(converted), np.isfinite(array)) else array
+    return converted if np.array_equal(converted, array) else array

@@ -112,6 +112,10 @@ def test_pythons_lists_take_the_inputs_dtype_if_they_fit_it():
     for misfit in [300, 1], [0.5, 1]:
         with pytest.raises(pt.DTypeError, match="'x'"):
             small({"x": objects([1, 2], misfit)})
+    halves = Predictor(identity("float16[n,2]"))
+    assert halves({"x": objects([1.5, np.inf])})["y"].tolist() == [[1.5, np.inf]]
+    with pytest.raises(pt.DTypeError, match="'x'"):
+        halves({"x": objects([1, 2], [120000.0, 1])})
 
 
 @pytest.mark.parametrize(
