@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,17 @@ def read_fields(path: str | os.PathLike[str]) -> dict[str, Any]:
         f"{settings.label} does not say how to prepare images. Give Hugging Face's "
         f'preprocessor_config.json, timm\'s config.json, or a recipe with "format": "{_FORMAT}".'
     )
+
+
+def find_published(folder: Path) -> Path | None:
+    """The file in a model's folder that its library would take, if there is one."""
+    for name in _transformers.PROCESSORS_FILE, _transformers.OWN_FILE, "config.json":
+        path = folder / name
+        with suppress(FormatError, OSError):
+            settings = Settings.read(path) if path.is_file() else None
+            if settings and (_timm.is_config(settings) or _transformers.is_config(settings, path)):
+                return path
+    return None
 
 
 def write_fields(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> None:

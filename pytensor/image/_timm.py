@@ -40,6 +40,7 @@ def fields(whole: Settings) -> dict[str, Any]:
         "filter": settings.choice("interpolation", _FILTERS),
         "channels": _CHANNELS[count],
         "scale": 1 / 255,
+        "background": None,  # its loaders call Pillow's convert("RGB"), which drops the alpha
     }
     for key in "mean", "std":
         values = found[key] = settings.numbers(key)

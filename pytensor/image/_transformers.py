@@ -1,6 +1,7 @@
 """Hugging Face's preprocessor_config.json, as transformers' Pillow processors apply it.
 
-A key that is left out has its class's default, and one that is null is off.
+A key that is left out has its class's default, and one that is null is off. No class drops the
+alpha: one that converts to RGB lays it over white, a recipe's default, and the others raise.
 """
 
 from __future__ import annotations
@@ -11,6 +12,11 @@ from typing import Any
 
 from pytensor.errors import FormatError
 from pytensor.image._settings import Settings
+
+OWN_FILE = "preprocessor_config.json"
+PROCESSORS_FILE = "processor_config.json"  # which has it as a section, beside a tokenizer's
+_SECTION = "image_processor"
+_MODELS_FILE = "config.json"
 
 _BILINEAR, _BICUBIC = 2, 3
 _FILTERS = {
@@ -90,16 +96,53 @@ _CONVNEXT_STRETCHES_FROM = 384
 
 def is_config(settings: Settings, path: Path) -> bool:
     keys = settings.values.keys()
-    if path.name == "preprocessor_config.json" or keys & {*_CLASS_KEYS, "image_processor"}:
-        return "model_type" not in keys or path.name != "config.json"
-    return "model_type" not in keys and bool(keys & {*_COMMON, "size"})
+    if path.name == OWN_FILE or _has_section(settings):
+        return True
+    has_class, has_steps = bool(keys & _CLASS_KEYS), bool(keys & {*_COMMON, "size"})
+    if "model_type" in keys:  # a model's own configuration may name a class, and has no steps
+        return path.name != _MODELS_FILE and has_class and has_steps
+    return path.name != PROCESSORS_FILE and (has_class or has_steps)
 
 
 def fields(given: Settings, path: Path) -> dict[str, Any]:
-    if "image_processor" in given.values:  # processor_config.json, which also has a tokenizer's
-        given = given.section("image_processor")
-    if given.section("auto_map").values.keys() & {"AutoImageProcessor", "AutoFeatureExtractor"}:
-        raise given.refusal("auto_map", "and a recipe cannot run the model's own code")
+    found = _fields(given, path)
+    if path.name == OWN_FILE:
+        _check_not_superseded(found, path)
+    return found
+
+
+def _has_section(settings: Settings) -> bool:
+    return settings.values.get(_SECTION) is not None
+
+
+def _check_not_superseded(found: dict[str, Any], path: Path) -> None:
+    """transformers now saves to the other file and prefers it, but leaves an older one in place."""
+    preferred = path.with_name(PROCESSORS_FILE)
+    if not (preferred.is_file() and _has_section(settings := Settings.read(preferred))):
+        return
+    try:
+        other = _fields(settings, preferred)
+    except FormatError as error:
+        raise FormatError(
+            f"transformers passes over {str(path)!r} for {str(preferred)!r} beside it, and {error}"
+        ) from None
+    keys = [key for key in found | other if _spread(found.get(key)) != _spread(other.get(key))]
+    if keys:
+        raise FormatError(
+            f"{str(path)!r} disagrees with {str(preferred)!r} beside it, in the recipe's "
+            f"{', '.join(keys)}. transformers takes the latter: give that, or remove the stale one"
+        )
+
+
+def _spread(value: object) -> object:
+    """One number means the same as that number for each channel."""
+    return (value,) * 3 if isinstance(value, int | float) else value
+
+
+def _fields(given: Settings, path: Path) -> dict[str, Any]:
+    if _has_section(given):
+        given = given.section(_SECTION)
+    _check_no_own_code(given, "AutoImageProcessor", "AutoFeatureExtractor")
     name = _class_of(given, path)
     for key in given.values:
         if key.startswith("do_") and key not in _KNOWN_STEPS and given.flag(key):
@@ -108,14 +151,21 @@ def fields(given: Settings, path: Path) -> dict[str, Any]:
     return _geometry(name, settings) | _normalisation_fields(settings)
 
 
+def _check_no_own_code(settings: Settings, *loaders: str) -> None:
+    if settings.section("auto_map").values.keys() & loaders:
+        raise settings.refusal("auto_map", "and a recipe cannot run the model's own code")
+
+
 def _class_of(settings: Settings, path: Path) -> str:
     """Its key in `_CLASSES`."""
-    if name := _named_class(settings):
+    if name := _named_class(settings, *_CLASS_KEYS):
         return name
-    beside = path.with_name("config.json")
+    beside = path.with_name(_MODELS_FILE)
     if beside.is_file():
+        # Here transformers ignores the keys that speak of a feature extractor.
         model = Settings.read(beside)
-        if name := _named_class(model):
+        _check_no_own_code(model, "AutoImageProcessor")
+        if name := _named_class(model, "image_processor_type"):
             return name
         if model.values.get("model_type") is not None:
             for name, types in _MODEL_TYPES.items():
@@ -131,8 +181,8 @@ def _class_of(settings: Settings, path: Path) -> str:
     return "ViT"
 
 
-def _named_class(settings: Settings) -> str | None:
-    for key in _CLASS_KEYS:
+def _named_class(settings: Settings, *keys: str) -> str | None:
+    for key in keys:
         if settings.values.get(key) is not None:
             name = _CLASS_SUFFIX.sub("", settings.text(key))
             if name not in _CLASSES:

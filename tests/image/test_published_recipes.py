@@ -152,6 +152,81 @@ def test_the_settings_may_be_a_section_of_a_processors_file(write):
     assert recipe == Recipe.from_file(write(settings))
 
 
+def test_a_file_that_the_processors_file_supersedes_is_refused_naming_both(write, tmp_path):
+    stale, current = vit(size=32), vit(size=48, image_mean=0.4)
+    own, whole = write(stale), write({"image_processor": current}, "processor_config.json")
+    with pytest.raises(pt.FormatError, match=r"/preprocessor_c.*/processor_c.*size, mean"):
+        Recipe.from_file(own)
+    taken = need("transformers").ViTImageProcessorPil.from_pretrained(tmp_path).to_dict()
+    picture = random_picture(random.Random(0))
+    assert_same_as_transformers(Recipe.from_file(whole), "ViT", taken, picture)
+
+    write({"image_processor": vit(size=32, do_pad=True)}, "processor_config.json")
+    with pytest.raises(pt.FormatError, match=r"/preprocessor_c.*/processor_c.*'do_pad'"):
+        Recipe.from_file(own)
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"image_processor": {"feature_extractor_type": "ViTFeatureExtractor", "size": [32, 32]}},
+        {"image_processor": {"image_processor_type": "ViT", "size": 32, "image_mean": 0.5}},
+        {"processor_class": "TrOCRProcessor", "size": 64},
+        {"image_processor": None},
+    ],
+)
+def test_a_processors_file_that_agrees_or_has_no_say_is_no_obstacle(write, whole):
+    alone = Recipe.from_file(write(vit(size=32)))
+    write(whole, "processor_config.json")
+    assert Recipe.from_file(write(vit(size=32))) == alone
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ({"feature_extractor_type": "ConvNextFeatureExtractor"}, "ViT"),
+        ({"feature_extractor_type": "DetrFeatureExtractor"}, "ViT"),
+        ({"image_processor_type": "DeiTImageProcessor"}, "DeiT"),
+    ],
+)
+def test_a_models_config_names_the_class_only_as_an_image_processor(write, config, name):
+    # The package's own name for it is a stand-in that asks for torchvision.
+    auto = need("transformers.models.auto.image_processing_auto").AutoImageProcessor
+    write({"model_type": "vit"} | config, "config.json")
+    path = write({"size": 240})
+    assert type(auto.from_pretrained(path.parent, backend="pil")).__name__.startswith(name)
+    picture = random_picture(random.Random(0))
+    assert_same_as_transformers(Recipe.from_file(path), name, {"size": 240}, picture)
+
+
+@pytest.mark.parametrize("name", ["config.json", "vit.json"])
+def test_a_models_config_is_no_recipe_under_any_name(write, name):
+    config = write({"model_type": "vit", "feature_extractor_type": "ViTFeatureExtractor"}, name)
+    with pytest.raises(pt.FormatError, match="does not say how"):
+        Recipe.from_file(config)
+
+
+def test_own_code_that_the_models_config_names_is_refused(write):
+    write({"model_type": "vit", "auto_map": {"AutoImageProcessor": "own.Own"}}, "config.json")
+    with pytest.raises(pt.FormatError, match=r"/config\.json' has 'auto_map'"):
+        Recipe.from_file(write({"size": 32}))
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_alpha_is_laid_over_white_as_a_processor_that_converts_to_rgb_lays_it(write, name):
+    picture = Image.fromarray(noise(0, 50, 70, 4))
+    recipe = Recipe.from_file(write({"image_processor_type": f"{name}ImageProcessor"}))
+    assert_same_as_transformers(recipe, name, {"do_convert_rgb": True}, picture)
+
+
+def test_timms_recipe_drops_the_alpha_and_a_saved_one_with_no_such_field_has_white(write):
+    picture = Image.fromarray(noise(0, 50, 70, 4))
+    recipe = Recipe.from_file(write(timm(), "config.json"))
+    np.testing.assert_array_equal(recipe.apply(picture), recipe.apply(picture.convert("RGB")))
+    saved = Recipe.from_file(write({"format": "pytensor-recipe", "version": 1}, "recipe.json"))
+    assert set(saved.apply(Image.new("RGBA", (4, 4))).numpy().flat) == {255}
+
+
 def as_timm_prepares(picture, config):
     """timm's transform for evaluation, written out: timm itself needs torchvision."""
     side = config["input_size"][1]
