@@ -94,9 +94,11 @@ def _pixel_values(text: str) -> tuple[int, ...]:
     return values
 
 
-def _colour(text: str) -> tuple[int, ...]:
+def _colour(text: str) -> tuple[int, ...] | str:
     from PIL import ImageColor
 
+    if text.lower() == "none":
+        return "none"
     try:
         colour = ImageColor.getrgb(f"rgb({text})" if text[:1].isdigit() else text)
     except ValueError:
@@ -215,7 +217,8 @@ preprocessing = _combine_options(
         "--background",
         type=_colour,
         metavar="COLOUR",
-        help="Lay transparent images over this, such as white or 255,255,255.",
+        help="Lay transparent images over this, such as black or 255,255,0. The default is white, "
+        "and none drops the alpha.",
     ),
     click.option(
         "--layout",

@@ -12,7 +12,7 @@ import pytensor as pt
 from pytensor.cli import _demo_model
 from pytensor.cli._account import Account, say_account
 from pytensor.cli._inputs.pictures import read_picture
-from pytensor.cli._text import plain_warnings, say, say_heading, say_table
+from pytensor.cli._text import complain, plain_warnings, say, say_heading, say_table
 from pytensor.formats.atomic import check_replaceable
 from pytensor.memory.text import counted, size_text
 
@@ -68,7 +68,10 @@ def _demonstrate(program: bytes, image: Path, out: Path, account: Account) -> li
         model = pt.Computation.load(program, "onnxruntime", layouts=_LAYOUTS)
     with model:
         with account.stage("read"):
-            pixels = np.asarray(read_picture(image).pixels.convert("RGB"))
+            read = read_picture(image)
+            pixels = np.asarray(read.pixels.convert("RGB"))
+        for warning in read.warnings:
+            complain(f"Warning: {warning}")
         # Windows are cut from this name, so they would follow it to a video's next frame.
         photo = pt.IOTensor(pt.TensorInfo((None, None, 3), "uint8", layout="HWC", name="photo"))
         photo.set_tensor(pixels)

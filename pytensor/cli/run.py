@@ -164,7 +164,6 @@ def _conclude(runner: Runner, skipped: int, figures: Json) -> None:
     parts = [f"{counted(count - skipped, 'file')} done"]
     parts += [f"{skipped} skipped"] * bool(skipped)
     parts += [f"{ignored} of other kinds left out"] * bool(ignored)
-    parts += [f"{losses.transparent_files} lost transparency"] * bool(losses.transparent_files)
     parts += [
         f"{format_share(share)} of {name!r} clipped" for name, share in losses.clipped.items()
     ]

@@ -17,7 +17,8 @@ def _onnx():
 def untiled(path):
     session = need("onnxruntime").InferenceSession(_demo_model.build())
     with Image.open(path) as photo:
-        image = np.asarray(photo.convert("RGB"), "f4").transpose(2, 0, 1)[None]
+        seen = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+    image = np.asarray(seen.convert("RGB"), "f4").transpose(2, 0, 1)[None]
     [edges] = session.run(None, {"image": image.copy()})
     return np.rint(edges[0].transpose(1, 2, 0)).clip(0, 255)
 

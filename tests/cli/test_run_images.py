@@ -124,12 +124,6 @@ def test_what_is_in_doubt_or_does_not_fit_is_refused(command, port, options, wor
     assert not Path("y.npz").exists()
 
 
-def test_an_image_with_no_known_white_is_refused(command):
-    command.echo("float[1,3,6,8]")
-    Image.new("F", (4, 4), 0.5).save("a.tiff")
-    assert "which value is white" in command.refusal("run m.onnx a.tiff")
-
-
 def test_a_warning_of_pillows_is_one_line(command):
     command.echo("float[1,3,6,8]")
     PHOTO.save("a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x05\0cut")
@@ -192,6 +186,23 @@ def test_a_recipe_beside_the_model_is_pointed_out_unless_there_is_preprocessing(
     assert "the size in 'preprocessor_config.json' cannot be 8x6" in refusal
 
 
+def test_the_hint_names_the_file_that_the_models_library_would_take(command, received):
+    received("float[6,8,3]")
+    section = {"image_processor": {"image_processor_type": "ViTImageProcessor"}}
+    for name, settings, hinted in [
+        ("config.json", {"model_type": "vit", "feature_extractor_type": "ViT"}, None),
+        ("processor_config.json", {"processor_class": "CLIPProcessor"}, None),
+        ("config.json", {"pretrained_cfg": {}}, "config.json"),
+        ("preprocessor_config.json", {"size": 8}, "preprocessor_config.json"),
+        ("processor_config.json", section, "processor_config.json"),
+    ]:
+        Path(name).write_text(json.dumps(settings))
+        said = command("run m.onnx a.png").stderr
+        assert f"'{hinted}' lies beside" in said if hinted else said == ""
+    refusal = command.refusal("run m.onnx a.png --recipe preprocessor_config.json")
+    assert "'preprocessor_config.json' disagrees with 'processor_config.json'" in refusal
+
+
 @pytest.mark.parametrize(
     ("port", "options", "source_box", "input_box", "words"),
     [
@@ -220,41 +231,6 @@ def test_a_very_large_or_long_picture_gives_pillows_pixels_with_no_hidden_copy(c
         picture.save("big.bmp")
         equal(received("uint8[6,8,3]", path="big.bmp"), np.asarray(ImageOps.fit(picture, (8, 6))))
     assert "above 65,535 pixels" in command.refusal("run m.onnx big.bmp --fit stretch")
-
-
-def ink(mode, clear, stroke):
-    picture = Image.new(mode, (8, 6), clear)
-    picture.paste(stroke, (0, 0, 8, 1))
-    return picture
-
-
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda: ink("RGBA", (0, 0, 0, 0), (0, 0, 0, 255)).save("ink.png"),
-        lambda: ink("LA", (0, 0), (0, 255)).save("ink.png"),
-        lambda: ink("RGB", (0, 0, 9), (0, 0, 0)).save("ink.png", transparency=(0, 0, 9)),
-        lambda: ink("L", 9, 0).save("ink.png", transparency=9),
-        lambda: ink("I;16", 9, 0).save("ink.png", transparency=9),
-        lambda: ink("L", 9, 0).convert("P").save("ink.png", transparency=9),
-    ],
-    ids=["RGBA", "LA", "RGB", "L", "16-bit", "palette"],
-)
-def test_transparency_is_warned_of_once_or_laid_over_a_background(command, received, save):
-    save()
-    assert received("uint8[6,8,3]", path="ink.png").max() <= 9
-    assert command("run m.onnx ink.png a.png ink.png").stderr.count("--background") == 1
-    assert command("run m.onnx ink.png --background white").stderr == ""
-    expected = np.asarray(ink("RGB", (255, 128, 0), (0, 0, 0)))
-    equal(received("uint8[6,8,3]", "--background 255,128,0", "ink.png"), expected)
-    equal(received("uint8[6,8,4]", path="ink.png")[..., 3], np.asarray(ink("L", 0, 255)))
-
-
-def test_half_transparent_pixels_are_blended_and_opaque_alpha_is_no_news(command, received):
-    Image.new("RGBA", (8, 6), (0, 0, 0, 51)).save("half.png")
-    assert set(received("uint8[6,8,1]", "--background white", "half.png").flat) == {204}
-    PHOTO.convert("RGBA").save("opaque.png")
-    assert command("run m.onnx opaque.png").stderr == ""
 
 
 def test_the_share_of_values_that_an_integer_input_clips_is_reported(command, received):

@@ -1,13 +1,12 @@
 import struct
-import zlib
+import warnings
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 import pytensor as pt
-from pytensor.formats.images import alpha_of, decode
-from tests.formats.pictures import GREY, KINDS, RGB
+from tests.formats.pictures import GREY, KINDS, OPAQUE, RGB, write_png
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -49,41 +48,54 @@ def test_a_picture_with_malformed_exif_is_read_as_it_is_stored(tmp_path, name, e
         np.testing.assert_array_equal(pt.load(tmp_path / name).numpy(), clean)
 
 
-def write_png(path, bits, colour_type, row, transparent):
-    """One row of four pixels, in depths that Pillow does not write."""
-    chunks = [
-        b"IHDR" + struct.pack(">IIBB3x", 4, 1, bits, colour_type),
-        b"tRNS" + struct.pack(f">{len(transparent)}H", *transparent),
-        b"IDAT" + zlib.compress(b"\0" + bytes.fromhex(row)),
-        b"IEND",
-    ]
-    framed = [struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks]
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
-
-
 @pytest.mark.parametrize(
-    ("bits", "colour_type", "row", "transparent"),
+    ("bits", "colour_type", "row", "transparent", "second"),
     [
-        (8, 2, "000000 010203 010204 ffffff", (1, 2, 3)),
-        (16, 2, "000000000000 011002200330 001000200030 ffffffffffff", (0x110, 0x220, 0x330)),
-        (1, 0, "40", (1,)),
-        (2, 0, "27", (2,)),
-        (4, 0, "051f", (5,)),
-        (8, 0, "000509ff", (5,)),
-        (16, 0, "0000 0105 0106 0005", (0x105,)),
+        (8, 2, "000000 010203 010204 ffffff", (1, 2, 3), [1, 2, 3]),
+        (16, 2, "011002200331 011002200330 001000200030 ffffffffffff", (272, 544, 816), [1, 2, 3]),
+        (1, 0, "40", (1,), [255]),
+        (1, 0, "b0", (0,), [0]),
+        (2, 0, "27", (2,), [170]),
+        (4, 0, "051f", (5,), [85]),
+        (8, 0, "000509ff", (5,), [5]),
+        (16, 0, "0000 0105 0106 0005", (0x105,), [0x105]),
     ],
 )
-def test_a_transparent_colour_adds_no_channel(tmp_path, bits, colour_type, row, transparent):
+def test_a_transparent_colour_is_alpha(tmp_path, bits, colour_type, row, transparent, second):
     write_png(tmp_path / "a.png", bits, colour_type, row, transparent)
-    assert pt.load(tmp_path / "a.png").shape == (1, 4, len(transparent))
-    assert np.asarray(alpha_of(decode(tmp_path / "a.png"))).tolist() == [[255, 0, 255, 255]]
+    [pixels] = pt.load(tmp_path / "a.png").numpy()
+    opaque = 65535 if (bits, colour_type) == (16, 0) else 255
+    assert pixels[:, -1].tolist() == [opaque, 0, opaque, opaque]
+    assert pixels[1, :-1].tolist() == second
 
 
-def test_alpha_is_a_channel_or_absent(tmp_path):
-    for name in "palette-alpha.png", "palette.png":
-        KINDS[name][0](tmp_path / name)
-    np.testing.assert_array_equal(alpha_of(decode(tmp_path / "palette-alpha.png")), GREY)
-    assert alpha_of(decode(tmp_path / "palette.png")) is None
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_transparent_colours_alpha_is_turned_with_the_picture(tmp_path, orientation, dtype):
+    stored = Image.fromarray(GREY.astype(dtype))
+    stored.getexif()[ExifTags.Base.Orientation] = orientation
+    stored.save(tmp_path / "a.png", exif=stored.getexif(), transparency=int(GREY[0, 1]))
+    upright = np.asarray(ImageOps.exif_transpose(stored))
+    expected = np.dstack([upright, (upright != GREY[0, 1]) * np.iinfo(dtype).max])
+    np.testing.assert_array_equal(pt.load(tmp_path / "a.png").numpy(), expected)
+
+
+def test_16_bit_grey_with_alpha_has_two_channels(tmp_path):
+    write_png(tmp_path / "a.png", 16, 4, "0000ffff 5555ffff aaaa8080 ffff0000")
+    assert pt.load(tmp_path / "a.png").tolist() == [[[0, 255], [85, 255], [170, 128], [255, 0]]]
+
+
+def test_dark_16_bit_colour_is_warned_of_since_8_bits_keep_next_to_nothing(tmp_path):
+    write_png(tmp_path / "a.png", 16, 2, "0fff 0555 0000" * 4)
+    with pytest.warns(RuntimeWarning, match=r"a\.png.*under 4,096") as caught:
+        pt.load(tmp_path / "a.png")
+    assert caught[0].filename == __file__
+    write_png(tmp_path / "bright.png", 16, 2, "0fff 1000 0000" * 4)
+    write_png(tmp_path / "grey.png", 16, 0, "0fff" * 4)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert pt.load(tmp_path / "bright.png").tolist() == [[[15, 16, 0]] * 4]
+        assert pt.load(tmp_path / "grey.png").tolist() == [[[4095]] * 4]
 
 
 def test_mapping_an_image_is_a_copy_that_can_be_forbidden(tmp_path):
@@ -103,6 +115,8 @@ def test_mapping_an_image_is_a_copy_that_can_be_forbidden(tmp_path):
         ("a.png", GREY[..., None], None, GREY),
         ("a.png", GREY.T[None], "CWH", GREY),
         ("a.png", GREY.astype("u2") * 200, None, GREY.astype("u2") * 200),
+        ("a.webp", np.dstack([RGB, GREY // 99]), None, np.dstack([RGB, GREY // 99])),
+        ("a.bmp", np.dstack([RGB, OPAQUE]), None, RGB),
         ("a.tif", GREY / np.float32(7), "HW", GREY / np.float32(7)),
     ],
 )
@@ -121,6 +135,9 @@ def test_a_picture_is_saved_by_its_layout(tmp_path, name, array, layout, expecte
         ("a.png", np.stack([GREY] * 3, -1), "HWN", pt.ShapeError, "one picture"),
         ("a.png", RGB[:0], None, pt.ShapeError, "one picture"),
         ("a.jpg", np.dstack([RGB, GREY]), None, pt.FormatError, "RGBA"),
+        ("a.bmp", np.dstack([RGB, GREY]), None, pt.FormatError, "cannot hold transparency"),
+        ("a.ppm", np.dstack([RGB, GREY]), None, pt.FormatError, "cannot hold transparency"),
+        ("a.ico", np.zeros((300, 300, 3), "u1"), None, pt.FormatError, "cannot hold 300x300"),
     ],
 )
 def test_what_an_image_cannot_hold_is_refused(tmp_path, name, array, layout, error, words):

@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 import pytensor as pt
-from pytensor.formats.images import decode
+from tests.formats.pictures import write_packed_tiff
 
 each_storage = pytest.mark.parametrize(
     "storage",
@@ -105,13 +105,72 @@ def test_the_tiles_that_a_sparse_file_leaves_out_are_zero(tmp_path):
     np.testing.assert_array_equal(loaded, np.hstack([tile, tile * 0]))
 
 
-def test_only_a_tiff_that_is_a_picture_is_decoded_as_one(tmp_path):
-    values = noise("u2", 3)
-    picture = decode(write(tmp_path / "a.tif", values, "rgb", planar=True))
-    np.testing.assert_array_equal(picture, values >> 8)
-    for bands, words in [(noise("u1", 4), "4 bands of uint8"), (noise("i1", 1), "1 band of int8")]:
-        with pytest.raises(pt.FormatError, match=words):
-            decode(write(tmp_path / "a.tif", bands))
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite", "rgb"])
+@pytest.mark.parametrize("deflate", [False, True])
+def test_packed_samples_have_their_stored_values(tmp_path, deflate, photometric, bits, byteorder):
+    values = noise("u2", 3 if photometric == "rgb" else 1) >> 16 - bits
+    write_packed_tiff(tmp_path / "a.tif", values.squeeze(), bits, byteorder, photometric, deflate)
+    np.testing.assert_array_equal(pt.load(tmp_path / "a.tif").numpy(), values, strict=True)
+
+
+@each_storage
+@pytest.mark.parametrize("planar", [False, True])
+def test_8_bit_min_is_white_is_inverted_and_its_alpha_is_not(tmp_path, planar, storage):
+    values = noise("u1", 2)
+    path = write(tmp_path / "a.tif", values, "miniswhite", planar, extrasamples=[2], **storage)
+    expected = np.dstack([255 - values[..., 0], values[..., 1]])
+    np.testing.assert_array_equal(pt.load(path).numpy(), expected, strict=True)
+    path = write(tmp_path / "a.tif", values[..., :1], "miniswhite", **storage)
+    np.testing.assert_array_equal(pt.load(path).numpy(), expected[..., :1], strict=True)
+
+
+@each_storage
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize("photometric", ["minisblack", "rgb"])
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
+def test_associated_alpha_is_made_straight(tmp_path, dtype, white, photometric, planar, storage):
+    colour = np.array([1, 1 / 3, 0] if photometric == "rgb" else [1 / 3])
+    alphas = np.array([[[1], [0.2], [0]]])
+    stored = np.dstack([colour * alphas, alphas]) * white
+    stored = (stored if white == 1 else stored.round()).astype(dtype)
+    path = write(tmp_path / "a.tif", stored, photometric, planar, extrasamples=[1], **storage)
+    loaded = pt.load(path).numpy()
+    shares = loaded / (255 if loaded.dtype == "u1" else white)
+    np.testing.assert_allclose(shares, np.dstack([colour * (alphas > 0), alphas]), atol=1e-6)
+
+
+@each_storage
+@pytest.mark.parametrize("dtype", ["u1", "f8"])
+@pytest.mark.parametrize("place", ["next page", "child", "after a mask"])
+def test_a_thumbnail_is_passed_over_for_the_full_picture(tmp_path, place, dtype, storage):
+    values = noise(dtype, 3)
+    form = {key: storage[key] for key in storage.keys() & {"bigtiff", "byteorder"}}
+    options = {key: storage[key] for key in storage.keys() - form.keys()} | {"metadata": None}
+    with tifffile.TiffWriter(tmp_path / "a.tif", **form) as tiff:
+        children = 1 if place == "child" else None
+        tiff.write(noise("f2", 1)[:4, :5, 0], subfiletype=1, subifds=children, metadata=None)
+        if place == "after a mask":
+            tiff.write(values[..., 0] > 0, subfiletype=4, photometric="mask", metadata=None)
+        tiff.write(values, photometric="rgb", **options)
+    np.testing.assert_array_equal(pt.load(tmp_path / "a.tif").numpy(), values, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f8"])
+def test_a_thumbnails_child_has_its_orientation(tmp_path, dtype):
+    values = noise(dtype, 1)[..., 0]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        tiff.write(values[::4, ::4], subfiletype=1, subifds=1, extratags=[(0x112, "H", 1, 6)])
+        tiff.write(values)
+    np.testing.assert_array_equal(pt.load(tmp_path / "a.tif").numpy()[..., 0], np.rot90(values, -1))
+
+
+def test_of_pages_that_are_all_reduced_the_largest_is_read(tmp_path):
+    values = noise("u1", 1)
+    for step in 4, 1, 2:
+        write(tmp_path / "a.tif", values[::step, ::step], subfiletype=1, append=True)
+    np.testing.assert_array_equal(pt.load(tmp_path / "a.tif").numpy(), values)
 
 
 @pytest.mark.parametrize(("dtype", "planar"), [("u2", True), ("f4", False)])

@@ -32,7 +32,7 @@ class FileNotes(NamedTuple):
     """What became of a file on its way into a port."""
 
     fitting: Fitting | None = None  # for an image
-    lost_transparency: bool = False
+    warnings: tuple[str, ...] = ()
     clipped: float | None = None  # the share of values, if they were converted to integers
 
     def to_json(self) -> dict[str, Any]:
@@ -117,7 +117,8 @@ class Feed:
 
     def _read(self, path: str) -> Picture:
         with self._account.stage("read"):
-            return read_picture(Path(path), self._steps.background)
+            takes_alpha = self.picture_form.channels == 4
+            return read_picture(Path(path), self._steps.background, takes_alpha=takes_alpha)
 
     def _write_picture(self, path: str, picture: Picture, window: pt.TensorBase) -> FileNotes:
         form, image, clipped = self.picture_form, picture.pixels, None
@@ -138,7 +139,7 @@ class Feed:
                 clipped = self._convert(pixels, to)
             else:
                 fitting = fit_by_recipe(self._recipes[1], image, to)
-        return FileNotes(fitting, picture.is_transparent and form.channels != 4, clipped)
+        return FileNotes(fitting, picture.warnings, clipped)
 
     def _open_array(self, path: str, in_batch: bool) -> OpenedFile:
         port, steps = self.port, self._steps

@@ -14,17 +14,12 @@ class Losses:
     """Add each file's notes, on one thread."""
 
     def __init__(self) -> None:
-        self.transparent_files = 0
         self._clipped: dict[str, float] = defaultdict(float)  # the sum of the files' shares
         self._clippable_files: Counter[str] = Counter()
 
     def add(self, port: str, path: str, notes: FileNotes) -> None:
-        if notes.lost_transparency and not self.transparent_files:
-            complain(
-                f"Warning: {path!r} has transparent pixels, and the model sees whatever colour "
-                "they hide, often black. To lay images over a colour, give --background white."
-            )
-        self.transparent_files += notes.lost_transparency
+        for warning in notes.warnings:
+            complain(f"Warning: {warning}")
         if notes.clipped is not None:
             self._clipped[port] += notes.clipped
             self._clippable_files[port] += 1

@@ -7,24 +7,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from pytensor import ArgumentError, FormatError, ShapeError, TensorInfo
-from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.cli._inputs.preprocessing import NO_BACKGROUND, Background, Preprocessing
 from pytensor.comparing.axes import picture_layouts
-from pytensor.formats.images import alpha_of, decode
+from pytensor.formats.decoding import describe_darkness, reading
+from pytensor.formats.samples import Samples
 from pytensor.tensors.info import Shape
 
 PILLOW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
 
-_WHITE_16 = 65535
+_WHITE = (255, 255, 255)
 _LARGEST_BLOCK_BYTES = 1 << 30
 
 
 class Picture(NamedTuple):
-    pixels: Image.Image  # upright, in mode L, LA, RGB or RGBA
-    is_transparent: bool  # some pixel is, and the image's last channel then says which
+    pixels: Image.Image  # upright, in mode L or RGB; or in LA or RGBA, if its alpha is kept
+    warnings: tuple[str, ...]  # what a user should hear of the file
 
 
 @contextmanager
@@ -39,30 +39,56 @@ def lendable_pictures() -> Iterator[None]:
         core.set_block_size(block_bytes)
 
 
-def read_picture(path: Path, background: tuple[int, ...] | None = None) -> Picture:
-    image = decode(path)
-    alpha = alpha_of(image)
-    if image.mode[0] in "IF":
-        image = _round_to_8_bits(image, path)
-    if alpha is None or alpha.getextrema()[0] == 255:
-        return Picture(image, is_transparent=False)
-    if background is None:
-        image.putalpha(alpha)
-        return Picture(image, is_transparent=True)
-    ground = Image.new("RGB", image.size, background)
-    ground.paste(image.convert("RGB"), mask=alpha)
-    return Picture(ground, is_transparent=False)
-
-
-def _round_to_8_bits(image: Image.Image, path: Path) -> Image.Image:
-    """Pillow's own conversion would turn everything above 255 white."""
-    grey = np.asarray(image)
-    if image.mode == "F" or grey.min() < 0 or grey.max() > _WHITE_16:
-        raise FormatError(
-            f"{str(path)!r} has pixels of {grey.dtype.name}, so it does not say which value is "
-            "white: save it with 8 or 16 bits, or as .npy"
+def read_picture(
+    path: Path, background: Background | None = None, *, takes_alpha: bool = False
+) -> Picture:
+    """With no `background`, alpha is laid over white, unless the input `takes_alpha`."""
+    with reading(path) as reader:
+        frame_count, decoded = reader.count_frames(), reader.decode()
+    image, warnings = decoded.pixels, []
+    if isinstance(image, Samples):
+        image = _in_8_bits(image, path)
+    if frame_count > 1:
+        warnings.append(
+            f"{str(path)!r} has {frame_count} pages or frames, and only the first is read. To run "
+            "the others, save each as a file."
         )
-    return Image.fromarray(np.rint(grey * np.float32(255 / _WHITE_16)).astype(np.uint8))
+    if decoded.is_dark:
+        warnings.append(describe_darkness(path))
+    if "A" not in image.mode or (takes_alpha and background is None):
+        return Picture(image, tuple(warnings))
+    if background == NO_BACKGROUND:
+        return Picture(image.convert(image.mode.removesuffix("A")), tuple(warnings))
+    if _is_wholly_hidden(image):
+        warnings.append(
+            f"{str(path)!r} is transparent everywhere, so the model sees only the background. For "
+            "the colours that it hides, give --background none."
+        )
+    ground = Image.new("RGBA", image.size, background or _WHITE)
+    laid_over = Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB")
+    return Picture(laid_over, tuple(warnings))
+
+
+def _in_8_bits(samples: Samples, path: Path) -> Image.Image:
+    count, dtype = samples.values.shape[2], samples.values.dtype.name
+    if not samples.is_picture:
+        raise FormatError(
+            f"{str(path)!r} holds {count} band{'s' * (count > 1)} of {dtype}, which it does not "
+            "mark as a picture's grey or RGB: pytensor.load reads the values, to save as .npy"
+        )
+    if samples.full_scale is None:
+        raise FormatError(
+            f"{str(path)!r} has pixels of {dtype}, so it does not say which value is white: save "
+            "it with 8 or 16 unsigned bits, or as .npy"
+        )
+    return samples.to_8_bits()
+
+
+def _is_wholly_hidden(image: Image.Image) -> bool:
+    """As when a program leaves the fourth byte of a BMP or a TGA unset."""
+    if image.getbbox(alpha_only=True) is not None:
+        return False
+    return image.convert("RGB").getcolors(1) is None
 
 
 def picture_layout(port: TensorInfo) -> str:

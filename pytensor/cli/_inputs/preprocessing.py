@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Final, Literal
 
 from pytensor.cli._text import complain
 from pytensor.errors import ArgumentError
 from pytensor.image import Recipe
+from pytensor.image._files import find_published
 
 PerChannel = tuple[float, ...]  # one value stands for every channel
+Background = tuple[int, ...] | Literal["none"]  # red, green and blue
 
-_PUBLISHED_RECIPE = "preprocessor_config.json"
+NO_BACKGROUND: Final = "none"  # the alpha is dropped
 _DEFAULT_FITTING: dict[str, Any] = {"fit": "cover", "filter": "pillow-bicubic"}
 _CENTRE_FITS = ("crop", "squash")  # those that have a short side
 _FITTING_FIELDS = ("fit", "filter", "short_side", "crop_rounding", "pad")
@@ -27,7 +29,7 @@ class Preprocessing:
     std: PerChannel | None = None
     bgr: bool = False
     size: tuple[int | None, int | None] | None = None  # width and height
-    background: tuple[int, ...] | None = None
+    background: Background | None = None
     # The arguments of a Recipe that only pytensor.image can follow. Empty if none was asked for.
     fitting: dict[str, Any] = field(default_factory=dict)
     size_origin: str = field(default="--size", compare=False)  # for messages
@@ -72,6 +74,7 @@ class Preprocessing:
             std=per_channel(recipe.std),
             bgr=recipe.channels == "BGR",
             size=recipe.size and (recipe.size[1], recipe.size[0]),
+            background=_background_of(recipe),
             fitting=fitting | {"pad": per_channel(recipe.pad)},
             size_origin=f"the size in {str(path)!r}",
             needs_grey=recipe.channels == "GREY",
@@ -109,10 +112,18 @@ class Preprocessing:
         if self.normalisation or self.fitting:
             return
         folders = [model, model.parent, *[model.parent.parent] * (model.parent.name == "onnx")]
-        for recipe in (folder / _PUBLISHED_RECIPE for folder in folders):
-            if recipe.is_file():
+        for folder in folders:
+            if recipe := find_published(folder):
                 complain(
                     f"Note: pixels go in as 0 to 255, though {str(recipe)!r} lies beside the "
                     "model. To prepare images as it says, give it to --recipe."
                 )
                 return
+
+
+def _background_of(recipe: Recipe) -> Background:
+    if recipe.background is None:
+        return NO_BACKGROUND
+    if isinstance(recipe.background, int):
+        return (recipe.background,) * 3
+    return tuple(recipe.background)[:: -1 if recipe.channels == "BGR" else 1]

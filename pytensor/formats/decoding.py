@@ -1,0 +1,214 @@
+"""From an image's file to its first picture: upright, and with any transparency as alpha."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any, NamedTuple, cast
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
+
+from pytensor.errors import FormatError
+from pytensor.formats.samples import SIGNED_WHITE_16, WHITE_16, Samples
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's
+_JPEG_2000_START = b"\xff\x4f\xff\x51"
+_JPEG_2000_DEPTH_OFFSET = 38  # from the end of that, to the first band's number of bits less one
+_JPEG_2000_HEADER_BYTES = 1 << 16
+_PLAIN_MODES = ("L", "LA", "RGB", "RGBA")
+_FULL_SCALE_12 = 4095
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class Decoded(NamedTuple):
+    pixels: Image.Image | Samples  # an image is in mode L, LA, RGB or RGBA
+    narrowed_4095: int | None = None  # if Pillow brought 16 bits to 8, what it made of that value
+
+    @property
+    def is_dark(self) -> bool:
+        """Whether it has 16 bits and uses at most 12, as a sensor's raw values do."""
+        pixels = self.pixels
+        if isinstance(pixels, Samples):
+            has_16_bits = pixels.full_scale in (WHITE_16, SIGNED_WHITE_16)
+            return has_16_bits and int(pixels.colours.max()) <= _FULL_SCALE_12
+        if self.narrowed_4095 is None:
+            return False
+        colours = [pixels.getchannel(band) for band in pixels.getbands() if band != "A"]
+        return not any(any(band.histogram()[self.narrowed_4095 + 1 :]) for band in colours)
+
+
+class ImageReader:
+    """An open image. Its methods are for use inside `reading`, which translates their errors."""
+
+    def __init__(self, file: IO[bytes], is_tiff: bool) -> None:
+        self._file, self._is_tiff = file, is_tiff
+
+    def decode(self) -> Decoded:
+        """The first page or frame that is not a thumbnail."""
+        self._file.seek(0)
+        if not self._is_tiff:
+            return _decode_by_pillow(self._file)
+        from pytensor.formats import tiff  # which is slow to import
+
+        page = tiff.read_main_page(self._file)
+        if isinstance(page, Samples):
+            is_plain = page.is_picture and page.values.itemsize == 1
+            return Decoded(page.to_8_bits() if is_plain and page.full_scale else page)
+        decoded = _decode_by_pillow(page.file, page.inherited_orientation)
+        if isinstance(pixels := decoded.pixels, Samples):
+            return Decoded(pixels._replace(bits=page.bits, is_negative=page.is_negative))
+        return decoded
+
+    def count_frames(self) -> int:
+        """Its pages, frames or slices. Thumbnails, masks and layers are not among them."""
+        self._file.seek(0)
+        if self._is_tiff:
+            from pytensor.formats import tiff
+
+            return tiff.count_pictures(self._file)
+        return _count_frames(self._file)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[ImageReader]:
+    """Whatever damage the block meets becomes a FormatError."""
+    label = repr(str(path))
+    with path.open("rb") as file:
+        if not file.peek(1):
+            raise FormatError(f"{label} is empty")
+        is_tiff = file.peek(4).startswith(_TIFF_SIGNATURES)
+        stream = file if file.seekable() else BytesIO(file.read())
+        try:
+            yield ImageReader(stream, is_tiff)
+        except UnidentifiedImageError:
+            if is_tiff:
+                raise FormatError(f"{label} is a TIFF whose pixels are not supported") from None
+            raise FormatError(
+                f"{label} is not an image that Pillow reads, and its name does not end in .npy, "
+                ".npz or .safetensors"
+            ) from None
+        except MemoryError:
+            raise
+        except Exception as error:  # each decoder has its own
+            raise FormatError(f"{label} cannot be decoded: {error}") from None
+
+
+def describe_darkness(path: Path) -> str:
+    """The warning for a picture that `is_dark`."""
+    return (
+        f"{str(path)!r} has 16-bit values that all lie under 4,096, and states no white, so next "
+        "to nothing is left of it in 8 bits. If it holds 12 bits, multiply its values by 16."
+    )
+
+
+def alpha_of_transparent_colour(image: Image.Image) -> Image.Image | None:
+    """The opacity, in mode L, of a grey or RGB image that marks one colour as transparent.
+
+    Pillow brings a PNG's pixels to 8 bits, but leaves that colour in the file's own depth. It
+    forgets the depth on loading, so call this first. It loads the image, and does not turn it.
+    """
+    colour, storage = image.info.get("transparency"), _storage(image)
+    if colour is None or image.mode in ("P", "PA", "LA", "RGBA"):
+        return None
+    if storage == "RGB;16B":
+        # Read in the other byte order, the same file gives the bytes that Pillow drops.
+        low_bytes = Image.open(cast(Any, image).fp)
+        low_bytes.tile = [ImageFile._Tile(*low_bytes.tile[0][:3], "RGB;16L")]
+        pixels = np.asarray(low_bytes) | np.asarray(image).astype("uint16") << 8
+    else:
+        pixels = np.atleast_3d(np.asarray(image))
+    if image.mode == "1":
+        colour = bool(colour)
+    elif white := {"L;2": 3, "L;4": 15}.get(storage):
+        colour = (colour & white) * 255 // white
+    return Image.fromarray((pixels != colour).any(axis=2) * np.uint8(255))
+
+
+def orientation_of(image: Image.Image) -> int:
+    """EXIF's number, from 1 to 8, of a loaded image."""
+    try:
+        stated = image.getexif().get(ExifTags.Base.Orientation)
+        return int(stated) if stated in _TURNS else 1
+    except Exception:  # the pixels are sound, and viewers show such a file as it is stored
+        return 1
+
+
+def _decode_by_pillow(file: IO[bytes], orientation: int | None = None) -> Decoded:
+    """`orientation` is for a file that does not state its own."""
+    image = Image.open(file)
+    if image.format == "EPS":
+        raise ValueError("it is a PostScript program")  # which Pillow would run
+    storage, narrowed_4095 = _storage(image), _narrowed_4095(image, file)
+    alpha = alpha_of_transparent_colour(image)
+    image.load()
+    orientation = orientation or orientation_of(image)
+    if image.mode[0] in "IF":
+        values = np.atleast_3d(np.asarray(_upright(image, orientation)))
+        if alpha is not None:
+            opacity = np.asarray(_upright(alpha, orientation)).astype("uint16") * (WHITE_16 // 255)
+            values = np.dstack([values.astype("uint16"), opacity])
+        return Decoded(Samples(values, is_picture=True))
+    plain = _in_plain_mode(image, storage)
+    if alpha is not None:
+        plain = Image.merge(f"{plain.mode}A", (*plain.split(), alpha))
+    return Decoded(_upright(plain, orientation), narrowed_4095)
+
+
+def _storage(image: Image.Image) -> str:
+    """What the decoder of an image that is not yet loaded is told, such as "RGB;16B"."""
+    tiles = getattr(image, "tile", None)
+    return str(tiles[0][3]) if tiles else ""
+
+
+def _narrowed_4095(image: Image.Image, file: IO[bytes]) -> int | None:
+    """None unless the file has 16 bits. Some decoders round, and some keep the high byte."""
+    if image.format == "JPEG2000":
+        file.seek(0)
+        header = file.read(_JPEG_2000_HEADER_BYTES).partition(_JPEG_2000_START)[2]
+        return 16 if header[_JPEG_2000_DEPTH_OFFSET:].startswith(b"\x0f") else None
+    if image.format == "PPM":
+        return 16 if str(WHITE_16) in _storage(image) else None
+    return 15 if image.format in ("PNG", "TIFF") and ";16" in _storage(image) else None
+
+
+def _in_plain_mode(image: Image.Image, storage: str) -> Image.Image:
+    if image.mode == "La" or storage == "LA;16B":  # Pillow decodes the latter as RGBA
+        return image.convert("LA")
+    if image.mode in _PLAIN_MODES:
+        return image
+    if image.mode == "1":
+        return image.convert("L")
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    """With no orientation or transparent colour left for a recipe to apply again."""
+    upright = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+    upright.info = {}
+    return upright
+
+
+def _count_frames(file: IO[bytes]) -> int:
+    image = Image.open(file)
+    if image.format == "PSD":  # its "frames" are the layers of the one picture
+        return 1
+    with suppress(Exception):  # if a later frame is damaged, they are counted one by one
+        if image.format != "MPO":
+            return getattr(image, "n_frames", 1)
+    image, sizes = Image.open(file), []
+    with suppress(Exception):
+        for frame in ImageSequence.Iterator(image):
+            sizes.append(frame.size)
+    # The previews, depth maps and gain maps that cameras append to a JPEG have other sizes.
+    return sizes.count(sizes[0]) if sizes else 1
