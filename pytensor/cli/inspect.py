@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,11 @@ from pytensor.cli._text import (
     say_json,
     say_table,
 )
+from pytensor.formats.decoding import reading
 from pytensor.formats.entries import Unreadable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
+from pytensor.image import Recipe
+from pytensor.image._c_text import as_c_source
 from pytensor.memory.text import counted, size_text
 from pytensor.services._facts import DeclaredPort, Facts, read_facts
 
@@ -42,6 +46,12 @@ _FACT_KEYS = ("format", "opset", "parameters", "operators", "external_data", "is
 @_options.service
 @_options.loading
 @_options.as_json
+@click.option(
+    "--c",
+    "as_c",
+    is_flag=True,
+    help="FILE is a recipe, such as preprocessor_config.json: print it for C and C++.",
+)
 @plain_warnings()
 def inspect(
     path: Path,
@@ -49,13 +59,19 @@ def inspect(
     options: tuple[tuple[str, Any], ...],
     cache: Path | None,
     as_json: bool,
+    as_c: bool,
 ) -> None:
     """Show what is in a model, or in a file of tensors.
 
     For a model: its inputs and outputs, parameters, operators and metadata. Of one that cannot be
     loaded it shows what the file says, and then the reason. FILE is .npy, .npz, .safetensors or an
-    image.
+    image; or, with --c, a published or saved recipe.
     """
+    if as_c:
+        if as_json or service or options or cache:
+            raise pt.ArgumentError("--c prints a recipe file as C, and takes no other option")
+        click.echo(as_c_source(asdict(Recipe.from_file(path))), nl=False)
+        return
     if service is None and path.suffix.lower() in (*TENSOR_SUFFIXES, *IMAGE_SUFFIXES):
         (say_json if as_json else _say_file)(_describe_file(path))
         return
@@ -75,7 +91,14 @@ def _describe_file(path: Path) -> Json:
         else:
             found = describe_type(entry)
         tensors.append({"name": name if kind.has_names else None, **found, "nbytes": entry.nbytes})
-    return {"file": str(path), "tensors": tensors}
+    return {"file": str(path), "tensors": tensors, "frames": _count_frames(path)}
+
+
+def _count_frames(path: Path) -> int | None:
+    if path.suffix.lower() in TENSOR_SUFFIXES:
+        return None
+    with reading(path) as reader:
+        return reader.count_frames()
 
 
 def _say_file(found: Json) -> None:
@@ -87,6 +110,8 @@ def _say_file(found: Json) -> None:
         note = "pytensor.load cannot read it" if "error" in each else format_labels(each)
         rows.append((each["name"] or "", format_type_of(each), size_text(each["nbytes"]), note))
     say_table(rows, right=[2])
+    if (found["frames"] or 1) > 1:
+        say(f"It has {found['frames']} pages or frames, of which this is the first.")
 
 
 def _describe_model(spec: ModelSpec) -> tuple[Json, pt.Error | None]:

@@ -37,10 +37,16 @@ def plain_fields(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def create_native_recipe(fields: Mapping[str, Any]) -> CData:
+    out = ffi.new("pt_recipe **")
+    check(lib.pt_recipe_create(native_spec(fields), out))
+    return ffi.gc(out[0], lib.pt_recipe_release)
+
+
+def native_spec(fields: Mapping[str, Any]) -> CData:
     height, width = fields["size"] or (None, None)
     values = {name: np.ravel(fields[name]).tolist() for name in NORMALISATION}
     background = fields["background"]
-    spec = struct(
+    return struct(
         "pt_recipe_spec",
         height=height,
         width=width,
@@ -52,9 +58,6 @@ def create_native_recipe(fields: Mapping[str, Any]) -> CData:
         **{name: ffi.new("double[]", each) for name, each in values.items()},
         **{f"{name}_count": len(each) for name, each in values.items()},
     )
-    out = ffi.new("pt_recipe **")
-    check(lib.pt_recipe_create(spec, out))
-    return ffi.gc(out[0], lib.pt_recipe_release)
 
 
 def _checked_side(name: str, given: Any) -> int | None:
