@@ -123,7 +123,22 @@ static pt_buffer *root_of(PyArrayObject *array, const char *origin) {
   return NULL;
 }
 
+/* What lies under a mask is a filler, such as -999, which would be taken for data. */
+static bool require_unmasked(PyObject *array) {
+  if (PyArray_CheckExact(array) || !PyObject_HasAttrString(array, "mask")) return true;
+  PyObject *module = PyImport_ImportModule("numpy.ma");
+  PyObject *is_masked = module ? PyObject_CallMethod(module, "is_masked", "(O)", array) : NULL;
+  const int found = is_masked ? PyObject_IsTrue(is_masked) : -1;
+  Py_XDECREF(is_masked);
+  Py_XDECREF(module);
+  if (found > 0)
+    raise_message(PT_ERROR_DTYPE, "this array has masked entries, and a tensor has no mask: give "
+                                  "array.filled(value)");
+  return found == 0;
+}
+
 static PyObject *borrow(PyArrayObject *array, pt_dtype dtype, const char *origin) {
+  if (!require_unmasked((PyObject *)array)) return NULL;
   int64_t shape[PT_MAX_RANK];
   int64_t strides[PT_MAX_RANK];
   pt_tensor_spec spec = {.struct_size = sizeof spec, .dtype = dtype, .shape = shape};

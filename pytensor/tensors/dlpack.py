@@ -24,6 +24,12 @@ def consume(source: Any, *, copy: bool) -> Handle:
     if not hasattr(source, "__dlpack__"):
         return fast.import_capsule(source, origins.here())[0]
     _check_known_faults(source)
+    torch = sys.modules.get("torch")
+    is_torch = isinstance(source, getattr(torch, "Tensor", ()))
+    if is_torch and not source.requires_grad:  # one that does is refused below
+        source = (
+            source.detach()
+        )  # `set_` could take the memory from under an export of the original
     # For CUDA, None asks for the legacy default stream. PyTorch orders nothing if it is left out.
     with _gpu_made_current(source):
         try:
@@ -35,7 +41,15 @@ def consume(source: Any, *, copy: bool) -> Handle:
     handle, copied = fast.import_capsule(capsule, origins.here())
     if copied and not copy:
         raise BufferError("it exported a copy")
+    if is_torch and not copy:
+        _forbid_resizing(torch, source.untyped_storage())
     return handle
+
+
+def _forbid_resizing(torch: Any, storage: Any) -> None:
+    """`resize_` would free the memory under an export. Only `numpy()` marks it as fixed."""
+    if storage.resizable() and storage.device.type == "cpu":
+        torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()
 
 
 def _gpu_made_current(source: Any) -> AbstractContextManager[object]:

@@ -54,7 +54,7 @@ def convert(source: Any) -> Handle:
     if dlpack.is_producer(source) and not hasattr(source, "__array__"):
         return dlpack.consume(source, copy=True)
     try:
-        array = np.asarray(source)
+        array = np.asanyarray(source)  # a mask must not be lost
     except ValueError as error:
         raise ShapeError(f"this {type(source).__name__} is not an array: {error}") from None
     if array.dtype.kind in "OSU":

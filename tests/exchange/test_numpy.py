@@ -125,3 +125,17 @@ def test_the_other_byte_order_is_a_counted_copy():
     assert copied_bytes() == before + 96
     with pytest.raises(pt.CopyRequiredError, match="byte order"):
         pt.as_tensor(swapped, copy=False)
+
+
+def test_masked_entries_are_refused_and_an_empty_mask_is_no_obstacle():
+    readings = np.ma.masked_equal([1.0, -999.0], -999.0)
+    for use in (
+        pt.as_tensor,
+        pt.empty(2).copy_from,
+        pt.IOTensor(pt.TensorInfo([2], "f8")).set_tensor,
+    ):
+        with pytest.raises(pt.DTypeError, match=r"masked entries.*filled"):
+            use(readings)
+    with pytest.raises(pt.DTypeError, match="masked entries"):
+        pt.as_tensor(readings.astype(">f8"))
+    assert pt.as_tensor(readings[:1], copy=False).tolist() == [1]

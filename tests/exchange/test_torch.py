@@ -88,3 +88,34 @@ def test_a_tensor_that_is_more_than_its_memory_is_refused_with_the_cause(torch, 
 def test_a_dtype_that_we_lack_is_refused(torch):
     with pytest.raises(pt.DTypeError):
         pt.as_tensor(torch.zeros(2, dtype=torch.float8_e4m3fnuz))
+
+
+def bind(theirs):
+    port = pt.IOTensor(pt.TensorInfo(None, str(theirs.dtype).removeprefix("torch.")))
+    port.set_tensor(theirs)
+    return port
+
+
+@pytest.mark.parametrize("borrow", [pt.as_tensor, pt.from_dlpack, bind])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_pytorch_refuses_to_move_memory_that_is_borrowed(torch, borrow, dtype):
+    whole = torch.ones(1 << 20, dtype=getattr(torch, dtype))
+    part = whole[4:8]
+    held = borrow(part)
+    for resize in (whole.untyped_storage().resize_, whole.resize_, part.resize_):
+        with pytest.raises(RuntimeError, match="not resizable"):
+            resize(1 << 23)
+    assert held.tolist() == [1] * 4
+
+
+@pytest.mark.parametrize(
+    "replace", [lambda x, new: x.set_(new), lambda x, new: setattr(x, "data", new)]
+)
+def test_borrowed_memory_outlives_a_tensor_that_is_pointed_elsewhere(torch, replace):
+    theirs = torch.ones(1 << 20)
+    held, storage = pt.as_tensor(theirs), weakref.ref(theirs.untyped_storage())
+    replace(theirs, torch.zeros(1))
+    assert storage() is not None
+    assert held.numpy().all()
+    held.release()
+    assert storage() is None
