@@ -130,6 +130,31 @@ def test_a_variable_advances_once_a_run_and_not_in_a_refused_one(tmp_path_factor
     assert counts == [1, 2, 3]
 
 
+def test_a_snapshot_that_would_lack_written_variables_is_refused(tmp_path_factory):
+    path = converted(tmp_path_factory, "counter")
+    model = pt.Computation.load(path)
+    assert model.snapshot().data == path.read_bytes()
+    model.run({"x": np.ones(4, "f4")})
+    with pytest.raises(pt.StateError, match=r"written its variables.*restart\(\)"):
+        model.snapshot()
+    model.restart()
+    assert model.snapshot().data == path.read_bytes()
+
+
+def test_a_new_shape_that_would_zero_a_fused_lstm_is_refused_until_a_restart():
+    data, x = tflite(fused_lstm()), np.linspace(-3, 9, 12, dtype="f4").reshape(1, 3, 4)
+    interpreter = need("ai_edge_litert.interpreter").Interpreter(model_content=data)
+    step = interpreter.get_signature_runner()
+    first, second = step(x=x)["y"], step(x=x)["y"]
+    model = pt.Computation.load(data, options={"resize": True})
+    assert_array_equal(model.run({"x": x})["y"], first)
+    with pytest.raises(pt.StateError, match=r"zeroes.*restart\(\)"):
+        model.run({"x": x[:, :2]})
+    assert_array_equal(model.run({"x": x})["y"], second)
+    model.restart()
+    assert_allclose(model.run({"x": x[:, :2]})["y"], first[:, :2], atol=1e-6)
+
+
 def test_a_fused_rnn_keeps_its_state_between_runs():
     g = Graph()
     x, state = g.input("x", (1, 2)), g.tensor((1, 2), isVariable=True)

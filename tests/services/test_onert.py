@@ -153,23 +153,41 @@ def test_a_fused_lstm_is_refused_with_a_service_that_runs_it(encode, kind):
         pt.Computation.load(encode(fused_lstm(kind)), "onert")
 
 
-def test_operators_that_onert_gets_wrong_warn_and_still_load(recwarn):
+def test_operators_that_onert_gets_wrong_are_refused_with_a_service_that_runs_them():
     def quantizer(dtype):
         g, quantization = Graph(), ([0.5], [0], 0)
         y = g.op("QUANTIZE", g.input("x", (4,)), shape=(4,), dtype=dtype, quantization=quantization)
         return circle(g.output("y", y))
 
-    pt.Computation.load(quantizer("uint8"))
-    assert not recwarn
-    with pytest.warns(RuntimeWarning, match='QUANTIZE to int8.*"litert"') as caught:
-        model = pt.Computation.load(quantizer("int8"))
-    assert caught[0].filename == __file__
-    assert model.run({"x": X})["y"].tolist() == [0, 2, 4, 6]
+    assert pt.Computation.load(quantizer("uint8")).run({"x": X})["y"].tolist() == [0, 2, 4, 6]
+    with pytest.raises(pt.ServiceError, match=r'QUANTIZE to int8.*"litert"'):
+        pt.Computation.load(quantizer("int8"))
     g = Graph()
     operands = g.input("x", (2,), "int32"), g.constant(3, "int32"), g.constant(1), g.constant(0)
     g.output("y", g.op("ONE_HOT", *operands, shape=(2, 3), axis=-1))
-    with pytest.warns(RuntimeWarning, match="ONE_HOT"):
+    with pytest.raises(pt.ServiceError, match="ONE_HOT"):
         pt.Computation.load(circle(g))
+
+
+@pytest.mark.parametrize("kind", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+def test_a_convolution_with_int8_weights_runs_only_where_the_batch_is_always_one(kind):
+    def doubling(batch):
+        g, options = Graph(), {"strideW": 1, "strideH": 1}
+        if kind == "DEPTHWISE_CONV_2D":
+            options["depthMultiplier"] = 1
+        values = 4 * (np.eye(2).reshape(2, 1, 1, 2) if kind == "CONV_2D" else np.ones((1, 1, 1, 2)))
+        quantization = [0.5] * 2, [0] * 2, 0 if kind == "CONV_2D" else 3
+        weights = g.constant(values, "int8", quantization=quantization)
+        x, shape = g.input("x", (batch, 2, 2, 2)), (batch, 2, 2, 2)
+        y = g.op(kind, x, weights, g.constant([0, 0]), shape=shape, **options)
+        return tflite(g.output("y", y))
+
+    x = np.linspace(-1, 1, 8, dtype="f4").reshape(1, 2, 2, 2)
+    y = pt.Computation.load(doubling(1), "onert").run({"x": x})["y"]
+    np.testing.assert_allclose(y, 2 * x, atol=0.02)
+    for batch, options in (2, {}), (-1, {}), (1, {"resize": "batch"}):
+        with pytest.raises(pt.ServiceError, match=r'only for a batch of 1.*"litert"'):
+            pt.Computation.load(doubling(batch), "onert", options=options)
 
 
 def test_a_trial_that_does_not_end_is_stopped(monkeypatch):

@@ -28,15 +28,15 @@ def encode(service):
     return tflite if service == "litert" else circle
 
 
-def dequantizer(scale, zero_point):
+def dequantizer(scale, zero_point, dtype="int8"):
     g = Graph()
-    x = g.input("x", (4,), "int8", quantization=([scale], [zero_point], 0))
+    x = g.input("x", (4,), dtype, quantization=([scale], [zero_point], 0))
     return g.output("y", g.op("DEQUANTIZE", x, shape=(4,)))
 
 
 def quantizer(scale, zero_point):
     g, quantization = Graph(), ([scale], [zero_point], 0)
-    y = g.op("QUANTIZE", g.input("x", (4,)), shape=(4,), dtype="int8", quantization=quantization)
+    y = g.op("QUANTIZE", g.input("x", (4,)), shape=(4,), dtype="uint8", quantization=quantization)
     return g.output("y", y)
 
 
@@ -129,8 +129,9 @@ def test_a_result_goes_only_to_an_input_of_the_same_quantization(encode):
     x = np.array([1, 0, 0.5, 2], "f4")
     result = pt.Computation.load(encode(quantizer(0.25, 1))).run({"x": x})["y"]
     assert result.tolist() == [5, 1, 3, 9]
-    assert_array_equal(pt.Computation.load(encode(dequantizer(0.25, 1))).run({"x": result})["y"], x)
-    io = pt.Computation.load(encode(dequantizer(0.5, 1))).bind()
+    same = pt.Computation.load(encode(dequantizer(0.25, 1, "uint8")))
+    assert_array_equal(same.run({"x": result})["y"], x)
+    io = pt.Computation.load(encode(dequantizer(0.5, 1, "uint8"))).bind()
     with pytest.raises(pt.DTypeError, match=r"(?s)0\.5.*0\.25"):
         io["x"] = result
 

@@ -109,6 +109,17 @@ def test_the_oldest_executable_makes_room_and_its_bindings_still_run(
     assert len(compilations) == 3
 
 
+def test_a_module_with_large_constants_keeps_fewer_executables(export, compilations, monkeypatch):
+    weights = np.random.default_rng(0).random(10_000, "f4")
+    monkeypatch.setattr(
+        "pytensor.services.xla.program.MOST_CONSTANT_BYTES", 7 * weights.nbytes // 2
+    )
+    model = load(export(lambda x: x[:, None] * weights, "n"))
+    for size in 1, 2, 3, 1, 4, 1:
+        assert_array_equal(model.run({"x": X[:size]})["result"], X[:size, None] * weights)
+    assert [shapes[0][0] for shapes in compilations] == [1, 2, 3, 4, 1]
+
+
 def test_shapes_that_break_the_exports_constraints_are_refused(export):
     model = load(export(lambda x, y: x + y, "2 * n", "2 * n"))
     for x, y, error, reason in [

@@ -138,19 +138,29 @@ class Model:
 
     def has_state(self, graph: Graph) -> bool:
         """Whether one run of this graph can change what a later one gives."""
+        is_random = not self._kinds_run_by(graph).isdisjoint(_RANDOM)
+        return is_random or self.writes_resources(graph) or self.has_fused_state(graph)
+
+    def writes_resources(self, graph: Graph) -> bool:
+        """Whether it writes a variable or a table."""
+        return not self._kinds_run_by(graph).isdisjoint(_WRITERS)
+
+    def has_fused_state(self, graph: Graph) -> bool:
+        """Whether one of its operations, such as an LSTM, keeps a tensor between runs."""
         return any(
-            operation.kind in _WRITERS + _RANDOM
-            or any(each.values[place].is_variable for place in operation.inputs if place != -1)
+            each.values[place].is_variable
             for each in self.graphs_run_by(graph)
             for operation in each.operations
+            for place in operation.inputs
+            if place != -1
         )
 
     def has_loop(self, graph: Graph) -> bool:
-        return any(
-            operation.kind.endswith("WHILE")
-            for each in self.graphs_run_by(graph)
-            for operation in each.operations
-        )
+        return any(kind.endswith("WHILE") for kind in self._kinds_run_by(graph))
+
+    def _kinds_run_by(self, graph: Graph) -> set[str]:
+        graphs = self.graphs_run_by(graph)
+        return {operation.kind for each in graphs for operation in each.operations}
 
     def _appended_bytes(self, table: Table, offset_slot: int, size_slot: int) -> int:
         offset, nbytes = table.number(offset_slot, "Q"), table.number(size_slot, "Q")

@@ -21,6 +21,7 @@ from pytensor.services.litert import caching, dynamics, strings
 from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES, library
 from pytensor.services.litert.compiled import Compiled
 from pytensor.services.litert.loading import Kernels, load_copy
+from pytensor.services.litert.variables import Variables
 from pytensor.tensors.info import Shape
 
 _RUNTIME = ports.Runtime("LiteRT", (*ELEMENT_TYPES, "string"), MOST_AXES)
@@ -51,6 +52,7 @@ class LitertProgram(TfliteProgram):
                 signature = _choose_signature(model, options.get("signature"))
                 edit = self._describe(model, signature, resize)
                 self.is_stateful = model.has_state(edit.graph)
+                self._variables = Variables(model, edit.graph)
                 self._load(model, edit.prefix(), source.cache)
             self._usual = self._compiled_for(())
             total, delegated, parts = self._usual.count_operations()
@@ -103,6 +105,7 @@ class LitertProgram(TfliteProgram):
         self._resources.callback(self._model.close)
 
     def _compiled_for(self, inputs: Shapes) -> Compiled:
+        self._variables.check_resize(inputs)
         # XNNPACK's kernels give an empty batch any shape at all. State must stay in one place.
         xnnpack = self._kernels.xnnpack and (self.is_stateful or not has_empty(inputs))
         if xnnpack not in self._compiled:
@@ -122,7 +125,7 @@ class LitertProgram(TfliteProgram):
         return {place: compiled.output_shape(place) for place in places if place not in self.late}
 
     def quickest_execute(self) -> Execute:
-        if self._may_allocate or self._has_text:
+        if self._may_allocate or self._has_text or self._variables.exist:
             return self.execute
         run = self._usual.run
 
@@ -141,6 +144,7 @@ class LitertProgram(TfliteProgram):
         if self._has_text:
             compiled.plan(shapes)
             inputs = tuple(x if type(x) is Handle else strings.pack(x, self.name) for x in inputs)
+        self._variables.written_for = shapes
         results = compiled.run(inputs, outputs, stop)
         return self._add_late(compiled, known, list(results)) if self._may_allocate else results
 
@@ -169,8 +173,10 @@ class LitertProgram(TfliteProgram):
     def restart(self) -> None:
         if self.is_stateful:
             self._usual.compile()
+            self._variables.written_for = None
 
     def snapshot(self) -> Snapshot:
+        self._variables.check_snapshot()
         return Snapshot("tflite", self._model.original())
 
     def close(self) -> None:

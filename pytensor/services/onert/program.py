@@ -81,7 +81,7 @@ class OnertProgram(TfliteProgram):
             if len(models[model].graphs) > 1 and fixed_shape(self.ports.outputs[place]) is None:
                 self.late.add(place)
         for each in models:
-            hazards.check_operations(each)
+            hazards.check_operations(each, is_resizable=any(-1 in s for s in self._declared))
             self._package.add(each, self.ports if len(models) == 1 else None)
         for place, value in zip(self.ports.input_places, values, strict=True):
             self._package.add_input(given[place][0], value)

@@ -32,6 +32,7 @@ from pytensor.services.xla.runtime import Executable, ExecutableRunner
 from pytensor.tensors.info import Shape, fixed_shape
 
 MOST_EXECUTABLES = 1024
+MOST_CONSTANT_BYTES = 512 << 20  # in all: each executable has its own copy of the module's
 _SHAPE_ASSERTION = "Input shapes do not match the polymorphic shapes specification"
 
 
@@ -107,7 +108,8 @@ class ModuleProgram(Program):
     def _add_executable(self, shapes: tuple[Shape, ...]) -> Executable:
         if shapes not in self._executables:
             self._executables[shapes] = self._compile(shapes)
-            if len(self._executables) > MOST_EXECUTABLES:
+            fitting = max(MOST_CONSTANT_BYTES // len(self._code), 2)  # a prompt's, and a step's
+            if len(self._executables) > min(fitting, MOST_EXECUTABLES):
                 self._executables.popitem(last=False)
         return self._executables[shapes]
 
