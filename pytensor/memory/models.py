@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytensor.memory.accounts import ModelAccount, ModelStats
-from pytensor.memory.resident import is_mapped_elsewhere
+from pytensor.memory.resident import MappedFiles
 from pytensor.memory.text import size_text, table
 
 _WORTH_SHOWING_BYTES = 1_000_000  # less of a process's growth than this is noise
@@ -21,15 +21,18 @@ class ModelSummary(NamedTuple):
     outside_bytes: int  # how far the process grew outside the ledger as it was loaded
 
 
-def summarize(account: ModelAccount) -> ModelSummary:
-    paths = list(account.mapped_files)
-    return ModelSummary(
-        account.name,
-        account.stats(),
-        is_mapped_elsewhere(paths) if paths else None,
-        account.private_weight_bytes(),
-        account.outside_bytes,
-    )
+def summarize(accounts: Sequence[ModelAccount]) -> list[ModelSummary]:
+    files = MappedFiles() if any(account.mapped_files for account in accounts) else None
+    return [
+        ModelSummary(
+            account.name,
+            account.stats(),
+            files.are_shared(list(account.mapped_files)) if files else None,
+            account.private_weight_bytes(),
+            account.outside_bytes,
+        )
+        for account in accounts
+    ]
 
 
 def models_table(models: Sequence[ModelSummary]) -> list[str]:

@@ -55,7 +55,7 @@ class _Profiler:
         self._recording.enter_context(listening(self._listen))
 
     def _remember(self, account: ModelAccount) -> None:
-        self._closed_models.append(summarize(account))
+        self._closed_models.extend(summarize([account]))
 
     def _listen(self, events: Iterator[Event], dropped: int) -> None:
         self._history(events, dropped)
@@ -64,7 +64,7 @@ class _Profiler:
 
     def _profile(self, totals: Stats) -> Profile:
         seconds = (now_ns() - self._history.start_ns) / 1e9
-        models = [*self._closed_models, *map(summarize, open_accounts())]
+        models = [*self._closed_models, *summarize(open_accounts())]
         return Profile(self._history, totals, seconds, models)
 
     def _save(self, profile: Profile) -> None:

@@ -44,12 +44,12 @@ def report(since: int | None = None) -> str:
     """
     roots = live_roots(since)
     charged = {root.account_id for root in roots}
-    models = [
-        summarize(account)
+    accounts = [
+        account
         for account in open_accounts()
         if since is None or account.first_mark >= since or not charged.isdisjoint(account.ids)
     ]
-    sections = [_holdings(roots), models_table(models), pinned_table(roots)]
+    sections = [_holdings(roots), models_table(summarize(accounts)), pinned_table(roots)]
     sections.append([*_totals(), *_process_lines(since)])
     return _Text("\n\n".join("\n".join(lines) for lines in sections if lines))
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pytensor._core import check, ffi, lib
@@ -11,6 +12,11 @@ from pytensor._core.calls import struct
 # Growth outside the ledger is worth a mention from here on: importing a library takes less.
 NOTABLE_BYTES = 20_000_000
 OUTSIDE = "NumPy arrays, Python objects, or a library's or runtime's own memory"
+# In /proc/self/smaps: a line that ends in a path, and then one for each figure.
+_FILE_MAPPING = (
+    rb" (/.*?)(?: \(deleted\))?\n"
+    rb"(?s:.*?)\nRss: +(\d+)(?s:.*?)\nPrivate_Clean: +(\d+).*\nPrivate_Dirty: +(\d+)"
+)
 
 
 class Footprint(NamedTuple):
@@ -40,17 +46,22 @@ def footprint(mapped_bytes: int) -> Footprint:
     return Footprint(resident * page, (resident - of_files) * page, ours)
 
 
-def is_mapped_elsewhere(paths: Collection[str]) -> bool | None:
-    """Whether most of what is resident of these files is mapped twice or more; None if unknown."""
-    try:
-        with open("/proc/self/smaps", "rb") as file:  # noqa: PTH123
-            mappings = file.read()
-    except OSError:
-        return None
-    resident = private = 0
-    for path in paths:
-        header = re.escape(os.fsencode(path)) + rb"(?: \(deleted\))?\n"
-        figures = rb".*?\nRss: +(\d+).*?\nPrivate_Clean: +(\d+).*?\nPrivate_Dirty: +(\d+)"
-        for total, clean, dirty in re.findall(header + figures, mappings, re.DOTALL):
-            resident, private = resident + int(total), private + int(clean) + int(dirty)
-    return 2 * private < resident if resident else None
+class MappedFiles:
+    """What is resident of each file that the process has mapped, read once."""
+
+    def __init__(self) -> None:
+        self._resident_kb, self._private_kb = Counter[bytes](), Counter[bytes]()
+        try:
+            with open("/proc/self/smaps", "rb") as file:  # noqa: PTH123
+                mappings = file.read()
+        except OSError:
+            return
+        for path, total, clean, dirty in re.findall(_FILE_MAPPING, mappings):
+            self._resident_kb[path] += int(total)
+            self._private_kb[path] += int(clean) + int(dirty)
+
+    def are_shared(self, paths: Iterable[str]) -> bool | None:
+        """Whether most of what is resident of these is mapped twice or more; None if unknown."""
+        names = [os.fsencode(path) for path in paths]
+        resident = sum(self._resident_kb[name] for name in names)
+        return 2 * sum(self._private_kb[name] for name in names) < resident if resident else None

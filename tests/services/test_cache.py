@@ -227,6 +227,19 @@ def test_a_model_that_does_not_load_raises_its_own_error_and_leaves_nothing(path
     assert list(folder.iterdir()) == []
 
 
+def test_a_report_reads_the_mappings_once_however_many_models_map_files(path, folder, monkeypatch):
+    since = pt.memory.mark()
+    models = [pt.Computation.load(path, cache=folder, threads=1) for _ in range(5)]
+    models.append(pt.Computation.load(path, cache=folder / "a (deleted) b", threads=1))
+    for model in models:
+        model.run(INPUTS)
+    opened, real_open = [], open
+    monkeypatch.setattr("builtins.open", lambda *a, **k: opened.append(a[0]) or real_open(*a, **k))
+    report = pt.memory.report(since)
+    assert opened.count("/proc/self/smaps") == 1
+    assert (report.count("mapped, shared"), report.count("mapped, not shared yet")) == (5, 1)
+
+
 class TestProcesses:
     def test_eight_that_start_at_once_make_one_entry(self, path, folder):
         wait = "pt.Computation.load(path); print(flush=True); sys.stdin.readline()"
