@@ -176,10 +176,14 @@ static bool failed_for_given_shape(const native_run *run) {
   return run->failure && is_about_given_shape(run->failure);
 }
 
-/* GroupQueryAttention has its own words for most steps that are too long. */
+/* GroupQueryAttention and TensorScatter have their own words for most steps that are too long. */
+static bool is_about_capacity(const char *failure) {
+  return is_about_given_shape(failure) || strstr(failure, "for a static cache") ||
+         strstr(failure, "exceeds max_sequence_length") || strstr(failure, "KV cache capacity");
+}
+
 static bool failed_for_capacity(const native_run *run) {
-  if (!(is_about_given_shape(run->failure) || strstr(run->failure, "for a static cache")))
-    return false;
+  if (!is_about_capacity(run->failure)) return false;
   for (size_t i = 0; i < run->output_count; i++) {
     if (is_updated_in_place(run, i)) return true;
   }

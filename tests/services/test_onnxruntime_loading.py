@@ -8,8 +8,9 @@ from numpy.testing import assert_array_equal
 
 import pytensor as pt
 from pytensor.services.onnxruntime import external_data
-from pytensor.services.onnxruntime.settings import DATA_FOLDER
+from pytensor.services.onnxruntime.settings import DATA_FOLDER, read_settings
 from tests import onnx_models
+from tests.services.test_onnxruntime_in_place import attention
 from tests.support import ROOT, need, need_onnxruntime_header, need_tool, run_python
 
 SUM = "(float[512] x) => (float[512] y) { y = Add(x, w) }"
@@ -62,6 +63,111 @@ def test_external_data_is_found_in_attributes_subgraphs_and_functions_and_not_in
     assert onnx.load_from_string(external_data.with_records(data, dict)) == model
     for length in range(0, 600, 7):
         assert len(list(external_data.records(data[:length]))) < len(found)
+
+
+EDITED = {
+    "zipmap": """(float[1,512] x) => (float[1,512] y, seq(map(int64, float)) chances) {
+        y = Add(x, w)  chances = ai.onnx.ml.ZipMap <classlabels_int64s = CLASSES> (y) }""",
+    "sequence": """(float[1,512] x, seq(float[2]) all) => (float[1,512] y, int64 n) {
+        y = Add(x, w)  n = SequenceLength(all) }""",
+}
+
+
+def save_linked(tmp_path, kind, links):
+    """A model that has to be edited, whose files are links, as in Hugging Face's cache.
+
+    `links` has the folder in which each file really lies.
+    """
+    graph = EDITED[kind].replace("CLASSES", str(list(range(512))))
+    proto = onnx_models.proto(graph, w=np.arange(512, dtype="f4"))
+    proto.opset_import.add(domain="ai.onnx.ml", version=1)
+    path = tmp_path / "snapshots/abc/m.onnx"
+    (path.parent / "data").mkdir(parents=True)
+    need("onnx").save(proto, path, save_as_external_data=True, location="data/w.bin")
+    for number, (name, folder) in enumerate(links.items()):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (path.parent / name).symlink_to(
+            (path.parent / name).rename(tmp_path / folder / str(number))
+        )
+    return path
+
+
+@pytest.mark.parametrize("kind", EDITED)
+@pytest.mark.parametrize("linked", [["m.onnx", "data/w.bin"], ["m.onnx"], []], ids=str)
+def test_an_edited_model_finds_its_external_data_through_links(tmp_path, kind, linked):
+    path = save_linked(tmp_path, kind, dict.fromkeys(linked, "blobs"))
+    plain, cached = (pt.Computation.load(path, cache=each) for each in (None, tmp_path / "cache"))
+    assert cached.metadata["cache"] == "stored"
+    for model in plain, cached, pt.Computation.load(plain.snapshot()):
+        assert_array_equal(model.run({"x": np.ones((1, 512), "f4")}, ["y"])["y"][0], range(1, 513))
+
+
+@pytest.mark.parametrize("kind", EDITED)
+def test_an_edited_model_follows_no_link_that_the_runtime_would_refuse(tmp_path, kind):
+    path = save_linked(tmp_path, kind, {"m.onnx": "blobs", "data/w.bin": "elsewhere"})
+    with pytest.raises(Exception, match="escapes model directory"):
+        need("onnxruntime").InferenceSession(path)
+    with pytest.raises(pt.FormatError, match="escapes model directory"):
+        pt.Computation.load(path)
+
+
+def test_only_a_model_that_is_edited_needs_the_package_onnx(tmp_path):
+    (tmp_path / "attention.onnx").write_bytes(attention())
+    printed = run_python(f"""
+        import sys, pytensor as pt
+        sys.modules["onnx"] = sys.modules["google.protobuf"] = None
+        for path in {str(save_apart(tmp_path / "a", 1))!r}, {str(tmp_path / "attention.onnx")!r}:
+            print(pt.Computation.load(path, cache={str(tmp_path / "cache")!r}).metadata["cache"])
+        try:
+            pt.Computation.load({str(save_linked(tmp_path, "zipmap", {}))!r})
+        except pt.ServiceError as error:
+            print(error)
+    """)
+    assert printed.startswith("stored\nstored\nloading a model that has a ZipMap needs the package")
+
+
+@pytest.mark.parametrize("value", [True, np.True_, 1, 1.0, "1"], ids=repr)
+def test_every_way_to_say_yes_turns_a_setting_on(value):
+    data = onnx_models.model(SUM, w=np.ones(512, "f4"))
+    with pytest.raises(pt.Error, match="fallback to CPU EP has been explicitly disabled"):
+        pt.Computation.load(data, options={"config": {"session.disable_cpu_ep_fallback": value}})
+    pt.Computation.load(data, options={"config": {"session.disable_cpu_ep_fallback": False}})
+
+
+def test_a_providers_booleans_are_written_as_it_reads_them():
+    providers = [
+        ("QNNExecutionProvider", {"enable_htp_fp16_precision": True, "device_id": np.int64(10)}),
+        ("OpenVINOExecutionProvider", {"disable_dynamic_shapes": True}),
+        ("CUDAExecutionProvider", {"enable_cuda_graph": False}),
+    ]
+    assert list(read_settings(1, {"providers": providers}).providers.values()) == [
+        {"enable_htp_fp16_precision": "1", "device_id": "10"},
+        {"disable_dynamic_shapes": "true"},
+        {"enable_cuda_graph": "0"},
+        {},
+    ]
+
+
+@pytest.mark.parametrize("value", [None, b"1", [1]], ids=repr)
+def test_a_setting_that_has_no_text_is_refused(value):
+    with pytest.raises(pt.ArgumentError, match=r"'a\.b' in 'config' must be text"):
+        pt.Computation.load(onnx_models.model(SUM), options={"config": {"a.b": value}})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"providers": [("CUDAExecutionProvider", {"enable_cuda_graph": True})]},
+        {"providers": [("TensorrtExecutionProvider", {"trt_cuda_graph_enable": "True"})]},
+        {"providers": [("ROCMExecutionProvider", {"enable_hip_graph": 1})]},
+        {"providers": [("WebGpuExecutionProvider", {"enableGraphCapture": "1"})]},
+        {"config": {"ep.cudaexecutionprovider.enable_cuda_graph": "1"}},
+        {"config": {"ep.dml.enable_graph_capture": True}},
+    ],
+)
+def test_replaying_a_captured_graph_is_refused(options):
+    with pytest.raises(pt.ArgumentError, match="would ignore later inputs"):
+        pt.Computation.load(onnx_models.model(SUM), options=options)
 
 
 def test_optimization_can_be_turned_off():

@@ -19,8 +19,7 @@ from pytensor.services.onnxruntime import devices, external_data
 from pytensor.services.onnxruntime.api import library
 from pytensor.services.onnxruntime.describing import read_shape
 from pytensor.services.onnxruntime.external_data import LOCATION, Record
-from pytensor.services.onnxruntime.graph import GraphField, ModelField, ValueField, subfields, texts
-from pytensor.services.onnxruntime.protobuf import encode_field, fields
+from pytensor.services.onnxruntime.protobuf import MODEL_GRAPH, encode_field, fields, subfields
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings
 from pytensor.services.onnxruntime.stored import StoredModel
 
@@ -33,6 +32,7 @@ _SAVING = {
 }
 _PACKED = b"prepacked"  # starts a key whose value is "kernel|offset;length;checksum|..."
 _CUT_SHORT = "the runtime wrote too little: the disk may be full"
+_GRAPH_INPUT, _VALUE_NAME = 11, 1  # the numbers of fields in onnx.proto
 _ALIGNMENT_BYTES = 64
 _COPY_BYTES = 4 << 20
 
@@ -89,14 +89,17 @@ def create_cached_session(
 
 def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:
     """An old model lists its weights as inputs, and the runtime saves those that it folded away."""
-    graph = next(subfields(model, None, ModelField.GRAPH), None)
+    graph = next(subfields(model, None, MODEL_GRAPH), None)
     if graph is None:
         raise ServiceError(_CUT_SHORT)
     kept = b"".join(
         model[field.tag_start : field.end]
         for field in fields(model, graph.start, graph.end)
-        if field.number != GraphField.INPUT
-        or "".join(texts(model, field, ValueField.NAME)) in names
+        if field.number != _GRAPH_INPUT
+        or any(
+            model[name.start : name.end].decode(errors="surrogateescape") in names
+            for name in subfields(model, field, _VALUE_NAME)
+        )
     )
     return model[: graph.tag_start] + encode_field(graph.number, kept) + model[graph.end :]
 

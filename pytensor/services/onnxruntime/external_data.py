@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from pytensor.services.onnxruntime.protobuf import DELIMITED, Bytes, Field, encode_field, fields
+from pytensor.services.onnxruntime.protobuf import (
+    DELIMITED,
+    Bytes,
+    Field,
+    encode_field,
+    fields,
+    may_contain,
+)
 
 Record = dict[bytes, bytes]  # such as location, offset and length
 
@@ -24,7 +31,6 @@ _KEY, _VALUE = 1, 2  # of an entry
 LOCATION = b"location"
 
 _DEEPEST = 200  # past what the runtime accepts
-_SEARCHED_BYTES = 16 << 10  # up to here, searching a message is quicker than walking it
 
 
 def records(model: Bytes) -> Iterator[Record]:
@@ -41,10 +47,20 @@ def records(model: Bytes) -> Iterator[Record]:
 
 def with_records(model: bytes, change: Callable[[Record], Record]) -> bytes:
     """A copy of a sound model, in which each record is replaced by what `change` makes of it."""
+    return _with_tensors(model, lambda start, end: _rewrite_tensor(model, start, end, change))
+
+
+def without_weights(model: Bytes) -> bytes:
+    """A copy of a sound model in which the large tensors are empty. Their bytes are not read."""
+    return _with_tensors(model, lambda start, end: b"")
+
+
+def _with_tensors(model: Bytes, replace: Callable[[int, int], bytes]) -> bytes:
+    """`replace` is told where each tensor lies that is large or may have a record."""
 
     def rewrite(kind: str, start: int, end: int) -> bytes:
         if kind == "Tensor":
-            return _rewrite_tensor(model, start, end, change)
+            return replace(start, end)
         parts: list[bytes] = []
         for child, field in _children(model, kind, start, end):
             inside = rewrite(child, field.start, field.end)
@@ -59,14 +75,8 @@ def _children(model: Bytes, kind: str, start: int, end: int) -> Iterator[tuple[s
     """The messages inside one that may have a record, each with its kind."""
     kinds = _CHILDREN[kind]
     for field in fields(model, start, end):
-        if (
-            field.number in kinds
-            and field.wire_type == DELIMITED
-            and (
-                field.end - field.start > _SEARCHED_BYTES
-                or model.find(LOCATION, field.start, field.end) >= 0
-            )
-        ):
+        is_child = field.number in kinds and field.wire_type == DELIMITED
+        if is_child and may_contain(model, field, LOCATION):
             yield kinds[field.number], field
 
 

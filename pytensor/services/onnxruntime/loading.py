@@ -74,8 +74,8 @@ class LoadedSession:
 
     def _create(self, model: Path | bytes, settings: Settings) -> CData:
         if self._edited and model is self.stored.contents[0]:
-            config = {**settings.config, DATA_FOLDER: str(self.stored.folder)}
-            model, settings = self._edited, settings._replace(config=config)
+            model, folder = self.stored.relocated(self._edited)
+            settings = settings._replace(config={**settings.config, DATA_FOLDER: str(folder)})
         elif isinstance(model, Path) and settings.config.get(DATA_FOLDER):
             model = model.read_bytes()  # only newer runtimes obey that setting for a path
         with settings.session_options(self.api) as options:

@@ -67,10 +67,10 @@ class Session(Program):
 
     def _read_sharing(self) -> graph.Readers | None:
         """Read now where an update in place is possible, since the file may be replaced later."""
-        if self._loaded.stored.is_ort_format or len(self.shape.results) < 2:
+        if self._loaded.stored.is_ort_format:
             return None
         with self._loaded.stored.opened() as model:
-            return graph.Readers(model) if graph.opset_version(model, graph.CONTRIBUTED) else None
+            return graph.Readers(model) if graph.may_update_in_place(model) else None
 
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
         if self._loaded.api.series < (1, 26):

@@ -7,32 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from pytensor.services.onnxruntime.graph import GraphField, ModelField, NodeField, ValueField, texts
-from pytensor.services.onnxruntime.protobuf import DELIMITED, Bytes, Field, encode_field, fields
-
-# For each part of a graph that may go, its field that names the values which it makes or describes.
-_NAMING: dict[int, int] = {
-    GraphField.NODE: NodeField.OUTPUT,
-    GraphField.OUTPUT: ValueField.NAME,
-    GraphField.VALUE_INFO: ValueField.NAME,
-}
+from pytensor.services.onnxruntime.graph import as_text, onnx_package
+from pytensor.services.onnxruntime.protobuf import Bytes
 
 
 def without_values(model: Bytes, names: Collection[str]) -> bytes:
     """The model without these values, the nodes that make them, and the outputs that they are."""
-
-    def is_kept(part: Field) -> bool:
-        if part.number not in _NAMING or part.wire_type != DELIMITED:
-            return True
-        return not any(name in names for name in texts(model, part, _NAMING[part.number]))
-
-    def pruned(graph: Field) -> bytes:
-        kept = filter(is_kept, fields(model, graph.start, graph.end))
-        return b"".join(model[part.tag_start : part.end] for part in kept)
-
-    return b"".join(
-        encode_field(field.number, pruned(field))
-        if (field.number, field.wire_type) == (ModelField.GRAPH, DELIMITED)
-        else model[field.tag_start : field.end]
-        for field in fields(model, 0, len(model))
-    )
+    parsed = onnx_package("leaving out part of a graph").ModelProto.FromString(model[:])
+    graph = parsed.graph
+    for at in reversed(range(len(graph.node))):
+        if any(as_text(name) in names for name in graph.node[at].output):
+            del graph.node[at]
+    for values in (graph.output, graph.value_info):
+        for at in reversed(range(len(values))):
+            if as_text(values[at].name) in names:
+                del values[at]
+    return bytes(parsed.SerializeToString())

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pytensor._core.calls import CData
 from pytensor.errors import ArgumentError, ServiceError
@@ -16,6 +20,8 @@ from pytensor.services.onnxruntime.api import QUIET, Api, RuntimeFailure, encode
 
 DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 _LEVELS = {"none": 0, "basic": 1, "extended": 2, "all": 99}  # GraphOptimizationLevel
+# Such as enable_cuda_graph, trt_cuda_graph_enable, enable_hip_graph and enableGraphCapture.
+_REPLAYS = re.compile(r"(?=.*enable).*((cuda|hip)_?graph|graph_?capture)", re.IGNORECASE)
 
 
 class Settings(NamedTuple):
@@ -65,14 +71,40 @@ def read_settings(threads: int | None, options: Mapping[str, Any]) -> Settings:
             f"the option 'optimization' must be one of {', '.join(map(repr, _LEVELS))}, "
             f"got {optimization!r}"
         )
+    providers = devices.read_providers(options.get("providers") or [])
     return Settings(
         threads,
-        devices.read_providers(options.get("providers") or []),
-        {str(key): str(value) for key, value in config.items()},
+        {name: _read_entries(name, entries) for name, entries in providers.items()},
+        _read_entries("config", config),
         _read_libraries(options.get("custom_ops") or []),
         optimization,
         str(options.get("profile") or ""),
     )
+
+
+def _read_entries(owner: str, given: Mapping[Any, object]) -> dict[str, str]:
+    """The entries of 'config' or of a provider, as the text that the runtime compares them with."""
+    entries = {}
+    for key, value in given.items():
+        if isinstance(value, (bool, np.bool_)):
+            # Most of the runtime takes anything but "1" for off. OpenVINO takes only the words.
+            wants_words = "openvino" in f"{owner} {key}".lower()
+            text = str(value).lower() if wants_words else str(int(value))
+        elif isinstance(value, Real):
+            text = str(value).removesuffix(".0")
+        elif isinstance(value, (str, os.PathLike)):
+            text = os.fsdecode(value)
+        else:
+            raise ArgumentError(
+                f"{key!r} in {owner!r} must be text, a number, a boolean or a path, got {value!r}"
+            )
+        if _REPLAYS.match(str(key)) and text.lower() not in ("0", "false"):
+            raise ArgumentError(
+                f"{key!r} in {owner!r} cannot be used: a captured graph is replayed on the memory "
+                "of its first run, and would ignore later inputs and outputs. Leave it out."
+            )
+        entries[str(key)] = text
+    return entries
 
 
 def _read_libraries(given: object) -> tuple[Path, ...]:

@@ -13,6 +13,7 @@ from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services.onnxruntime import external_data
+from pytensor.services.onnxruntime.external_data import LOCATION, Record
 from pytensor.services.onnxruntime.protobuf import Bytes
 
 
@@ -36,6 +37,7 @@ class StoredModel:
             path.parent if path and not data_folder else Path(data_folder or "").absolute()
         )
         self._external = {name: self.folder / name for name in sorted(names)}
+        self._is_beside = bool(path and not data_folder)
         self._files = WatchedFiles([*self._external.values(), *([path] if path else [])])
 
     @property
@@ -59,6 +61,29 @@ class StoredModel:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             yield data
 
+    def relocated(self, edited: bytes) -> tuple[bytes, Path]:
+        """An edited copy of the model as the runtime can load it, and the folder of its data.
+
+        From a path, the runtime follows a link to data that lies with the model's own real file, as
+        in Hugging Face's cache. From bytes it leaves its one folder for no link. So the copy names
+        the real files, if loading from the path would have reached them.
+        """
+        path = self._source.path
+        if not (path and self._is_beside and self._external):
+            return edited, self.folder
+        allowed = _real(self.folder), _real(path).parent
+        real = {name: _real(file) for name, file in self._external.items()}
+        for name, file in real.items():
+            if Path(name).anchor or not any(map(file.is_relative_to, allowed)):
+                return edited, self.folder  # the runtime refuses it
+        folder = Path(os.path.commonpath([file.parent for file in real.values()]))
+
+        def point_at_real_file(record: Record) -> Record:
+            file = real[os.fsdecode(record[LOCATION])]
+            return record | {LOCATION: os.fsencode(file.relative_to(folder))}
+
+        return external_data.with_records(edited, point_at_real_file), folder
+
     def snapshot(self) -> Snapshot:
         for name in self._external:
             if Path(name).anchor or ".." in Path(name).parts:
@@ -69,11 +94,15 @@ class StoredModel:
         return Snapshot("ort" if self.is_ort_format else "onnx", data, beside)
 
 
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
+
+
 def _format_and_files(model: Bytes) -> tuple[bool, set[str]]:
     """Whether it is in the .ort format, and the files that it names. The runtime does not say."""
     if model[4:8] == b"ORTM":
         return True, set()
-    names = {os.fsdecode(record[external_data.LOCATION]) for record in external_data.records(model)}
+    names = {os.fsdecode(record[LOCATION]) for record in external_data.records(model)}
     if any("\0" in name for name in names):
         raise FormatError("the model names a file with a NUL character in its name")
     return False, names
