@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pytensor.comparing.values import require_usable_outputs
 from pytensor.errors import ArgumentError, DTypeError, Error, ShapeError, UnknownNameError
 from pytensor.formats.columns import refuse_nulls, stack_rows
 from pytensor.image import Recipe
+from pytensor.programs.batching import Splitter, batch_axis, find_hazards, take_rows
 from pytensor.programs.computation import Computation
 from pytensor.programs.snapshot import Snapshot
 from pytensor.tensors.info import TensorInfo, format_type
@@ -34,7 +37,9 @@ class Predictor:
         dataset.map_batches(Predictor, fn_constructor_args=[model.snapshot()], batch_size=64)
 
     A column with the name of one of the model's inputs feeds it, and is left out of the result.
-    Each output becomes a column, and the other columns pass through.
+    Each output becomes a column, and the other columns pass through. Rows go along the axis that
+    a port's layout or dimensions name as the batch's. A model that keeps state is restarted before
+    each batch. A RuntimeWarning says so, or that the model's rows affect each other.
 
     Args:
         snapshot: the model, from `Computation.snapshot`.
@@ -49,6 +54,7 @@ class Predictor:
     Raises:
         UnknownNameError: a recipe is for an input that the model lacks.
         ShapeError: a recipe's input is not a batch of pictures, or nothing gives their size.
+        DTypeError: the model has no output of numbers or strings.
         Error: whatever `Computation.load` raises.
     """
 
@@ -66,11 +72,22 @@ class Predictor:
         # Nobody can look at an actor's model, but Ray passes its warnings on to the driver.
         if cache is not None and (use := self._model.metadata["cache"]) not in ("hit", "stored"):
             warnings.warn(f"the cache {os.fspath(cache)!r} was {use}", RuntimeWarning, stacklevel=2)
-        if self._model.is_stateful:
+        require_usable_outputs(self._model.program_shape)
+        self._alone = threading.Lock() if self._model.is_stateful else None
+        if self._alone:
+            message = "this model keeps state, so it is restarted before each batch"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        hazards = find_hazards(self._model, snapshot)
+        if reason := hazards.mixing:
             message = (
-                "this model keeps state, so each answer depends on the actor's earlier batches"
+                f"each row's results depend on the others in its batch, since {reason}: give "
+                "batch_size=1 for results that do not"
             )
             warnings.warn(message, RuntimeWarning, stacklevel=2)
+        self._splitters = {
+            str(port.name): Splitter(self._model, port, hazards)
+            for port in self._model.program_shape.parameters
+        }
         self._outputs = outputs if outputs is None or isinstance(outputs, str) else list(outputs)
         self._copy = copy
         inputs = self._model.bind().inputs
@@ -96,42 +113,65 @@ class Predictor:
             UnknownNameError: no column has an input's name.
             DTypeError: a column has another dtype than its input, a null, or rows that differ in
                 shape.
-            ShapeError: a column does not fit its input, or an output has not one entry per row.
+            ShapeError: a column does not fit its input, or a port has not one entry per row.
             ArgumentError: an output has the name of a column that passes through.
             CopyRequiredError: a column needs a copy, and `copy` is False.
         """
+        if self._alone is None:
+            return self._predict(batch)
+        with self._alone:
+            self._model.restart()
+            return self._predict(batch)
+
+    def _predict(self, batch: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         # A binding of its own holds nothing in the object store afterwards, and lets threads call.
         io = self._model.bind(copy=self._copy)
-        fed = {name: column for name, column in batch.items() if name in io.inputs}
+        fed = {name: batch[name] for name in io.inputs if name in batch}
         if not fed:
             raise UnknownNameError(
                 f"the batch's columns are {list(batch)}, and the model's inputs are "
                 f"{list(io.inputs)}: match them with Dataset.rename_columns"
             )
-        arrays = {}
+        leading, inputs, axes = next(iter(fed)), {}, {}
         for name, column in fed.items():
+            port = io.inputs[name].orig_info
+            axes[name] = _axis_of_rows(port, io.inputs[leading].orig_info)
             if name in self._picture_inputs:
-                self._picture_inputs[name].fill(io, column, self._copy)
+                inputs[name] = self._picture_inputs[name].fill(io, column, self._copy)
             else:
-                arrays[name] = _as_input(io.inputs[name].orig_info, column, self._copy)
+                inputs[name] = _as_input(port, column, axes[name], self._copy)
+        arrays = {name: each for name, each in inputs.items() if name not in self._picture_inputs}
+        results = io.run(arrays, self._outputs)
 
-        rows = len(next(iter(fed.values())))
+        def run_rows(rows: list[int]) -> Mapping[str, Any]:
+            taken = {name: take_rows(each, rows, axes[name]) for name, each in inputs.items()}
+            return self._model.run(taken, self._outputs)
+
+        try:
+            found = self._splitters[leading].find_axes(results, len(fed[leading]), run_rows)
+        except ShapeError as error:
+            raise ShapeError(f"{error}: leave it out of outputs=") from None
         columns = {name: column for name, column in batch.items() if name not in fed}
-        for name, result in io.run(arrays, self._outputs).items():
-            if result.shape[:1] != (rows,):
-                raise ShapeError(
-                    f"output {name!r} has shape {result.shape}, so it is not a column of {rows} "
-                    "rows: leave it out of outputs="
-                )
+        for name, result in results.items():
             if name in columns:
                 raise ArgumentError(
                     f"output {name!r} would replace the column of that name: rename or drop that"
                 )
-            columns[name] = np.asarray(result)
+            columns[name] = np.moveaxis(np.asarray(result), found[name], 0)
         return columns
 
 
-def _as_input(port: TensorInfo, column: NDArray[Any], copy: bool | None) -> NDArray[Any]:
+def _axis_of_rows(port: TensorInfo, leading: TensorInfo) -> int:
+    axis = batch_axis(port, leading) or batch_axis(port)
+    if axis is None:
+        raise ShapeError(
+            f"input {port.name!r} is {port}, which shows no axis for a batch's rows. If it has "
+            "one, label it N with layouts= before taking the snapshot."
+        )
+    return axis
+
+
+def _as_input(port: TensorInfo, column: NDArray[Any], axis: int, copy: bool | None) -> NDArray[Any]:
     values: NDArray[Any] = stack_rows(f"column {port.name!r}", column, port.dtype, copy)
     are_numbers = {values.dtype.kind, port.dtype.kind} <= set("biuf")
     if are_numbers and values.dtype.name != port.dtype.name:
@@ -141,7 +181,9 @@ def _as_input(port: TensorInfo, column: NDArray[Any], copy: bool | None) -> NDAr
         )
     # A model that was exported from a table takes each of its columns as [N, 1].
     takes_one_per_row = port.shape is not None and port.shape[1:] == (1,)
-    return values.reshape(-1, 1) if takes_one_per_row and values.ndim == 1 else values
+    if takes_one_per_row and values.ndim == 1:
+        return values.reshape(-1, 1)
+    return np.moveaxis(values, 0, axis) if 0 < axis < values.ndim else values
 
 
 class _PictureInput:
@@ -174,7 +216,7 @@ class _PictureInput:
                 "rows of a batch must agree: give its recipe a size=(height, width)"
             )
 
-    def fill(self, io: Binding, column: NDArray[Any], copy: bool | None) -> None:
+    def fill(self, io: Binding, column: NDArray[Any], copy: bool | None) -> Any:
         label = f"column {self._name!r}"
         refuse_nulls(label, column)
         if any(isinstance(picture, bytes | str) for picture in column):
@@ -191,6 +233,7 @@ class _PictureInput:
             self._recipe.write_batch(batch, pictures)
         except (Error, TypeError) as error:
             raise type(error)(f"{label}: {error}") from None
+        return batch
 
 
 def _without_added_axis(picture: Any) -> Any:

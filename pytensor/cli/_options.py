@@ -29,6 +29,11 @@ def numbers(text: str) -> tuple[float, ...]:
         ) from None
 
 
+def _name_and_numbers(text: str) -> tuple[str | None, tuple[float, ...]]:
+    name, equals, values = text.rpartition("=")
+    return name if equals else None, numbers(values)
+
+
 def _number(text: str) -> float:
     above, slash, below = text.partition("/")
     value = float(above) / (float(below) if slash else 1)
@@ -128,6 +133,12 @@ def _combine_options(*options: Callable[[Any], Any]) -> Callable[[_Command], _Co
     return decorate
 
 
+def _for_each_input(flag: str, values: str, meaning: str) -> Callable[[Any], Any]:
+    return click.option(
+        flag, type=_name_and_numbers, multiple=True, metavar=f"[NAME=]{values}", help=meaning
+    )
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 service = click.option(
     "--service", metavar="NAME", help="The runtime, if not the usual one for the file's suffix."
@@ -166,10 +177,10 @@ random_sizes = _combine_options(
         type=_name_and_size,
         multiple=True,
         metavar="NAME=N",
-        help="The size of an open dimension, in every random input. 'batch' is any first axis.",
+        help="The size of an open dimension, in every random input. 'batch' is any batch axis.",
     ),
 )
-# A command takes these as **preprocessing, and passes them to `Preprocessing.from_options`.
+# A command takes these as **preprocessing, and passes them to `Steps.from_options`.
 preprocessing = _combine_options(
     click.option(
         "--recipe",
@@ -178,11 +189,11 @@ preprocessing = _combine_options(
         help="Prepare images as this file says, such as the model's preprocessor_config.json. "
         "The next options override it.",
     ),
-    click.option(
-        "--scale", type=numbers, metavar="S", help="Multiply pixels by this, such as 1/255."
+    _for_each_input(
+        "--scale", "S", "Multiply values by this, such as 1/255. NAME= picks an input."
     ),
-    click.option("--mean", type=numbers, metavar="A,B,C", help="Then subtract this."),
-    click.option("--std", type=numbers, metavar="A,B,C", help="Then divide by this."),
+    _for_each_input("--mean", "A,B,C", "Then subtract this."),
+    _for_each_input("--std", "A,B,C", "Then divide by this."),
     click.option(
         "--bgr", is_flag=True, help="The model takes blue first. So do --mean, --std and --pad."
     ),

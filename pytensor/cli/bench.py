@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import click
 
 from pytensor.cli import _options
 from pytensor.cli._inputs.paths import split_name
-from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.cli._inputs.steps import Steps
 from pytensor.cli._results.describing import format_type_of
 from pytensor.cli._running.loading import ModelSpec, share_settings
 from pytensor.cli._text import complain, progress_bar, say_json
@@ -100,8 +101,8 @@ def bench(
       pytensor bench model.onnx --threads 1,2,4 --dim batch=8
       pytensor bench model.tflite --service litert --service onert
     """
-    steps = Preprocessing.from_options(**preprocessing)
-    if not files and (steps != Preprocessing() or layouts):
+    steps = Steps.from_options(**preprocessing)
+    if not files and (steps or layouts):
         complain("Note: no --input is given, so the preprocessing options have no effect")
     counts = [count for each in threads for count in each]
     specs = _list_rows(paths, services, counts, dict(options), cache)
@@ -115,7 +116,10 @@ def bench(
             _check_names(contenders, dict(shapes), dict(dims))
             for each in contenders:
                 if own_files := _files_for(each, contenders, files):
-                    each.ask("read_files", arguments=own_files, steps=steps, layouts=layouts)
+                    foreign = _foreign_inputs(each, contenders)
+                    named = {name: own for name, own in steps.named.items() if name not in foreign}
+                    own_steps = replace(steps, named=named)
+                    each.ask("read_files", arguments=own_files, steps=own_steps, layouts=layouts)
                 each.ask("fill_the_rest", shapes=dict(shapes), dims=dict(dims))
                 each.ask("first_run")
             _take_turns(contenders, seconds, advance)
@@ -166,11 +170,13 @@ def _check_names(
         check_sizes_are_used(shapes, dims, sorted(inputs), known_dims)
 
 
+def _foreign_inputs(one: Contender, everyone: Sequence[Contender]) -> set[str]:
+    """Those that only other models have."""
+    return _names_in_any_model(everyone, "input_names") - _names_in_any_model([one], "input_names")
+
+
 def _files_for(one: Contender, everyone: Sequence[Contender], files: Sequence[str]) -> list[str]:
-    """All but those that are named for an input that only other models have."""
-    foreign = _names_in_any_model(everyone, "input_names") - _names_in_any_model(
-        [one], "input_names"
-    )
+    foreign = _foreign_inputs(one, everyone)
     return [each for each in files if split_name(each, foreign)[0] is None]
 
 

@@ -16,9 +16,10 @@ from pytensor.cli import _options
 from pytensor.cli._account import Account
 from pytensor.cli._inputs.paths import split_name
 from pytensor.cli._inputs.pictures import lendable_pictures
-from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources, read_layouts
+from pytensor.cli._inputs.steps import Steps
 from pytensor.cli._results.comparisons import describe_comparison, say_comparison
+from pytensor.cli._results.describing import note_unusable_outputs
 from pytensor.cli._results.plots import check_plot, draw_errors
 from pytensor.cli._running.loading import ModelSpec, share_settings
 from pytensor.cli._running.side_by_side import add_files, add_random_samples
@@ -134,10 +135,10 @@ def compare(
       pytensor compare model.tflite model.tflite --other-service onert --atol 1e-4
     """
     limits = Limits(atol, min_cosine, min_agreement)
-    steps = Preprocessing.from_options(**preprocessing)
+    steps = Steps.from_options(**preprocessing)
     if inputs and (shapes or dims or samples or seed is not None):
         raise pt.ArgumentError("--shape, --dim, --samples and --seed are for random inputs")
-    if not inputs and steps != Preprocessing():
+    if not inputs and steps:
         complain("Note: no INPUT is given, so the preprocessing options have no effect")
     if plot:
         check_plot(plot)
@@ -156,6 +157,8 @@ def compare(
             _shape_with_layouts(second, other_layouts),
         )
         pairing = Pairing(ours, theirs, _read_outputs(outputs, ours))
+        if not outputs:
+            note_unusable_outputs(ours)
         tally = Tally(pairing, keeps_spread=plot is not None)
         if inputs:
             sources = Sources.find(
@@ -179,11 +182,11 @@ def compare(
     if as_json:
         say_json(report)
     else:
-        say_comparison(report, has_limits=limits != Limits())
+        say_comparison(report)
     if plot:
         noun = "file" if inputs else "sample"
         draw_errors(plot, f"{other.name} against {reference.name}", tally.outputs, noun, atol)
-    if not found:
+    if found.failures:
         raise click.exceptions.Exit(_FAILED)
 
 

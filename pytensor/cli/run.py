@@ -14,15 +14,18 @@ import pytensor as pt
 from pytensor.cli import _options
 from pytensor.cli._account import Account, say_account
 from pytensor.cli._inputs.feeds import Feed
+from pytensor.cli._inputs.paths import by_number
 from pytensor.cli._inputs.pictures import lendable_pictures
-from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources
+from pytensor.cli._inputs.steps import Steps
+from pytensor.cli._results.describing import note_unusable_outputs
 from pytensor.cli._results.saving import check_out
 from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._running.runner import Runner
 from pytensor.cli._text import Json, complain, format_share, plain_warnings, say_heading, say_json
-from pytensor.comparing.values import usable_ports
+from pytensor.comparing.values import require_usable_outputs, usable_ports
 from pytensor.memory.text import counted
+from pytensor.programs.batching import why_rows_mix
 
 _LARGEST_BATCH, _MOST_JOBS = 65536, 256
 _SOME_SKIPPED, _ALL_SKIPPED = 1, 2
@@ -46,7 +49,11 @@ _FIRST_RUN = "a first run, which is slower: `pytensor bench` times warm ones"
     metavar="N",
     help="Run this many batches at once, each with its own working memory.",
 )
-@click.option("--restart", is_flag=True, help="Restart a model that keeps state, before each file.")
+@click.option(
+    "--restart",
+    is_flag=True,
+    help="Restart a model that keeps state, before each file. This is the default.",
+)
 @click.option("--keep-state", is_flag=True, help="Let its state pass from one file to the next.")
 @click.option(
     "--top", type=click.IntRange(1), metavar="K", help="Print each output's K largest values."
@@ -93,7 +100,7 @@ def run(
     """
     if restart and keep_state:
         raise pt.ArgumentError("give --restart or --keep-state, not both")
-    steps = Preprocessing.from_options(**preprocessing)
+    steps = Steps.from_options(**preprocessing)
     spec = ModelSpec(model_path, service, threads, dict(options), cache)
     if batch or jobs > 1 or any(map(os.path.isdir, inputs)):
         spec = spec.tuned_for_many_files(jobs)
@@ -102,6 +109,8 @@ def run(
         model = spec.load()
     with model:
         shape = model.program_shape
+        require_usable_outputs(shape)
+        note_unusable_outputs(shape)
         if out:
             check_out(out, usable_ports(shape.results))
         sources = Sources.find(
@@ -112,9 +121,13 @@ def run(
             report = {"model": str(model_path), "service": model.service, **runner.run_once()}
         else:
             size = _batch_size(sources.feeds[sources.varying], batch)
-            if model.is_stateful and len(sources.files) > 1:
-                size, jobs = _plan_for_state(model, size, batch, jobs, restart or keep_state)
-            skipped = runner.run_each(size, jobs, restarts=restart and model.is_stateful)
+            keeps_state = model.is_stateful and len(sources.files) > 1
+            if keeps_state:
+                _explain_state(model, sources.files, restart, keep_state, max(batch or 1, jobs))
+                size = jobs = 1
+            elif size > 1 and len(sources.files) > 1:
+                _warn_of_mixing(model, model_path, sources.feeds[sources.varying])
+            skipped = runner.run_each(size, jobs, restarts=keeps_state and not keep_state)
     figures = account.close()
 
     runner.losses.warn_of_clipping()
@@ -127,26 +140,36 @@ def run(
 
 
 def _batch_size(feed: Feed, wanted: int | None) -> int:
-    forced = feed.fixed_batch if feed.has_batch_axis else 1
+    forced = feed.fixed_batch if feed.batch_axis is not None else 1
     if forced and wanted and wanted != forced:
         complain(f"Note: input {feed.name!r} is {feed.port}, so each batch is of {forced}")
     return forced or wanted or 1
 
 
-def _plan_for_state(
-    model: pt.Computation, size: int, batch: int | None, jobs: int, is_chosen: bool
-) -> tuple[int, int]:
-    """How many files share a run, and how many runs there are at once."""
-    if not is_chosen:
+def _explain_state(
+    model: pt.Computation, files: list[str], restart: bool, keep_state: bool, at_once: int
+) -> None:
+    if not (restart or keep_state):
         complain(
-            f"Warning: {model.name!r} keeps state between runs, so each answer depends on the "
-            "files before it. Give --restart to start each file afresh, or --keep-state if they "
-            "are one sequence."
+            f"Warning: {model.name!r} keeps state between runs, so it is restarted before each "
+            "file, as by --restart. Give --keep-state if the files are one sequence."
         )
-        return size, 1
-    if jobs > 1 or (batch or 1) > 1:
+    if at_once > 1:
         complain(f"Note: {model.name!r} keeps state, so files run one at a time")
-    return 1, 1
+    if keep_state and files == sorted(files) != sorted(files, key=by_number):
+        complain(
+            "Warning: the files run in the order given, in which 10 comes before 2, as a shell "
+            "sorts them. Give their folder to run them by number."
+        )
+
+
+def _warn_of_mixing(model: pt.Computation, path: Path, feed: Feed) -> None:
+    if reason := why_rows_mix(model, path):
+        way_out = "Run one file at a time" if feed.fixed_batch else "Use --batch 1"
+        complain(
+            f"Warning: with {model.name!r}, each file's results depend on the others in its "
+            f"batch, since {reason}. {way_out} for results that do not."
+        )
 
 
 def _say_ending(figures: Json, run_note: str, saved: Path | None) -> None:

@@ -9,24 +9,65 @@ import numpy as np
 
 from pytensor.comparing.values import Array, is_text
 
+_ROUNDING = 1e-3  # how far outside 0 to 1 an approximate sigmoid may stray
+
 
 class Difference(NamedTuple):
     errors: Array | None  # each value's absolute error, flat; None for strings
     cosine: float | None
-    agreeing: int  # rows whose top class, or labels that, are the same
+    agreeing: int  # rows whose top class, labels that, or scores whose side of 0.5, are the same
     rows: int
     fault: str | None = None  # why this can never be agreement, as a clause
+    # For a result with one channel: the scores on the same side of 0, and whether the reference's
+    # could be probabilities. Only all the samples together can show that they are.
+    same_sign: int | None = None
+    may_be_probabilities: bool = True
 
 
-def measure(expected: Array, actual: Array, class_axis: int, *, are_labels: bool) -> Difference:
-    """With `are_labels`, each value agrees if it is equal; else rows agree by their largest."""
+class RunningCosine:
+    """The cosine between two vectors whose values come a pair at a time."""
+
+    def __init__(self) -> None:
+        self.count, self._cosine, self._lengths, self._are_equal = 0, 0.0, (0.0, 0.0), True
+
+    def add(self, ours: complex, theirs: complex) -> None:
+        before = self._lengths
+        a, b = self._lengths = math.hypot(before[0], abs(ours)), math.hypot(before[1], abs(theirs))
+        if a and b:
+            product = (ours / a).conjugate() * (theirs / b)
+            self._cosine = self._cosine * (before[0] / a) * (before[1] / b) + product.real
+        self._are_equal &= ours == theirs
+        self.count += 1
+
+    @property
+    def value(self) -> float:
+        return 1.0 if self._are_equal else min(max(self._cosine, -1.0), 1.0)
+
+
+def measure(expected: Array, actual: Array, class_axis: int | None) -> Difference:
+    """`class_axis` is the one along which scores compete, or None if each value stands alone."""
     if is_text(expected):
         return Difference(None, None, int(np.count_nonzero(expected == actual)), expected.size)
-    if are_labels:
-        agreeing, rows = int(np.count_nonzero(expected == actual)), expected.size
-    else:
-        agreeing, rows = _count_same_top(expected, actual, class_axis)
+    if expected.dtype.kind in "biu":  # labels
+        agreeing = int(np.count_nonzero(expected == actual))
+        return _measure_errors(expected, actual, agreeing, expected.size)
+    if expected.size == 0 or expected.dtype.kind == "c":
+        return _measure_errors(expected, actual, 0, 0)
+    has_nan = np.isnan(expected) | np.isnan(actual)
+    if class_axis is not None:
+        same = expected.argmax(class_axis) == actual.argmax(class_axis)
+        same &= ~has_nan.any(class_axis)
+        return _measure_errors(expected, actual, int(np.count_nonzero(same)), int(np.size(same)))
+    by_half, by_sign = (
+        int(np.count_nonzero(((expected > edge) == (actual > edge)) & ~has_nan))
+        for edge in (0.5, 0)
+    )
+    is_outside = (expected < -_ROUNDING) | (expected > 1 + _ROUNDING)
+    found = _measure_errors(expected, actual, by_half, expected.size)
+    return found._replace(same_sign=by_sign, may_be_probabilities=not is_outside.any())
 
+
+def _measure_errors(expected: Array, actual: Array, agreeing: int, rows: int) -> Difference:
     wide = np.result_type(expected, actual, np.float64)
     ours, theirs = (each.astype(wide, order="C").ravel() for each in (expected, actual))
     with np.errstate(all="ignore"):
@@ -58,17 +99,3 @@ def _cosine(ours: Array, theirs: Array) -> float:
     a, b = ours / largest[0], theirs / largest[1]  # so that squares neither overflow nor vanish
     cosine = np.vdot(a, b).real / math.sqrt(np.vdot(a, a).real * np.vdot(b, b).real)
     return float(np.clip(cosine, -1, 1))
-
-
-def _count_same_top(expected: Array, actual: Array, class_axis: int) -> tuple[int, int]:
-    """How many rows of scores have the same largest, and how many there are."""
-    if expected.ndim == 0 or expected.size == 0 or expected.dtype.kind == "c":
-        return 0, 0
-    if expected.shape[class_axis] == 1:  # such as [N,1000,1,1], or a map with one channel
-        count = len(expected) if expected.ndim > 1 else 1
-        expected, actual, class_axis = expected.reshape(count, -1), actual.reshape(count, -1), 1
-        if expected.shape[1] == 1:
-            return 0, 0
-    same = expected.argmax(class_axis) == actual.argmax(class_axis)
-    same &= ~(np.isnan(expected) | np.isnan(actual)).any(class_axis)
-    return int(np.count_nonzero(same)), int(np.size(same))

@@ -65,10 +65,11 @@ def compare(
 
     Returns:
         The measures, in an object that is true if they are within the limits. A NaN, or shapes
-        that differ, make it false whatever the limits.
+        that differ, make it false whatever the limits. Otherwise its truth needs a limit.
 
     Raises:
         ArgumentError: a limit is out of range, there is no sample, or the inputs do not pair.
+        DTypeError: a model has no output to compare, or an input cannot hold a sample's values.
         ShapeError: no shape suits an input of both models, or a sample's does not.
         UnknownNameError: a name is not one of the model's.
         ServiceError: a model failed.
@@ -120,7 +121,7 @@ def run_both(
         if model.is_stateful:
             model.restart()
         results = model.run(inputs, pairing.wanted()[side])
-        return {name: pairing.drop_repeats(side, real_values(r)) for name, r in results.items()}
+        return {name: real_values(result) for name, result in results.items()}
 
     ours, theirs = pairing.store(sample)
     return run(0, ours), run(1, theirs)

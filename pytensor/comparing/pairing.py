@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,11 +16,13 @@ from pytensor.comparing.values import (
     Value,
     convert_for_port,
     is_text,
+    require_usable_outputs,
     usable_ports,
 )
 from pytensor.errors import DTypeError, ShapeError
+from pytensor.programs.batching import along, batch_axis, batch_dimension
 from pytensor.programs.shape import ProgramShape, by_name, unknown_name
-from pytensor.tensors.info import Dimension, TensorInfo
+from pytensor.tensors.info import Dimension, Shape, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Pairing:
     ) -> None:
         """`outputs` names the reference's to compare, each with the other's or None."""
         self.inputs = {str(a.name): _pair_input(a, b) for a, b in match_inputs(reference, other)}
+        require_usable_outputs(reference)
+        require_usable_outputs(other)
         ours, theirs = usable_ports(reference.results), usable_ports(other.results)
         matched = match_outputs(ours, theirs, outputs or {})
         self.outputs = {name: OutputPair(*ports) for name, ports in matched.items()}
@@ -98,10 +103,17 @@ class Pairing:
             theirs[str(pair.other.name)] = convert_for_port(pair.other, second)
         return ours, theirs
 
-    def drop_repeats(self, side: int, result: Array) -> Array:
-        """The first entry, if that side's batch was filled with copies of one."""
-        counts = [pair.repeats[side] for pair in self.inputs.values()]
-        return result[:1] if result.ndim and len(result) in counts else result
+    def drop_repeats(self, ours: Array, theirs: Array) -> tuple[Array, Array]:
+        """Of a result whose batch was filled with copies of one entry, only the first."""
+
+        def first(side: int, result: Array, other: Array) -> Array:
+            counts = [pair.repeats[side] for pair in self.inputs.values()]
+            for axis, (size, wanted) in enumerate(zip(result.shape, other.shape, strict=False)):
+                if size in counts and wanted == 1:
+                    return result[along(axis, slice(1))]
+            return result
+
+        return first(0, ours, theirs), first(1, theirs, ours)
 
     def output_order(self, name: str, ours: Sequence[int], theirs: Sequence[int]) -> Order | None:
         """How the other's result is reordered, if it is: as layouts say, or as an input was.
@@ -121,13 +133,45 @@ class Pairing:
         order = next(fitting, None)
         return None if order == tuple(range(len(ours))) else order
 
-    def class_axis(self, name: str, rank: int) -> int:
-        """The channels of a map such as a segmentation, and else the last axis."""
-        layout = self.outputs[name].reference.layout
-        if layout is None and rank == 4:
-            pictures = (axes.likely_layout(pair.common) for pair in self.inputs.values())
-            layout = next((each for each in pictures if each and len(each) == rank), None)
-        return layout.index("C") if layout and "C" in layout else rank - 1
+    def class_axis(self, name: str, shape: Shape, inputs: Mapping[str, Shape]) -> int | None:
+        """The axis along which a result's scores compete, or None if it has one channel.
+
+        That is the channels of a map such as a segmentation, and else the last axis.
+        """
+        port, rank = self.outputs[name].reference, len(shape)
+        if math.prod(shape) <= 1:
+            return None
+        if port.layout and "C" in port.layout:
+            axis = port.layout.index("C")
+            return axis if shape[axis] > 1 else None
+        axis = rank - 1
+        for key, given in inputs.items():
+            common = self.inputs[key].common
+            layout = axes.likely_layout(common) or ""
+            if rank == 1 and _is_batch_of(port, common, shape[0], given):
+                return None
+            sides = tuple(given[layout.index(each)] for each in "HW" if each in layout)
+            if rank < len(given) and len(sides) == 2 and shape[-2:] == sides:
+                return None  # a mask with no axis for its channel
+            if rank == len(given) > 3:
+                has_one_first = shape[1] == 1 and shape[-1] > 1
+                axis = layout.index("C") if "C" in layout else 1 if has_one_first else axis
+                break
+        if shape[axis] > 1:
+            return axis
+        # Scores that a convolution left as [N,1000,1,1] or [N,1,1,1000].
+        long = [at for at in range(1, rank) if shape[at] > 1]
+        return long[0] if rank == 4 and long in ([1], [3]) else None
+
+
+def _is_batch_of(output: TensorInfo, leading: TensorInfo, length: int, given: Shape) -> bool:
+    """Whether a vector of this length has a value for each row of the input that was given."""
+    axis = batch_axis(leading)
+    if axis is None or batch_axis(output, leading) != 0:
+        return False
+    # A vector of fixed length is more likely one sample than a batch.
+    is_batch = len(given) > 1 or not isinstance(batch_dimension(leading), int)
+    return is_batch and given[axis:][:1] == (length,)
 
 
 def _pair_input(ours: TensorInfo, theirs: TensorInfo) -> InputPair:

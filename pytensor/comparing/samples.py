@@ -9,19 +9,29 @@ import numpy as np
 from pytensor.comparing.axes import shapes_could_match
 from pytensor.comparing.values import Array, is_text, real_range
 from pytensor.errors import ShapeError, UnknownNameError
+from pytensor.programs.batching import batch_axis
 from pytensor.programs.shape import unknown_name
 from pytensor.tensors.info import Dimension, Shape, TensorInfo
 
-_BATCH = "batch"  # also stands for an open first axis of any other name
+_BATCH = "batch"  # also stands for an open batch axis of any other name
 _USUAL_CHANNELS, _USUAL_LENGTH = 3, 32
 _WORDS = ("good", "bad", "the", "day", "food", "time", "very", "not", "and", "new")
 
 
 def dimension_names(ports: Iterable[TensorInfo]) -> set[str]:
     """The names by which `choose_shape` can be given sizes for these ports."""
-    shapes = [port.shape for port in ports if port.shape]
-    names = {size for shape in shapes for size in shape if isinstance(size, str)}
-    return names | ({_BATCH} if any(not isinstance(shape[0], int) for shape in shapes) else set())
+    sizes = [
+        (size, axis == _axis_of_batch(port))
+        for port in ports
+        for axis, size in enumerate(port.shape or ())
+        if not isinstance(size, int)
+    ]
+    names = {size for size, _ in sizes if size is not None}
+    return names | {_BATCH for _, is_batch in sizes if is_batch}
+
+
+def _axis_of_batch(port: TensorInfo) -> int:
+    return batch_axis(port) or 0
 
 
 def check_sizes_are_used(
@@ -41,7 +51,7 @@ def choose_shapes(
 ) -> tuple[dict[str, Shape], list[str]]:
     """A shape for each port, and the ports where a length had to be guessed.
 
-    A size that `shapes` gives to a named dimension holds for the other ports too. An open first
+    A size that `shapes` gives to a named dimension holds for the other ports too. An open batch
     axis is 1 by default, which is not counted as a guess.
     """
     sizes = dict(dims)
@@ -59,7 +69,7 @@ def choose_shapes(
             return size
         if size in sizes:
             return sizes[size]
-        if axis == 0:
+        if axis == _axis_of_batch(port):
             chosen = 1 if size and has_batch else sizes.get(_BATCH, 1)
         else:
             chosen = _USUAL_CHANNELS if "channel" in str(size).lower() else _USUAL_LENGTH

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -10,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytensor.comparing import axes
-from pytensor.comparing.measuring import Difference, measure
+from pytensor.comparing.measuring import Difference, RunningCosine, measure
 from pytensor.comparing.pairing import Pairing
 from pytensor.comparing.report import Clipping, Comparison, OutputComparison, SampleError
 from pytensor.comparing.values import Array, count_clipped, is_text
 from pytensor.errors import ArgumentError
 from pytensor.memory.text import counted
+from pytensor.tensors.info import Shape
 
 _WORST_KEPT = 5
 _NOT_COMPARABLE = Difference(np.array([math.nan]), math.nan, 0, 1)
@@ -55,60 +57,91 @@ class Spread:
             self.counts += Counter(dict(enumerate(np.bincount(bins - first).tolist(), first)))
 
 
+class _Agreement:
+    """How many rows agree by one rule, and the samples that differ most."""
+
+    def __init__(self) -> None:
+        self.agreeing = self.rows = 0
+        self.worst: list[SampleError] = []
+
+    def add(self, sample: SampleError, agreeing: int, rows: int) -> None:
+        self.agreeing += agreeing
+        self.rows += rows
+        if sample.max_abs_error or agreeing < rows:
+            self.worst.append(sample._replace(top1_agreement=agreeing / rows if rows else None))
+            self.worst = sorted(self.worst, key=_severity, reverse=True)[:_WORST_KEPT]
+
+
 class OutputTally:
     def __init__(self, other: str, *, keeps_spread: bool) -> None:
         self.other, self.reordered = other, False
         self._error: float | None = None
         self._cosine: float | None = None
-        self._agreeing = self._rows = 0
-        self._worst: list[SampleError] = []
+        # Two single values have a cosine of 1 or -1 however far apart, so they form one vector.
+        self.singles = RunningCosine()
+        self._by_half, self._by_sign, self._are_probabilities = _Agreement(), _Agreement(), True
+        self._has_one_channel = False
         self._faults = 0
         self._first_fault = ""
         # The errors of all values, and the largest of each sample.
         self.spreads, self._keeps_spread = (Spread(), Spread()), keeps_spread
 
     def add(self, sample: int | str, difference: Difference) -> None:
-        errors, cosine, agreeing, rows, fault = difference
+        errors, cosine, agreeing, rows, fault, same_sign, may_be_probabilities = difference
         error = None
-        if errors is not None and cosine is not None:
+        if errors is not None:
             error = float(errors.max(initial=0))
             # NumPy's keep a NaN, where Python's max and min may drop it.
             self._error = float(np.maximum(error, self._error or 0))
-            self._cosine = float(np.minimum(cosine, 1 if self._cosine is None else self._cosine))
             if self._keeps_spread:
                 self.spreads[0].add(errors)
                 self.spreads[1].add(np.array([error]))
-        self._agreeing += agreeing
-        self._rows += rows
+        if cosine is not None:
+            self._cosine = _least(cosine, self._cosine)
         if fault:
             self._faults += 1
             self._first_fault = self._first_fault or f"{fault}, on {_format_sample(sample)}"
-        if error or agreeing < rows:
-            self._worst.append(
-                SampleError(sample, error, cosine, agreeing / rows if rows else None)
-            )
-            self._worst = sorted(self._worst, key=_severity, reverse=True)[:_WORST_KEPT]
+        found = SampleError(sample, error, cosine, None)
+        self._by_half.add(found, agreeing, rows)
+        self._by_sign.add(found, agreeing if same_sign is None else same_sign, rows)
+        self._are_probabilities &= may_be_probabilities
+        self._has_one_channel |= same_sign is not None or self.singles.count > 0
+
+    @property
+    def _agreement(self) -> _Agreement:
+        return self._by_half if self._are_probabilities else self._by_sign
 
     def result(self) -> OutputComparison:
-        agreement = self._agreeing / self._rows if self._rows else None
-        measures = self._error, self._cosine, agreement
-        return OutputComparison(self.other, self.reordered, *measures, tuple(self._worst))
+        found = self._agreement
+        cosine = _least(self.singles.value, self._cosine) if self.singles.count else self._cosine
+        measures = self._error, cosine, found.agreeing / found.rows if found.rows else None
+        return OutputComparison(self.other, self.reordered, *measures, tuple(found.worst))
 
     def failures(self, limits: Limits) -> Iterator[str]:
         """Clauses. A NaN passes no limit, and is reported once, as a fault."""
-        error, cosine, agreement = self._error, self._cosine, self.result().top1_agreement
+        result, rows = self.result(), self._agreement.rows
+        error, cosine, agreement = result.max_abs_error, result.min_cosine, result.top1_agreement
+        differing = rows - self._agreement.agreeing
         if self._faults:
             more = self._faults - 1
             yield self._first_fault + (f", and faults on {more} more" if more else "")
         if limits.atol is not None and error is not None and error > limits.atol:
             yield f"the largest error is {error:.6g}, above {limits.atol:g}"
-        if limits.min_cosine is not None and cosine is not None and cosine < limits.min_cosine:
-            yield f"the least cosine is {_format_below(cosine, limits.min_cosine)}"
+        if limits.min_cosine is not None and cosine is not None:
+            if cosine < limits.min_cosine:
+                yield f"the least cosine is {_format_below(cosine, limits.min_cosine)}"
+            elif limits.min_agreement is None and self._has_one_channel and differing > rows / 2:
+                # Probabilities are all positive, so even opposite ones can have a high cosine.
+                yield f"the decision differs for {differing} of {counted(rows, 'value')}"
         if limits.min_agreement is not None:
             if agreement is not None and agreement < limits.min_agreement:
                 yield f"the top-1 agreement is {_format_below(agreement, limits.min_agreement)}"
-        elif error is None and self._agreeing < self._rows and limits != Limits():
-            yield f"{counted(self._rows - self._agreeing, 'string')} of {self._rows} not equal"
+        elif error is None and differing and limits != Limits():
+            yield f"{counted(differing, 'string')} of {rows} not equal"
+
+
+def _least(cosine: float, so_far: float | None) -> float:
+    return float(np.minimum(cosine, 1 if so_far is None else so_far))
 
 
 def _format_below(value: float, limit: float) -> str:
@@ -149,8 +182,10 @@ class Tally:
         self.samples += 1
         for name, values in inputs.items():
             self._count_clipped(name, values)
+        shapes = {name: values.shape for name, values in inputs.items()}
         for name, tally in self.outputs.items():
-            tally.add(sample, self._difference(name, ours.get(name), theirs.get(tally.other)))
+            results = ours.get(name), theirs.get(tally.other)
+            tally.add(sample, self._difference(name, *results, shapes))
 
     def _count_clipped(self, name: str, values: Array) -> None:
         pair = self.pairing.inputs[name]
@@ -161,21 +196,28 @@ class Tally:
                 self._clipped[name, side] += count_clipped(port, arranged[side])
                 self._clippable[name, side] += values.size
 
-    def _difference(self, name: str, expected: Array | None, actual: Array | None) -> Difference:
+    def _difference(
+        self, name: str, expected: Array | None, actual: Array | None, inputs: Mapping[str, Shape]
+    ) -> Difference:
         if expected is None and actual is None:  # an optional output
             return Difference(None, None, 0, 0)
         if expected is None or actual is None:
             return _NOT_COMPARABLE._replace(fault="only one model gave a value")
         if is_text(expected) != is_text(actual):
             return _NOT_COMPARABLE._replace(fault="one is strings, and one numbers")
+        expected, actual = self.pairing.drop_repeats(expected, actual)
         if order := self.pairing.output_order(name, expected.shape, actual.shape):
             actual = actual.transpose(axes.inverse(order))
             self.outputs[name].reordered = True
         if expected.shape != actual.shape:
             shapes = f"{list(expected.shape)} against {list(actual.shape)}"
             return _NOT_COMPARABLE._replace(fault=f"the shapes differ: {shapes}")
-        class_axis = self.pairing.class_axis(name, expected.ndim)
-        return measure(expected, actual, class_axis, are_labels=expected.dtype.kind in "biu")
+        found = measure(expected, actual, self.pairing.class_axis(name, expected.shape, inputs))
+        if expected.size != 1 or found.errors is None or found.fault:
+            return found
+        if cmath.isfinite(expected.item()):
+            self.outputs[name].singles.add(expected.item(), actual.item())
+        return found._replace(cosine=None)
 
     def conclude(self, limits: Limits) -> Comparison:
         outputs = {name: tally.result() for name, tally in self.outputs.items()}
@@ -187,12 +229,14 @@ class Tally:
         failures += [f"output {name!r}: the other has none" for name in self.pairing.unpaired]
         has_classes = any(each.top1_agreement is not None for each in outputs.values())
         if limits.min_agreement is not None and not has_classes:
-            failures.append("no output has several scores, so there is no top-1 agreement to check")
+            failures.append(
+                "no output has scores or labels, so there is no top-1 agreement to check"
+            )
         clipped = {
             name: Clipping(self._share(name, 0), self._share(name, 1))
             for name, _ in self._clippable
         }
-        return Comparison(tuple(failures), self.samples, outputs, clipped)
+        return Comparison(tuple(failures), self.samples, outputs, clipped, limits != Limits())
 
     def _share(self, name: str, side: int) -> float | None:
         if (name, side) not in self._clippable:

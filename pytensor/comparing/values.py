@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from pytensor.errors import DTypeError
+from pytensor.memory.text import counted
 from pytensor.programs.shape import OpaqueInfo, ProgramShape
 from pytensor.tensors.creation import as_tensor, empty
 from pytensor.tensors.info import TensorInfo
@@ -36,6 +39,15 @@ def require_usable_inputs(shape: ProgramShape, given: Collection[str] = ()) -> N
             )
 
 
+def require_usable_outputs(shape: ProgramShape) -> None:
+    """Raise DTypeError if the model has outputs, and a run would leave out every one."""
+    if shape.results and not usable_ports(shape.results):
+        port = shape.results[0]
+        raise DTypeError(
+            f"output {port.name!r} is {port}, and the model has no output of numbers or strings"
+        )
+
+
 def real_values(value: object) -> Array:
     """Dequantized, on the CPU, and in a dtype of NumPy's own. It copies only if it must."""
     if not isinstance(value, TensorBase):
@@ -56,10 +68,37 @@ def convert_for_port(port: TensorInfo, values: Array) -> Value:
     """The real values in new memory, with the port's dtype and quantization."""
     if is_text(port):
         return values
+    check_in_range(port, values, "the sample")
     stored = empty(values.shape, port.dtype, quantization=port.quantization, name=port.name)
     is_whole = values.dtype.kind in "biu"
     stored.copy_from(values, scale=1 if port.quantization and is_whole else None)
     return stored
+
+
+def count_too_large(port: TensorInfo, values: Array) -> int:
+    """How many finite values lie beyond the largest that a floating-point port can round to."""
+    if port.dtype.kind in "biu" or values.dtype.kind == "b" or is_text(values):
+        return 0
+    if port.dtype.itemsize == (16 if port.dtype.kind == "c" else 8):
+        return 0
+    limits = ml_dtypes.finfo(port.dtype)
+    half_step = math.ldexp(float(limits.eps), math.frexp(float(limits.max))[1] - 2)
+    edge = np.array([float(limits.max) + half_step])  # an array, to compare as float64
+    parts = (values.real, values.imag) if values.dtype.kind == "c" else (values,)
+    return sum(
+        int(np.count_nonzero(np.isfinite(part) & ((part >= edge) | (part <= -edge))))
+        for part in parts
+    )
+
+
+def check_in_range(port: TensorInfo, values: Array, origin: str) -> None:
+    """Raise DTypeError for finite values that would become infinite."""
+    if count := count_too_large(port, values):
+        largest = float(ml_dtypes.finfo(port.dtype).max)
+        raise DTypeError(
+            f"input {port.name!r} expects {port}, and {origin} has {counted(count, 'value')} "
+            f"beyond {largest:g}, which does not fit {port.dtype.name}: scale or clip the values"
+        )
 
 
 def real_range(port: TensorInfo, margin: float = 0) -> tuple[Array, Array]:

@@ -71,7 +71,7 @@ def batch_axis(port: TensorInfo, leading: TensorInfo | None = None) -> int | Non
     if port.layout or not port.shape:
         return None if port.shape == () else _find(port.layout or "N", "N".__eq__)
     first = port.shape[0]
-    if leading is None or leading is port:
+    if leading is None or (leading.name, leading.shape) == (port.name, port.shape):
         return _leading_axis([str(size).lower() for size in port.shape])
     if named := _named_axes(port, leading):
         return named[0] if len(named) == 1 else None
@@ -115,10 +115,11 @@ def why_rows_mix(model: Model, source: Source = None) -> str | None:
     It knows the operators that are made to work over a whole batch, such as dynamic quantization.
     It does not follow a graph's own arithmetic, such as a mean over the first axis.
     """
-    return _find_hazards(model, source).mixing
+    return find_hazards(model, source).mixing
 
 
-def _find_hazards(model: Model, source: Source) -> Hazards:
+def find_hazards(model: Model, source: Source = None) -> Hazards:
+    """Read the model's graph, without its weights where `source` is a path."""
     if model.service not in _READERS:
         return Hazards()
     reader = import_module(f"pytensor.services.{_READERS[model.service]}")
@@ -171,7 +172,8 @@ class Splitter:
     once, unless the graph's sizes depend on its values.
     """
 
-    def __init__(self, model: Model, leading: TensorInfo, source: Source = None) -> None:
+    def __init__(self, model: Model, leading: TensorInfo, source: Source | Hazards = None) -> None:
+        """`source` may be what `find_hazards` gave, so that a snapshot need not be kept."""
         self._model, self._leading, self._source = model, leading, source
         self._is_fixed = isinstance(batch_dimension(leading), int)
         self._known: dict[str, int] = {}
@@ -182,7 +184,9 @@ class Splitter:
 
     @cached_property
     def _has_sizes_from_values(self) -> bool:
-        return _find_hazards(self._model, self._source).has_sizes_from_values
+        known = self._source
+        hazards = known if isinstance(known, Hazards) else find_hazards(self._model, known)
+        return hazards.has_sizes_from_values
 
     def find_axes(
         self, results: Values, count: int, run_rows: Callable[[list[int]], Values]

@@ -201,3 +201,124 @@ def test_what_is_wrong_for_every_file_is_said_once(command, arguments, words):
     command.echo("float[n,6,8,3]")
     Path("empty").mkdir()
     assert words in command.refusal(f"run m.onnx {arguments}")
+
+
+def save_rows(rows):
+    Path("rows").mkdir()
+    for i, row in enumerate(rows):
+        np.save(f"rows/{i}.npy", row)
+
+
+STEPS = np.random.default_rng(0).random((8, 4, 3), "f4")
+
+
+@pytest.mark.parametrize(
+    ("port", "result"),
+    [
+        ("batch,time,3", "time,batch,3"),
+        ("n,4,3", "4,n,3"),
+        ("?,?,3", "?,?,3"),
+        ("unk__1,unk__2,3", "unk__3,unk__4,3"),
+        ("4,4,3", "4,4,3"),
+    ],
+)
+def test_an_output_with_time_first_is_shared_out_along_its_batch(command, port, result):
+    body = "y = Transpose <perm = [1, 0, 2]> (x)"
+    command.model(f"(float[{port}] x) => (float[{result}] y) {{ {body} }}")
+    save_rows(STEPS[:7])
+    command("run m.onnx rows --batch 4 --out r.npy")
+    np.testing.assert_array_equal(np.load("r.npy"), STEPS[:7, :, None], strict=True)
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+@pytest.mark.parametrize("saved", [STEPS, STEPS[:, :, None]], ids=["no batch axis", "with one"])
+@pytest.mark.parametrize("port", ["seq,batch,3", "T,N,3"])
+def test_an_input_with_time_first_is_batched_along_its_batch(command, port, saved, batch):
+    graph = f"(float[{port}] x) => (float[{port}] y) {{ y = CumSum(x, axis) }}"
+    command.model(graph, axis=np.array(0))
+    save_rows(saved)
+    command(f"run m.onnx rows --batch {batch} --out r.npy")
+    np.testing.assert_allclose(np.load("r.npy")[:, :, 0], STEPS.cumsum(1), rtol=1e-6)
+
+
+def test_files_are_never_stacked_along_time(command):
+    graph = "(float[time,3] x) => (float[time,3] y) { y = CumSum(x, axis) }"
+    command.model(graph, axis=np.array(0))
+    save_rows(STEPS[:, 0])
+    assert "each batch is of 1" in command("run m.onnx rows --batch 4 --out r.npy").stderr
+    np.testing.assert_array_equal(np.load("r.npy"), STEPS[:, 0])
+
+
+@pytest.mark.parametrize("name", ["detections", "?", "unk__7"])
+def test_detections_that_happen_to_number_the_files_are_not_shared_out(command, name):
+    body = "flat = Reshape(x, to) keep = Greater(flat, zero) y = Compress(flat, keep)"
+    graph = f"(float[n,2] x) => (float[{name}] y) {{ {body} }}"
+    command.model(graph, to=np.array([-1]), zero=np.float32(0))
+    save_rows([[1.0, 0], [0, 2.0], [3.0, 3.0], [0, 0.0]])
+    done = command("run m.onnx rows --batch 2 --json", status=2)
+    assert "'y'" in done.stderr and "use --batch 1" in done.stderr and "2.npy" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("result", "body"),
+    [
+        ("n,n", "t = Transpose(x) y = MatMul(x, t)"),
+        ("k", "y = ReduceMax <keepdims = 0> (x, first)"),
+    ],
+)
+def test_other_outputs_that_only_look_like_a_batch_are_refused(command, result, body):
+    command.model(f"(float[n,k] x) => (float[{result}] y) {{ {body} }}", first=np.array([0]))
+    save_rows(STEPS[:3, 0])
+    assert "use --batch 1" in command.refusal("run m.onnx rows --batch 3")
+
+
+def test_an_output_that_is_declared_with_exactly_the_batch_follows_it(command):
+    command.model("(float[n,6,8,3] x) => (float[3,144] y) { y = Flatten(x) }")
+    command("run m.onnx in --batch 3 --out r.npy")
+    np.testing.assert_array_equal(np.load("r.npy"), PIXELS.reshape(7, 144))
+
+
+def test_another_input_is_repeated_along_its_own_batch_axis(command):
+    body = "s = ReduceSum <keepdims = 0> (h, first) y = Add(x, s)"
+    graph = (
+        f"(float[n,3] x, float[2,n,3] h) => (float[n,3] y, float[2,n,3] g) {{ {body} g = Neg(h) }}"
+    )
+    command.model(graph, first=np.array([0]))
+    save_rows(STEPS[:, 0])
+    np.save("h.npy", np.ones((2, 1, 3), "f4"))
+    command("run m.onnx x=rows h=h.npy --batch 2 --out r.npz")
+    np.testing.assert_array_equal(pt.load("r.npz")["y"].numpy(), STEPS[:, 0] + 2)
+    assert pt.load("r.npz")["g"].shape == (8, 2, 1, 3)
+    np.save("h.npy", np.ones((2, 2, 3), "f4"))
+    assert "must have one" in command.refusal("run m.onnx x=rows h=h.npy --batch 2")
+
+
+@pytest.mark.parametrize(
+    ("size", "option", "warns"), [("n", "--batch 2", True), ("n", "", False), ("2", "", True)]
+)
+def test_a_batch_through_dynamic_quantization_is_warned_of(command, size, option, warns):
+    body = "q, s, z = DynamicQuantizeLinear(x) y = DequantizeLinear(q, s, z)"
+    command.model(f"(float[{size},6,8,3] x) => (float[{size},6,8,3] y) {{ {body} }}")
+    assert command(f"run m.onnx in {option}").stderr.count("depend on the others") == warns
+
+
+def test_numbers_in_names_sort_as_numbers(command):
+    command.echo("uint8[n,6,8,3]")
+    names = ["a.png", "a2.png", "a2_9.png", "a2_10.png", "a010.png", "a11.png", "a_.png"]
+    names += ["part2/1.png", "part10/1.png"]
+    for name in names:
+        Path("frames", name).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (3, 3)).save(Path("frames", name))
+    found = [line["file"] for line in command.lines("run m.onnx frames")]
+    assert found == [f"frames/{name}" for name in names]
+
+
+def test_a_linked_folder_is_followed_once_even_in_a_loop(command):
+    command.echo("uint8[n,6,8,3]")
+    Path("top/own").mkdir(parents=True)
+    Path(NAMES[6]).rename("top/own/6.png")
+    links = {"top/a": "own", "top/b": "../in", "top/c": "../in", "in/up": "../top", "in/me": "."}
+    for link, target in links.items():
+        Path(link).symlink_to(target)
+    found = [line["file"] for line in command.lines("run m.onnx top")]
+    assert found == [*(f"top/b/{i}.png" for i in range(6)), "top/own/6.png"]

@@ -102,3 +102,9 @@ def test_noise_is_seldom_called_a_difference_and_a_real_one_is_found(factor, lea
         )
         clear += time_ratio(ours, theirs).is_clear
     assert least <= clear <= most
+
+
+def test_the_batch_is_the_dimension_that_is_named_so(command):
+    command.echo("float[seq,batch_size,3]")
+    [row] = command.json("bench m.onnx --dim batch=8 --seconds 0.05")["models"]
+    assert row["inputs"]["x"]["shape"] == [32, 8, 3]

@@ -217,3 +217,98 @@ def test_a_run_that_fails_gets_one_message(command):
     command.model(graph, to=np.array([2, 2]))
     np.save("x.npy", X.ravel())
     assert "Reshape" in command.refusal("run m.onnx x.npy")
+
+
+@pytest.mark.parametrize(
+    ("port", "array", "options"),
+    [
+        ("float16[2]", np.float32([1, 120000]), ""),
+        ("float16[2]", np.array([1, -65520]), ""),
+        ("float16[2]", np.float16([1, 1000]), "--scale 100"),
+        ("bfloat16[2]", np.array([1, 1e39]), ""),
+        ("float[2]", np.array([1, 1e39]), ""),
+        ("float[2]", np.array([1, 1e30]), "--std 1e-10"),
+    ],
+)
+def test_a_value_that_would_become_infinite_is_refused(command, port, array, options):
+    command.echo(port)
+    np.save("x.npy", array)
+    assert "does not fit" in command.refusal(f"run m.onnx x.npy {options}")
+    for line in "compare m.onnx m.onnx x.npy", "bench m.onnx --input x.npy":
+        if port == "float16[2]" and array.dtype == "f4":
+            assert "does not fit" in command(line, status=1 + ("bench" in line)).output
+
+
+def test_values_that_fit_or_are_already_infinite_go_in(command):
+    command.echo("float16[3]")
+    np.save("x.npy", np.float32([65519, -np.inf, 120000]))
+    assert values(command.json("run m.onnx x.npy --scale 0.5")) == {"y": [32752, "-inf", 60000]}
+    np.save("x.npy", np.float32([65519, -np.inf, np.nan]))
+    assert values(command.json("run m.onnx x.npy")) == {"y": [65504, "-inf", "nan"]}
+
+
+def test_pixels_that_a_scale_would_make_infinite_are_refused(command):
+    command.echo("float16[1,2,2,3]")
+    pt.save("x.png", np.full((2, 2, 3), 200, "u1"))
+    assert "does not fit" in command.refusal("run m.onnx x.png --scale 1000")
+    assert command.json("run m.onnx x.png --scale 300")["outputs"]["y"]["max"] == 60000
+
+
+def test_each_input_can_have_its_own_scale_mean_and_std(command, pair):
+    options = "--scale a=1/3 --mean b=1 --std b=2"
+    expected = (X + (X - 1) / 2).tolist()
+    assert values(command.json(f"run m.onnx both.npz {options}"))["s"] == expected
+    assert command.json(f"compare m.onnx m.onnx both.npz {options} --atol 0")["passed"]
+    command(f"bench m.onnx --input both.npz {options} --seconds 0.05")
+    assert "NAME=1/32768" in command.refusal("run m.onnx both.npz --scale 2")
+    assert "no input 'c'" in command.refusal("run m.onnx both.npz --scale c=2")
+    assert "cannot be 0" in command.refusal("run m.onnx both.npz --std a=0")
+
+
+WAVE = np.sin(np.arange(512) / 5)[None]
+
+
+@pytest.mark.parametrize(
+    ("array", "advice"),
+    [
+        ((WAVE * 9000).astype("i2"), "--scale x=1/32768."),
+        ((WAVE * 9000).astype("i8"), "--scale x=1/32768."),
+        ((WAVE * 2**30).astype("i4"), "--scale x=1/2147483648."),
+        ((WAVE * 120 + 128).astype("u1"), "--scale x=1/128 --mean x=1."),
+        (np.arange(512)[None], None),
+        (np.full((64, 64), -1000, "i2"), None),
+        (WAVE * 9000, None),
+    ],
+)
+def test_whole_numbers_that_look_like_sound_get_a_note(command, array, advice):
+    command.echo("float[n,length]")
+    np.save("x.npy", array)
+    said = command("run m.onnx x.npy x.npy").stderr
+    assert said.count(advice) == 1 if advice else said == ""
+    assert command("run m.onnx x.npy --scale x=1/32768").stderr == ""
+
+
+@pytest.mark.parametrize("port", ["float[n,4]", "float[1,3,8,8]"])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("a.csv", "is a table (CSV)"),
+        ("a.parquet", "is a table (PARQUET)"),
+        ("a.WAV", "is sound (WAV)"),
+        ("a.mp4", "is a video (MP4)"),
+    ],
+)
+def test_a_file_of_another_kind_is_named_with_the_way_out(command, port, name, words):
+    command.echo(port)
+    Path("in").mkdir()
+    Path("in", name).write_text("1,2,3,4")
+    for line in f"run m.onnx in/{name}", "run m.onnx in", f"compare m.onnx m.onnx in/{name}":
+        said = command.refusal(line)
+        assert words in said and ("ffmpeg" if "video" in words else "numpy.save") in said
+
+
+def test_one_among_arrays_is_skipped(command):
+    command.echo("float[n,4]")
+    np.save("x.npy", X)
+    first, second = command.lines("run m.onnx x.npy a.csv", status=1)
+    assert first["outputs"]["y"]["values"] == X.tolist() and "a table" in second["error"]

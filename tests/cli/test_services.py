@@ -107,3 +107,18 @@ def test_an_array_for_a_quantized_input_is_real_values_or_stored_ones(command):
         assert only(report["outputs"])["values"] == [-62.5, -1, 0.5, 65]
     assert command.json("run q.tflite real.npy")["inputs"]["serving_default_x:0"]["clipped"] == 0.5
     assert "Save it as int8, or give --scale" in command.refusal("run q.tflite unclear.npy")
+
+
+@pytest.mark.parametrize("service", ["tensorflow", "xla"])
+def test_an_unnamed_batch_axis_is_found_in_an_output_with_time_first(command, tmp_path, service):
+    kit = Workshop(service, tmp_path).models
+    if service == "xla":
+        path = kit.write("swap", lambda x: x.transpose(1, 0, 2), "b, 4, 3")
+    else:
+        path = kit.write("swap", lambda x: kit.tf.transpose(x, [1, 0, 2]), [None, None, 3])
+    steps = np.random.default_rng(0).random((4, 4, 3), "f4")
+    Path("rows").mkdir()
+    for i, row in enumerate(steps):
+        np.save(f"rows/{i}.npy", row)
+    command(f"run {path} rows --batch 4 --out r.npy")
+    np.testing.assert_array_equal(np.load("r.npy"), steps[:, :, None], strict=True)

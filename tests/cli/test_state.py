@@ -28,14 +28,12 @@ def interpret(sequences):
 
 
 @pytest.mark.parametrize("option", ["", "--keep-state", "--restart", "--restart --jobs 3"])
-def test_run_warns_once_unless_it_is_told_what_to_do_with_the_state(command, option):
+def test_each_file_starts_afresh_unless_the_state_is_to_be_kept(command, option):
     afresh, carried = np.concatenate([interpret([x]) for x in SEQUENCES]), interpret(SEQUENCES)
     assert not np.allclose(afresh, carried, atol=1e-3)
     done = command(f"run m.tflite in {option} --out r.npy")
     assert done.stderr.count("Warning: 'm.tflite' keeps state") == (option == "")
-    np.testing.assert_allclose(
-        np.load("r.npy"), afresh if "restart" in option else carried, atol=1e-5
-    )
+    np.testing.assert_allclose(np.load("r.npy"), carried if "keep" in option else afresh, atol=1e-5)
 
 
 def test_one_file_needs_no_choice_and_two_choices_are_refused(command):
@@ -51,3 +49,13 @@ def test_compare_starts_each_sample_afresh():
     with pt.Computation.load("m.tflite") as used:
         used.run({"x": SEQUENCES[0]})
         assert pt.compare("m.tflite", used, list(SEQUENCES), atol=0)
+
+
+def test_numbered_files_keep_their_state_in_the_order_of_their_numbers(command):
+    sequences = np.random.default_rng(1).random((12, 1, 3, 4), "f4")
+    for i, sequence in enumerate(sequences):
+        np.save(f"in/{i}.npy", sequence)
+    command("run m.tflite in --keep-state --out r.npy")
+    np.testing.assert_allclose(np.load("r.npy"), interpret(sequences), atol=1e-5)
+    as_a_shell_sorts = " ".join(sorted(map(str, Path("in").iterdir())))
+    assert "10 comes before 2" in command(f"run m.tflite {as_a_shell_sorts} --keep-state").stderr

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests import onnx_models
 from tests.support import need
 
 LINES = ["good café", "", "bad day"]
@@ -89,6 +90,9 @@ def test_strings_come_from_lines_or_from_numpys_files(command, name, write):
     [
         ("a.txt", lambda path: path.write_text("café", "utf-16"), "is not text in UTF-8"),
         ("a.txt", lambda path: path.write_text("café", "cp1252"), "is not text in UTF-8"),
+        ("a.txt", lambda path: path.write_text("a\nb", "utf-16-le"), "has NUL characters"),
+        ("a.CSV", lambda path: path.write_text("text\ngood"), "is a table"),
+        ("a.jsonl", lambda path: path.write_text('{"a": "b"}\n{"a": "c"}'), "rename it to .txt"),
         ("a.txt", Path.touch, "is empty"),
         ("a.txt", lambda path: path.write_text("a\nb\nc"), "holds strings of shape [3]"),
         ("a.npy", lambda path: np.save(path, [1, 2]), "holds numbers"),
@@ -106,10 +110,26 @@ def test_a_sequence_is_listed_and_left_out_of_the_results(command):
     command.model(f"(float[2] x) => (seq(float[2]) s, float[2] y) {{ {body} }}")
     np.save("x.npy", [1.0, 2.0])
     assert "seq(" in command.json("inspect m.onnx")["outputs"][0]["dtype"]
-    command("run m.onnx x.npy --out r.npy")
+    assert "output 's' is seq(f32[2]), so" in command("run m.onnx x.npy --out r.npy").stderr
     assert np.load("r.npy").tolist() == [-1, -2]
     assert list(command.json("compare m.onnx m.onnx")["outputs"]) == ["y"]
 
     command.model("(seq(float[2]) s) => (int64 y) { y = SequenceLength(s) }")
     for line in ("run m.onnx x.npy", "compare m.onnx m.onnx"):
         assert "input 's' is seq(" in command.refusal(line)
+
+
+def test_a_model_whose_only_output_is_a_sequence_is_refused(command):
+    command.model("(float[2] x) => (seq(float[2]) s) { s = SequenceConstruct(x, x) }")
+    np.save("x.npy", [1.0, 2.0])
+    for line in "run m.onnx x.npy", "run m.onnx x.npy x.npy", "compare m.onnx m.onnx":
+        assert "output 's' is seq(" in command.refusal(line)
+    assert "output 's' is seq(" in command("bench m.onnx", status=2).output
+
+
+def test_a_string_that_saving_would_cut_short_is_refused(command):
+    model = onnx_models.proto("(float[1] x) => (string[1] y) { y = Identity(k) }")
+    model.graph.initializer.add(name="k", data_type=8, dims=[1], string_data=[b"a\0"])
+    Path("m.onnx").write_bytes(model.SerializeToString())
+    np.save("x.npy", [1.0])
+    assert "ends in NUL" in command.refusal("run m.onnx x.npy --out r.npy")

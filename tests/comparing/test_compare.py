@@ -26,7 +26,7 @@ def plus(values):
 def test_the_measures_are_those_worked_out_by_hand():
     found = pt.compare(echo(), plus([0, 0, 4]), [SCORES[:1], {"x": SCORES[1:]}])
     y = found.outputs["y"]
-    assert (found.passed, found.samples, y.max_abs_error, y.top1_agreement) == (True, 2, 4, 0.5)
+    assert (found.passed, found.samples, y.max_abs_error, y.top1_agreement) == (None, 2, 4, 0.5)
     assert y.min_cosine == pytest.approx(38 / math.sqrt(30 * 62))
     assert [(each.sample, each.top1_agreement) for each in y.worst] == [(0, 0), (1, 1)]
 
@@ -193,3 +193,84 @@ def test_memory_does_not_grow_with_the_samples_and_loaded_models_stay_loaded():
         few = peak(10)
         with pt.memory.leak_check():
             assert peak(100) < few + 60_000  # five samples
+
+
+def test_a_comparison_with_no_limit_is_neither_true_nor_false():
+    found = pt.compare(echo(), model("y = Neg(x)"))
+    assert found.passed is None
+    with pytest.raises(pt.ArgumentError, match="no limit.*atol="):
+        bool(found)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def opposites(port, result=None, ending="y = Sigmoid(z)", **weights):
+    return (model(f"z = {op}(x) {ending}", port, result, **weights) for op in ("Identity", "Neg"))
+
+
+@pytest.mark.parametrize(
+    ("port", "shape"), [("float[n,1]", (1, 1)), ("float[n]", (1,)), ("float", ())]
+)
+def test_single_values_are_compared_across_the_samples(port, shape):
+    logits = np.float32([2, -1, 3, -4, 0.5])
+    found = pt.compare(*opposites(port), [x.reshape(shape) for x in logits], min_cosine=0.99)
+    ours, theirs, y = sigmoid(logits), sigmoid(-logits), found.outputs["y"]
+    cosine = ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs)
+    assert not found and (y.min_cosine, y.top1_agreement) == (pytest.approx(cosine, abs=1e-6), 0)
+    assert pt.compare(echo(port), echo(port), [x.reshape(shape) for x in logits], min_cosine=1)
+
+
+@pytest.mark.parametrize("logits", [[[3]], [[0.01], [-0.02]]], ids=["one", "all near 0.5"])
+def test_flipped_decisions_fail_although_their_cosine_is_high(logits):
+    found = pt.compare(*opposites("float[n,1]"), np.float32(logits), min_cosine=0.99)
+    assert found.outputs["y"].min_cosine > 0.99 and "decision differs" in found.failures[0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "ending"),
+    [
+        ((1, 1, 6, 8), "y = Sigmoid(z)"),
+        ((1, 6, 8, 1), "y = Sigmoid(z)"),
+        ((1, 1, 6, 8), "y = Identity(z)"),
+        ((1, 1, 2, 6, 8), "y = Sigmoid(z)"),
+        ((1, 1, 6, 8), "s = Squeeze(z, one) y = Sigmoid(s)"),
+        ((2, 24, 1), "y = Sigmoid(z)"),
+        ((48, 1), "s = Squeeze(z, one) y = Sigmoid(s)"),
+    ],
+)
+def test_one_channel_agrees_where_it_is_on_the_same_side(shape, ending):
+    logits = np.linspace(1, 5, math.prod(shape), dtype="f4").reshape(shape)
+    crossing = np.where(np.arange(logits.size) % 2, 1, -1).astype("f4").reshape(shape)
+    port = f"float{['n', *shape[1:]]}".replace("'", "")
+    ours, theirs = (
+        model(f"z = Mul(x, k) {ending}", port, "float[]", k=k, one=np.array([1]))
+        for k in (np.abs(crossing), crossing)
+    )
+    assert pt.compare(ours, theirs, logits).outputs["y"].top1_agreement == 0.5
+
+
+def test_all_the_samples_decide_whether_scores_are_probabilities():
+    pair = echo("float[n,1]"), model("y = Add(x, k)", "float[n,1]", k=np.float32([0.2]))
+    assert pt.compare(*pair, [[[0.4]], [[0.9]]]).outputs["y"].top1_agreement == 0.5
+    assert pt.compare(*pair, [[[0.4]], [[7.0]]]).outputs["y"].top1_agreement == 1
+
+
+@pytest.mark.parametrize("port", ["float[1,3,1,1]", "float[1,1,1,3]", "float[3]"])
+def test_scores_among_axes_of_one_still_compete(port):
+    other = model("y = Mul(x, k)", port, k=np.float32(0.1))
+    shape = [int(size) for size in port[6:-1].split(",")]
+    assert pt.compare(echo(port), other, np.reshape([0.6, 0.9, 0.7], shape), min_agreement=1)
+
+
+def test_copies_are_dropped_only_along_an_outputs_batch():
+    ours, theirs = (
+        model("y = Transpose(x)", f"float[{batch},4]", f"float[4,{batch}]") for batch in (1, 4)
+    )
+    assert pt.compare(ours, theirs, atol=0) and pt.compare(theirs, ours, atol=0)
+
+
+def test_a_sample_that_either_model_cannot_hold_is_refused():
+    with pytest.raises(pt.DTypeError, match="does not fit float16"):
+        pt.compare(echo(), echo("float16[n,3]"), SCORES * 1e4)

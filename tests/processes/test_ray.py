@@ -230,14 +230,57 @@ def test_predictors_with_one_cache_map_the_same_weights(tmp_path):
         )
 
 
-def test_a_model_that_keeps_state_is_warned_of():
+def test_a_model_that_keeps_state_starts_each_batch_afresh():
     need_installed("ai_edge_litert")
     from tests.flat_models import fused_lstm, tflite
 
+    given = {"x": np.ones((1, 3, 4), "f4")}
     with pt.Computation.load(tflite(fused_lstm())) as model:
-        snapshot = model.snapshot()
+        snapshot, first = model.snapshot(), model.run(given)["y"].tolist()
+        assert model.run(given)["y"].tolist() != first
     with pytest.warns(RuntimeWarning, match="keeps state"):
-        Predictor(snapshot)
+        predictor = Predictor(snapshot)
+    assert [predictor(given)["y"].tolist() for _ in range(2)] == [first, first]
+
+
+def snapshot_of(graph, **weights):
+    with pt.Computation.load(onnx_models.model(graph, **weights)) as model:
+        return model.snapshot()
+
+
+STEPS = np.random.default_rng(0).random((4, 4, 3), "f4")
+
+
+@pytest.mark.parametrize(
+    ("port", "result", "body"),
+    [
+        ("batch,time,3", "time,batch,3", "s = CumSum(x, one) y = Transpose <perm = [1,0,2]> (s)"),
+        ("?,?,3", "?,?,3", "s = CumSum(x, one) y = Transpose <perm = [1,0,2]> (s)"),
+        ("seq,batch,3", "seq,batch,3", "y = CumSum(x, zero)"),
+    ],
+)
+def test_rows_go_along_each_ports_batch_axis(port, result, body):
+    graph = f"(float[{port}] x) => (float[{result}] y) {{ {body} }}"
+    predictor = Predictor(snapshot_of(graph, zero=np.array(0), one=np.array(1)))
+    np.testing.assert_allclose(predictor({"x": STEPS})["y"], STEPS.cumsum(1), rtol=1e-6)
+
+
+def test_ports_with_no_entry_for_each_row_are_refused():
+    body = "flat = Reshape(x, to) keep = Greater(flat, zero) y = Compress(flat, keep)"
+    graph = f"(float[n,2] x) => (float[detections] y) {{ {body} }}"
+    predictor = Predictor(snapshot_of(graph, to=np.array([-1]), zero=np.float32(0)))
+    with pytest.raises(pt.ShapeError, match="'y'.*2 rows"):
+        predictor({"x": np.float32([[1, 2], [0, 0]])})
+    with pytest.raises(pt.ShapeError, match="'x'.*layouts="):
+        Predictor(identity("float[time,3]"))({"x": STEPS[0]})
+    with pytest.raises(pt.DTypeError, match="'s' is seq"):
+        Predictor(snapshot_of("(float[n] x) => (seq(float[n]) s) { s = SequenceConstruct(x) }"))
+
+
+def test_dynamic_quantization_is_warned_of():
+    body = "q, s, z = DynamicQuantizeLinear(x) y = DequantizeLinear(q, s, z)"
+    with pytest.warns(RuntimeWarning, match="depend on the others in its batch"):
+        Predictor(snapshot_of(f"(float[n,3] x) => (float[n,3] y) {{ {body} }}"))
 
 
 def test_importing_the_module_does_not_import_ray():

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 import pytensor as pt
-from pytensor.comparing.values import real_range
+from pytensor.comparing.values import check_in_range, real_range, real_values
+
+_LOUD, _SHORTEST_CLIP, _MOST_TRACKS = 100, 256, 8
 
 
 def is_stored_as(port: pt.TensorInfo | pt.Tensor, source: pt.Tensor) -> bool:
@@ -37,6 +39,28 @@ def check_converts(port: pt.TensorInfo, source: pt.Tensor, path: str) -> None:
             f"input {port.name!r} expects {wanted}, which cannot hold the {source.dtype.name} "
             f"values of {path!r}. Save it as {port.dtype.name}{advice}."
         )
+    check_in_range(port, real_values(source), repr(path))
+
+
+def note_about_sound(port: pt.TensorInfo, source: pt.Tensor, path: str) -> str | None:
+    """For whole numbers that go in unscaled, where a model would expect samples from -1 to 1."""
+    if source.dtype.kind not in "iu" or source.quantization or port.dtype.kind in "biu":
+        return None
+    length = max(source.shape, default=0)
+    if not source.size or not length or source.size // length > max(_MOST_TRACKS, length // 100):
+        return None
+    values = source.numpy()
+    centre = 128 if source.dtype.name == "uint8" else 0  # as in a WAV file of 8 bits
+    peak = max(int(values.max()) - centre, centre - int(values.min()))
+    swings = length >= _SHORTEST_CLIP and abs(values.mean() - centre) < values.std() / 4
+    if not (peak >= _LOUD and (swings or source.dtype.name == "int16")):
+        return None
+    full = next(each for each in (128 if centre else 2**15, 2**23, 2**31, 2**63) if peak <= each)
+    options = f"--scale {port.name}=1/{full}" + f" --mean {port.name}=1" * bool(centre)
+    return (
+        f"Note: {path!r} holds whole numbers that look like sound, and input {port.name!r} gets "
+        f"them as they are. If the model takes samples from -1 to 1, give {options}."
+    )
 
 
 def check_takes_pixels(port: pt.TensorInfo) -> None:

@@ -15,13 +15,16 @@ from pytensor._core import lib
 from pytensor.cli._account import Account
 from pytensor.cli._inputs import checks
 from pytensor.cli._inputs.fitting import Fitting, fit_by_pillow, fit_by_recipe, size_of
+from pytensor.cli._inputs.foreign import check_readable
 from pytensor.cli._inputs.paths import is_image
 from pytensor.cli._inputs.pictures import Picture, PictureForm, picture_layout, read_picture
 from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.stored import read_array, read_strings
+from pytensor.cli._text import complain
 from pytensor.comparing.axes import shapes_could_match
-from pytensor.comparing.values import Value, count_clipped, is_text
+from pytensor.comparing.values import Value, check_in_range, count_clipped, count_too_large, is_text
 from pytensor.image import Recipe
+from pytensor.programs.batching import along, batch_axis, batch_dimension
 from pytensor.tensors.info import Dimension, Shape, format_type
 
 _LONGEST_SIDE = lib.PT_MAX_IMAGE_SIDE
@@ -43,7 +46,7 @@ class OpenedFile(NamedTuple):
     """A file that suits its port."""
 
     shape: Shape
-    is_one: bool  # its first axis is the batch's, and has size 1
+    is_one: bool  # it has the port's batch axis, with size 1
     write: Callable[[Any], FileNotes]  # it takes what `Feed.allocate` gives, or a window of that
     source: Value | None = None  # the file's contents, unless it is an image
 
@@ -51,12 +54,21 @@ class OpenedFile(NamedTuple):
 class Feed:
     """Opens files for one input. Any thread may use it."""
 
-    def __init__(self, port: pt.TensorInfo, steps: Preprocessing, account: Account) -> None:
+    def __init__(
+        self, port: pt.TensorInfo, steps: Preprocessing, account: Account, *, can_batch: bool
+    ) -> None:
         self.port, self.name = port, str(port.name)
         self._steps, self._account = steps, account
-        self.has_batch_axis = port.shape != () and (port.layout or "N")[0] == "N"
-        first = port.shape[0] if port.shape and self.has_batch_axis else None
-        self.fixed_batch = first if isinstance(first, int) else None
+        self.batch_axis = batch_axis(port) if can_batch else None
+        size = batch_dimension(port)
+        self.fixed_batch = size if isinstance(size, int) else None
+        self._notes: dict[str, str] = {}  # the first of each kind
+
+    def allocate_batch(self, one: Shape, count: int, dtype: str | None = None) -> list[Any]:
+        """Memory for `count` files of that shape, and then a window for each."""
+        axis = self.batch_axis or 0
+        memory = self.allocate((*one[:axis], count, *one[axis + 1 :]), dtype)
+        return [memory, *(memory[along(axis, slice(at, at + 1))] for at in range(count))]
 
     def allocate(self, shape: Shape, dtype: str | None = None) -> Any:
         """Memory as the port takes it, or for real values in `dtype`."""
@@ -67,12 +79,13 @@ class Feed:
 
     def open(self, path: str, *, in_batch: bool = False) -> OpenedFile:
         """An image of a size that is already known is not read until it is written."""
+        check_readable(self.port, path)
         if is_text(self.port):
             return self._open_strings(path)
         if not is_image(path):
             return self._open_array(path, in_batch)
         form = self.picture_form
-        is_one = form.layout[0] == "N"
+        is_one = self.batch_axis is not None
         if form.width and form.height:
             shape = form.shape_for((form.width, form.height), path)
             return OpenedFile(
@@ -91,9 +104,10 @@ class Feed:
         if not item.is_one:
             value = self.allocate(item.shape, dtype)
             return value, item.write(value)
-        value = self.allocate((self.fixed_batch or 1, *item.shape[1:]), dtype)
-        notes = item.write(value[:1])
-        value[1:] = value[:1]
+        value, first, *rest = self.allocate_batch(item.shape, self.fixed_batch or 1, dtype)
+        notes = item.write(first)
+        for window in rest:
+            window.copy_from(first)
         return value, notes
 
     @cached_property
@@ -115,6 +129,15 @@ class Feed:
         make = partial(self._steps.make_recipe, self.picture_form.channels)
         return make(normalises=False), make(normalises=True)
 
+    @cached_property
+    def _may_overflow(self) -> bool:
+        """Whether some pixel, once normalised, would be too large for the port's floats."""
+        given: dict[str, Any] = {"mean": 0, "std": 1} | self._steps.normalisation
+        scale, mean, std = (np.asarray(given[key]) for key in ("scale", "mean", "std"))
+        with np.errstate(over="ignore"):
+            extremes = (np.array([[0.0], [255.0]]) * scale - mean) / std
+        return count_too_large(self.port, extremes) > 0
+
     def _read(self, path: str) -> Picture:
         with self._account.stage("read"):
             takes_alpha = self.picture_form.channels == 4
@@ -131,12 +154,12 @@ class Feed:
                         f"the most for {_FITTING_OPTIONS}"
                     )
                 pixels, fitting = fit_by_pillow(image, size_of(to), form.channels)
-                clipped = self._convert(self._in_channel_order(pixels), to)
-            elif self._steps.normalisation and to.dtype.kind in "iu":
-                # Only from the pixels can the clipped ones be counted.
+                clipped = self._convert(self._in_channel_order(pixels), to, path)
+            elif self._steps.normalisation and (to.dtype.kind in "iu" or self._may_overflow):
+                # Only from the pixels can those that do not fit be found.
                 pixels = pt.empty(to.shape, "uint8", layout=form.layout, name=self.name)
                 fitting = fit_by_recipe(self._recipes[0], image, pixels)
-                clipped = self._convert(pixels, to)
+                clipped = self._convert(pixels, to, path)
             else:
                 fitting = fit_by_recipe(self._recipes[1], image, to)
         return FileNotes(fitting, picture.warnings, clipped)
@@ -147,11 +170,13 @@ class Feed:
             stored = read_array(self.name, path)
         source = pt.as_tensor(stored.numpy(), quantization=stored.quantization)  # axes go by place
         dims = port.shape or ((None,) * len(port.layout or "") or port.shape)
-        if dims is not None and self.has_batch_axis and source.ndim == len(dims) - 1:
-            source = source[None]
-        is_one = self.has_batch_axis and source.shape[:1] == (1,)
+        axis = self.batch_axis
+        takes_new_axis = bool(dims) and (axis is not None or "N" in (port.layout or "N"))
+        if takes_new_axis and source.ndim == len(dims or ()) - 1:
+            source = source[(*[slice(None)] * (axis or 0), None)]
+        is_one = axis is not None and source.shape[axis:][:1] == (1,)
         if dims and in_batch and is_one:
-            dims = (None, *dims[1:])
+            dims = tuple(None if at == axis else size for at, size in enumerate(dims))
         self._check_shape(
             source.shape, dims, f"{path!r} holds {format_type(stored.dtype, stored.shape)}"
         )
@@ -159,6 +184,9 @@ class Feed:
             if source.dtype == port.dtype and source.quantization is None:
                 source = pt.as_tensor(source, quantization=port.quantization)
             checks.check_converts(port, source, path)
+            note = "sound" not in self._notes and checks.note_about_sound(port, source, path)
+            if note and self._notes.setdefault("sound", note) is note:  # one thread wins
+                complain(note)
         layout = None
         if steps.bgr or any(isinstance(value, tuple) for value in steps.normalisation.values()):
             layout = picture_layout(replace(port, shape=source.shape))
@@ -168,7 +196,8 @@ class Feed:
         def write(to: pt.TensorBase) -> FileNotes:
             with self._account.stage("convert"):
                 values = self._in_channel_order(pt.as_tensor(source, layout=layout))
-                return FileNotes(clipped=self._convert(values, pt.as_tensor(to, layout=layout)))
+                clipped = self._convert(values, pt.as_tensor(to, layout=layout), path)
+                return FileNotes(clipped=clipped)
 
         return OpenedFile(source.shape, is_one, write, source)
 
@@ -177,7 +206,8 @@ class Feed:
             strings, dims = read_strings(self.name, path), self.port.shape
         held = f"{path!r} holds strings of shape {list(strings.shape)}"
         if dims is not None and strings.ndim == 1 and (dims or len(strings) == 1):
-            strings = strings.reshape([-1, *[1] * (len(dims) - 1)] if dims else ())
+            axis = self.batch_axis or 0
+            strings = strings.reshape([-1 if at == axis else 1 for at in range(len(dims))])
         self._check_shape(strings.shape, dims, held)
 
         def write(to: Any) -> FileNotes:
@@ -199,13 +229,17 @@ class Feed:
             return pt.as_tensor(swapped, layout=layout, quantization=source.quantization)
         return source[(*[slice(None)] * axis, slice(None, None, -1))]
 
-    def _convert(self, source: pt.Tensor, to: pt.Tensor) -> float | None:
+    def _convert(self, source: pt.Tensor, to: pt.Tensor, path: str) -> float | None:
         """Returns the share of the values that were clipped, where any could be."""
-        normalisation = self._steps.normalisation
+        normalisation, is_whole = self._steps.normalisation, to.dtype.kind in "iu"
         to.copy_from(source, **normalisation)
         is_exact = not normalisation and (not to.quantization or checks.is_stored_as(to, source))
-        if to.dtype.kind not in "iu" or is_exact:
+        is_wide = not is_whole and to.dtype.itemsize > 2
+        if is_exact or (is_wide and np.isfinite(to.numpy()).all()):
             return None
-        real = pt.empty(to.shape, "float32", layout=to.layout, name=self.name)
+        real = pt.empty(to.shape, "float64" if is_wide else "float32", layout=to.layout)
         real.copy_from(source, **normalisation)
-        return count_clipped(to.info, real.numpy()) / max(real.size, 1)
+        if is_whole:
+            return count_clipped(to.info, real.numpy()) / max(real.size, 1)
+        check_in_range(self.port, real.numpy(), f"{path!r}, once scaled,")
+        return None

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 import pytensor as pt
+from pytensor.cli._inputs.foreign import foreign_kind, why_unreadable
 from pytensor.cli._text import complain
+from pytensor.comparing.values import is_text
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.programs.shape import by_name, unknown_name
 
@@ -22,7 +25,7 @@ IMAGE_SUFFIXES = (
 
 
 def is_image(path: str) -> bool:
-    return not path.lower().endswith(TENSOR_SUFFIXES)
+    return not path.lower().endswith(TENSOR_SUFFIXES) and foreign_kind(path) is None
 
 
 def split_name(argument: str, names: Collection[str]) -> tuple[str | None, str]:
@@ -88,27 +91,57 @@ def find_input_with_many_files(paths: dict[str, list[str]], *, insist: bool) -> 
     return names[0] if names else None
 
 
-def list_files(paths: Sequence[str], *, is_text: bool) -> tuple[list[str], int]:
+def list_files(paths: Sequence[str], port: pt.TensorInfo) -> tuple[list[str], int]:
     """With the files that suit the port in each folder's place; and how many others there were."""
-    files, others = [], 0
-    kind, suffixes = (".txt", (".txt",)) if is_text else ("images", IMAGE_SUFFIXES)
+    files, ignored = [], 0
+    kind, suffixes = (".txt", (".txt",)) if is_text(port) else ("images", IMAGE_SUFFIXES)
     for path in paths:
         if not Path(path).is_dir():
             files.append(path)
             continue
-        before = len(files)
-        for folder, folders, names in os.walk(path, onerror=_raise):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            for name in sorted(name for name in names if not name.startswith(".")):
-                file = Path(folder, name)
-                # Opening a pipe would wait for ever. A broken link is kept, to be reported.
-                if name.lower().endswith((*suffixes, ".npy")) and not file.is_fifo():
-                    files.append(str(file))
-                else:
-                    others += 1
-        if len(files) == before:
-            raise FileNotFoundError(errno.ENOENT, f"The folder has no {kind} or .npy files", path)
-    return files, others
+        suiting, others = list[str](), list[str]()
+        for file in _walk(path):
+            # Opening a pipe would wait for ever. A broken link is kept, to be reported.
+            suits = file.name.lower().endswith((*suffixes, ".npy")) and not file.is_fifo()
+            (suiting if suits else others).append(str(file))
+        if not suiting:
+            reason = next(filter(None, (why_unreadable(port, each) for each in others)), None)
+            said = f"The folder has no {kind} or .npy files" + (f". {reason}" if reason else "")
+            raise FileNotFoundError(errno.ENOENT, said, path)
+        files += suiting
+        ignored += len(others)
+    return files, ignored
+
+
+def by_number(name: str) -> tuple[list[str | int], str]:
+    """The key that sorts 2.png before 10.png."""
+    parts = re.split(r"([0-9]+)", name)  # every second one is a number
+    # A digit in a number's place keeps the order of names that differ elsewhere.
+    texts = [f"{text}0" for text in parts[:-1:2]] + parts[-1:]
+    return [int(part) if at % 2 else texts[at // 2] for at, part in enumerate(parts)], name
+
+
+def _walk(top: str) -> Iterator[Path]:
+    """The files that are not hidden. Each folder is entered once, by its own name if it has one."""
+    root, seen = Path(top).resolve(), set[Path]()
+
+    def is_second_name(folder: Path) -> bool:
+        target = folder.resolve()
+        if not folder.is_symlink() or not target.is_relative_to(root):
+            return False
+        return not any(part.startswith(".") for part in target.relative_to(root).parts)
+
+    for parent, folders, names in os.walk(top, onerror=_raise, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = [each for each in _shown(folders) if not is_second_name(Path(parent, each))]
+        yield from (Path(parent, name) for name in _shown(names))
+
+
+def _shown(names: Iterable[str]) -> list[str]:
+    return sorted((name for name in names if not name.startswith(".")), key=by_number)
 
 
 def _raise(error: OSError) -> NoReturn:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytensor as pt
 from pytensor.cli._account import Account
 from pytensor.cli._inputs.feeds import Feed
+from pytensor.cli._inputs.foreign import check_readable, why_unreadable
 from pytensor.cli._inputs.paths import (
     find_input_with_many_files,
     is_image,
@@ -18,7 +19,9 @@ from pytensor.cli._inputs.paths import (
 )
 from pytensor.cli._inputs.pictures import picture_layout
 from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.cli._inputs.steps import Steps
 from pytensor.comparing.values import is_text, require_usable_inputs
+from pytensor.programs.batching import batch_axis
 from pytensor.programs.shape import by_name, unknown_name
 
 
@@ -37,7 +40,7 @@ class Sources:
         model: Path,
         shape: pt.ProgramShape,
         arguments: Sequence[str],
-        steps: Preprocessing,
+        steps: Steps,
         layouts: Sequence[str],
         account: Account,
         *,
@@ -50,31 +53,57 @@ class Sources:
         single = {name: given[0] for name, given in paths.items() if name != varying}
         files, ignored = list[str](), 0
         if varying is not None:
-            files, ignored = list_files(paths[varying], is_text=is_text(ports[varying]))
+            files, ignored = list_files(paths[varying], ports[varying])
             paths[varying] = files
+
+        for name, given in paths.items():
+            if all(why_unreadable(ports[name], path) for path in given):
+                check_readable(ports[name], given[0])
 
         numeric = [name for name in paths if not is_text(ports[name])]
         with_images = [name for name in numeric if any(map(is_image, paths[name]))]
         prepared = with_images or (numeric if len(numeric) == 1 else [])
-        if not prepared and steps != Preprocessing():
-            raise _unclear_input()
-        if not with_images and (steps.size or steps.fitting or steps.background):
-            raise pt.ArgumentError(
-                "--size, --recipe and the options for fitting are for images, and none is given"
-            )
+        _check_steps(steps, ports, numeric, prepared, has_images=bool(with_images))
+        own = {name: steps.for_input(name, takes_unnamed=name in prepared) for name in paths}
         if with_images:
-            steps.suggest_recipe(model)
+            own[with_images[0]].suggest_recipe(model)
         for name, layout in read_layouts(layouts, ports, prepared).items():
             ports[name] = replace(ports[name], layout=layout)
-        for name in with_images:
-            ports[name] = replace(ports[name], layout=picture_layout(ports[name]))
-        feeds = {
-            name: Feed(ports[name], steps if name in prepared else Preprocessing(), account)
-            for name in paths
-        }
+        feeds = {}
+        for name in paths:
+            port = ports[name]
+            if name in with_images:
+                port = replace(port, layout=picture_layout(port))
+            # A guessed layout calls any first axis N, even one that the model names for time.
+            can_batch = batch_axis(port) == batch_axis(ports[name])
+            feeds[name] = Feed(port, own[name], account, can_batch=can_batch)
         for name in with_images:
             _ = feeds[name].picture_form
         return cls(model, feeds, single, varying, files, ignored)
+
+
+def _check_steps(
+    steps: Steps,
+    ports: dict[str, pt.TensorInfo],
+    numeric: Sequence[str],
+    prepared: Sequence[str],
+    *,
+    has_images: bool,
+) -> None:
+    for name, given in steps.named.items():
+        if name not in ports:
+            raise unknown_name("input", name, ports)
+        if name not in numeric:
+            raise pt.ArgumentError(
+                f"--{next(iter(given))} names input {name!r}, which is given no image or array"
+            )
+    unnamed = steps.unnamed
+    if not prepared and unnamed != Preprocessing():
+        raise _unclear_input()
+    if not has_images and (unnamed.size or unnamed.fitting or unnamed.background):
+        raise pt.ArgumentError(
+            "--size, --recipe and the options for fitting are for images, and none is given"
+        )
 
 
 def read_layouts(
@@ -99,5 +128,6 @@ def read_layouts(
 def _unclear_input() -> pt.ArgumentError:
     return pt.ArgumentError(
         "cannot tell which input the preprocessing options are for: they apply to images, or to "
-        "an array that is the only one given"
+        "an array that is the only one given. --scale, --mean, --std and --layout can name one, "
+        "as in --scale NAME=1/32768"
     )

@@ -59,6 +59,11 @@ def _read_lines(path: str) -> Array:
         text = Path(path).read_text("utf-8-sig").rstrip()
     except UnicodeDecodeError as error:
         raise pt.FormatError(f"{path!r} is not text in UTF-8: {error}") from None
+    if "\0" in text:
+        raise pt.FormatError(
+            f"{path!r} is not text in UTF-8: it has NUL characters, as UTF-16 and binary files do. "
+            "Save it as UTF-8."
+        )
     if not text:
         raise pt.FormatError(f"{path!r} is empty")
     return np.array([line.rstrip() for line in text.split("\n")], object)

@@ -35,7 +35,7 @@ def describe_comparison(pairing: Pairing, found: Comparison) -> Json:
     }
 
 
-def say_comparison(report: Json, *, has_limits: bool) -> None:
+def say_comparison(report: Json) -> None:
     noun = "file" if report["seed"] is None else "random sample"
     seed = "" if report["seed"] is None else f", from seed {report['seed']}"
     say(f"Two models on {counted(report['samples'], noun)}{seed}", bold=True)
@@ -65,7 +65,7 @@ def say_comparison(report: Json, *, has_limits: bool) -> None:
     if report["failures"]:
         say_heading("Failed")
         say_table((line,) for failure in report["failures"] for line in failure.splitlines())
-    elif has_limits:
+    elif report["passed"]:
         say_heading("Passed")
     else:
         say()

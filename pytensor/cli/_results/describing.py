@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytensor as pt
 from pytensor._core import dtypes
-from pytensor.cli._text import Json
+from pytensor.cli._text import Json, complain
 from pytensor.comparing.values import Value, is_text
 from pytensor.tensors.info import format_dimensions, format_type
 
@@ -47,3 +47,9 @@ def format_labels(described: Json) -> str:
     elif q:
         words.append(f"quantized along axis {q['axis']}")
     return ", ".join(words)
+
+
+def note_unusable_outputs(shape: pt.ProgramShape) -> None:
+    for port in shape.results:
+        if isinstance(port, pt.OpaqueInfo):
+            complain(f"Note: output {port.name!r} is {port}, so it is left out")

@@ -57,6 +57,10 @@ def _save_with_strings(out: Path, values: Mapping[str, Value], has_names: bool) 
 
 
 def _fixed_width(strings: Array) -> Array:
+    if any(each[-1:] in ("\0", b"\0") for each in strings.flat):
+        raise pt.DTypeError(
+            "a result has a string that ends in NUL, which NumPy's files would drop"
+        )
     if not any(isinstance(each, bytes) for each in strings.flat):
         return strings.astype(str)
     encoded = [each if isinstance(each, bytes) else each.encode() for each in strings.flat]

@@ -7,8 +7,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 import pytensor as pt
 from pytensor.cli._account import Results
 from pytensor.cli._inputs.feeds import Feed, FileNotes, OpenedFile
@@ -16,6 +14,14 @@ from pytensor.cli._running.cores import count_readers
 from pytensor.cli._running.interrupts import Jobs
 from pytensor.cli._text import format_error
 from pytensor.comparing.values import Value
+from pytensor.programs.batching import (
+    Source,
+    Splitter,
+    along,
+    batch_axis,
+    batch_dimension,
+    take_rows,
+)
 from pytensor.programs.shape import by_name
 
 _T = TypeVar("_T")
@@ -48,6 +54,7 @@ class Batches:
     def __init__(
         self,
         model: pt.Computation,
+        source: Source,
         feed: Feed,
         others: dict[str, Value],
         jobs: Jobs,
@@ -58,7 +65,7 @@ class Batches:
         self._model, self._feed, self._others = model, feed, others
         self._jobs, self._size, self._restarts = jobs, size, restarts
         self._inputs = by_name(model.program_shape.parameters)
-        self._outputs = by_name(model.program_shape.results)
+        self._splitter = Splitter(model, feed.port, source)
 
     def run(self, paths: Sequence[str]) -> Generator[Done | Skipped]:
         """An outcome for each, in order. Only a few more batches exist than run at once."""
@@ -107,9 +114,10 @@ class Batches:
         windows: Sequence[Any] = []
         if items and items[0].is_one:
             count = self._feed.fixed_batch or len(items)
-            memory = self._feed.allocate((count, *items[0].shape[1:]))
-            memory[len(items) :] = 0
-            windows, is_shared = pt.split(memory, [1] * count), count > 1
+            memory, *windows = self._feed.allocate_batch(items[0].shape, count)
+            for spare in windows[len(items) :]:
+                spare.fill(0)
+            is_shared = count > 1
         elif items:
             memory = self._feed.allocate(items[0].shape)
             windows = [memory]
@@ -125,16 +133,17 @@ class Batches:
             for path, write in batch.files
         ]
         results: Results = {}
+        axes: dict[str, int] = {}
         failure = None
         if batch.memory is not None and any(isinstance(each, FileNotes) for *_, each in written):
             if self._restarts:
                 self._model.restart()
             try:
-                results = self._jobs.run(self._model, self._all_inputs(batch, batch.memory))
+                results = self._run(batch.memory, batch.is_shared)
+                if batch.is_shared:
+                    axes = self._find_axes(results, batch.memory)
             except pt.ServiceError as error:
                 failure = format_error(error)
-            if batch.is_shared:
-                self._check_separable(results, len(batch.memory))
 
         def share(path: str, place: int, notes: FileNotes | str) -> Done | Skipped:
             if isinstance(notes, str):
@@ -142,39 +151,41 @@ class Batches:
             if failure is not None:
                 return Skipped(path, f"the model failed on the batch with {path!r}: {failure}")
             if batch.is_shared:
-                return Done(path, notes, {n: r[place : place + 1] for n, r in results.items()})
+                own = slice(place, place + 1)
+                return Done(path, notes, {n: r[along(axes[n], own)] for n, r in results.items()})
             return Done(path, notes, results)
 
         return [share(*each) for each in written]
 
-    def _all_inputs(self, batch: _Batch, memory: Value) -> dict[str, Value]:
-        """Another input that has the same open first axis, with one entry, gives it to each."""
-        inputs = {**self._others, self._feed.name: memory}
-        if batch.is_shared and self._feed.fixed_batch is None:
-            axis = (self._feed.port.shape or ())[:1]
-            for name, one in self._others.items():
-                if (self._inputs[name].shape or ())[:1] == axis and one.shape[:1] == (1,):
-                    inputs[name] = _repeat_rows(one, len(memory))
-        return inputs
+    def _run(self, memory: Value, is_shared: bool) -> Results:
+        """Another input that has the same open batch axis, with one entry, gives it to each."""
+        feed, inputs = self._feed, {**self._others, self._feed.name: memory}
+        if is_shared and feed.fixed_batch is None:
+            count, batch = memory.shape[feed.batch_axis or 0], batch_dimension(feed.port)
+            for name, value in self._others.items():
+                dims, axis = self._inputs[name].shape, batch_axis(self._inputs[name], feed.port)
+                if not dims or axis is None or (dims[axis] != batch and not axis):
+                    continue
+                if value.shape[axis] == 1:
+                    inputs[name] = take_rows(value, [0] * count, axis)
+                elif batch is not None:
+                    raise pt.ShapeError(
+                        f"input {name!r} has {value.shape[axis]} entries along the batch's axis, "
+                        "and must have one, which serves every file: use --batch 1"
+                    )
+        return self._jobs.run(self._model, inputs)
 
-    def _check_separable(self, results: Results, count: int) -> None:
-        """Exporters often declare a first axis of 1 that really follows the batch's."""
-        is_open = self._feed.fixed_batch is None
-        for name, result in results.items():
-            is_chance = is_open and (self._outputs[name].shape or ())[:1] == (count,)
-            if result.shape[:1] != (count,) or is_chance:
-                raise pt.ShapeError(
-                    f"output {name!r} has shape {list(result.shape)} for a batch of {count}, so "
-                    f"its first axis is not one entry for each file{': use --batch 1' * is_open}"
-                )
+    def _find_axes(self, results: Results, memory: Value) -> dict[str, int]:
+        axis = self._feed.batch_axis or 0
 
+        def run_rows(rows: list[int]) -> Results:
+            return self._run(take_rows(memory, rows, axis), is_shared=True)
 
-def _repeat_rows(one: Value, count: int) -> Value:
-    if not isinstance(one, pt.Tensor):
-        return np.repeat(one, count, axis=0)
-    many = pt.empty((count, *one.shape[1:]), one.dtype, quantization=one.quantization)
-    many.copy_from(one)
-    return many
+        try:
+            return self._splitter.find_axes(results, memory.shape[axis], run_rows)
+        except pt.ShapeError as error:
+            way_out = "" if self._feed.fixed_batch else ": use --batch 1"
+            raise pt.ShapeError(f"{error}{way_out}") from None
 
 
 def _read_ahead(started: Iterable[_T], count: int) -> Iterator[_T]:

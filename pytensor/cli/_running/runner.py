@@ -73,7 +73,9 @@ class Runner:
             rows = Rows(self.out, spools) if self.out else None
             with deferred_interrupt() as check, progress_bar(len(sources.files)) as advance:
                 jobs = Jobs(job_count, self.account, check)
-                batches = Batches(self.model, feed, others, jobs, batch_size, restarts=restarts)
+                batches = Batches(
+                    self.model, sources.model, feed, others, jobs, batch_size, restarts=restarts
+                )
                 with closing(batches.run(sources.files)) as outcomes:
                     for outcome in outcomes:
                         check()

@@ -15,14 +15,19 @@ import numpy as np
 
 import pytensor as pt
 from pytensor.cli._account import Account
-from pytensor.cli._inputs.preprocessing import Preprocessing
 from pytensor.cli._inputs.sources import Sources
+from pytensor.cli._inputs.steps import Steps
 from pytensor.cli._results.describing import describe_type
 from pytensor.cli._running.loading import ModelSpec
 from pytensor.cli._text import Json, format_error, plain_warnings
 from pytensor.cli._timing.operators import time_operators
 from pytensor.comparing.samples import choose_shapes, dimension_names, random_values
-from pytensor.comparing.values import Value, convert_for_port, require_usable_inputs
+from pytensor.comparing.values import (
+    Value,
+    convert_for_port,
+    require_usable_inputs,
+    require_usable_outputs,
+)
 from pytensor.programs.shape import by_name
 
 _MOST_TIMES_SENT = 1000
@@ -46,9 +51,7 @@ class TimedModel:
             "dimension_names": sorted(dimension_names(ports)),
         }
 
-    def read_files(
-        self, arguments: Sequence[str], steps: Preprocessing, layouts: Sequence[str]
-    ) -> Json:
+    def read_files(self, arguments: Sequence[str], steps: Steps, layouts: Sequence[str]) -> Json:
         shape = self._model.program_shape
         shape = replace(shape, optional=frozenset(by_name(shape.parameters)))
         sources = Sources.find(self._spec.path, shape, arguments, steps, layouts, Account())
@@ -62,6 +65,7 @@ class TimedModel:
         """With random values. Names that the model does not have are meant for another."""
         shape = self._model.program_shape
         require_usable_inputs(shape)
+        require_usable_outputs(shape)
         ports = by_name(shape.parameters)
         given = {**shapes, **{name: value.shape for name, value in self._inputs.items()}}
         needed = [
