@@ -198,7 +198,7 @@ def test_memory_does_not_grow_with_the_samples_and_loaded_models_stay_loaded():
 def test_a_comparison_with_no_limit_is_neither_true_nor_false():
     found = pt.compare(echo(), model("y = Neg(x)"))
     assert found.passed is None
-    with pytest.raises(pt.ArgumentError, match="no limit.*atol="):
+    with pytest.raises(pt.ArgumentError, match=r"no limit.*atol="):
         bool(found)
 
 
@@ -242,11 +242,10 @@ def test_flipped_decisions_fail_although_their_cosine_is_high(logits):
 )
 def test_one_channel_agrees_where_it_is_on_the_same_side(shape, ending):
     logits = np.linspace(1, 5, math.prod(shape), dtype="f4").reshape(shape)
-    crossing = np.where(np.arange(logits.size) % 2, 1, -1).astype("f4").reshape(shape)
     port = f"float{['n', *shape[1:]]}".replace("'", "")
     ours, theirs = (
-        model(f"z = Mul(x, k) {ending}", port, "float[]", k=k, one=np.array([1]))
-        for k in (np.abs(crossing), crossing)
+        model(f"z = Sub(x, k) {ending}", port, "float[]", k=np.float32(k), one=np.array([1]))
+        for k in (0, 3)
     )
     assert pt.compare(ours, theirs, logits).outputs["y"].top1_agreement == 0.5
 

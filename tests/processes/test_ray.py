@@ -152,6 +152,11 @@ PICTURES = [
 ]
 
 
+def over_white(pixels):
+    picture = Image.fromarray(pixels).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+
+
 @pytest.mark.parametrize(
     ("port", "layout", "size"),
     [
@@ -167,10 +172,7 @@ def test_a_recipe_prepares_pictures_of_differing_sizes_with_no_copy(port, layout
         pickle.dumps({"x": Recipe(size=size, filter="pillow-nearest", scale=0.5)})
     )
     predictor = Predictor(model, copy=False, recipes=recipes)
-    resized = [
-        Image.fromarray(each).convert("RGB").resize((8, 6), Image.Resampling.NEAREST)
-        for each in PICTURES
-    ]
+    resized = [over_white(each).resize((8, 6), Image.Resampling.NEAREST) for each in PICTURES]
     expected = np.stack(resized) / 2
     expected = expected if port.endswith("3]") else expected.transpose(0, 3, 1, 2)
 
@@ -269,9 +271,9 @@ def test_ports_with_no_entry_for_each_row_are_refused():
     body = "flat = Reshape(x, to) keep = Greater(flat, zero) y = Compress(flat, keep)"
     graph = f"(float[n,2] x) => (float[detections] y) {{ {body} }}"
     predictor = Predictor(snapshot_of(graph, to=np.array([-1]), zero=np.float32(0)))
-    with pytest.raises(pt.ShapeError, match="'y'.*2 rows"):
+    with pytest.raises(pt.ShapeError, match=r"'y'.*2 rows"):
         predictor({"x": np.float32([[1, 2], [0, 0]])})
-    with pytest.raises(pt.ShapeError, match="'x'.*layouts="):
+    with pytest.raises(pt.ShapeError, match=r"'x'.*layouts="):
         Predictor(identity("float[time,3]"))({"x": STEPS[0]})
     with pytest.raises(pt.DTypeError, match="'s' is seq"):
         Predictor(snapshot_of("(float[n] x) => (seq(float[n]) s) { s = SequenceConstruct(x) }"))
