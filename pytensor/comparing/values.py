@@ -17,6 +17,8 @@ from pytensor.tensors.creation import as_tensor, empty
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor, TensorBase
 
+_float_limits: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16 or float8
+
 Array: TypeAlias = NDArray[Any]
 Value: TypeAlias = Tensor | Array  # what a port takes or gives: strings are a NumPy array
 
@@ -81,7 +83,7 @@ def count_too_large(port: TensorInfo, values: Array) -> int:
         return 0
     if port.dtype.itemsize == (16 if port.dtype.kind == "c" else 8):
         return 0
-    limits = ml_dtypes.finfo(port.dtype)
+    limits = _float_limits(port.dtype)
     half_step = math.ldexp(float(limits.eps), math.frexp(float(limits.max))[1] - 2)
     edge = np.array([float(limits.max) + half_step])  # an array, to compare as float64
     parts = (values.real, values.imag) if values.dtype.kind == "c" else (values,)
@@ -94,7 +96,7 @@ def count_too_large(port: TensorInfo, values: Array) -> int:
 def check_in_range(port: TensorInfo, values: Array, origin: str) -> None:
     """Raise DTypeError for finite values that would become infinite."""
     if count := count_too_large(port, values):
-        largest = float(ml_dtypes.finfo(port.dtype).max)
+        largest = float(_float_limits(port.dtype).max)
         raise DTypeError(
             f"input {port.name!r} expects {port}, and {origin} has {counted(count, 'value')} "
             f"beyond {largest:g}, which does not fit {port.dtype.name}: scale or clip the values"
