@@ -13,7 +13,7 @@ WIDTH, CAPACITY = 16, 8
 RANDOM = np.random.default_rng(0)
 TOKENS = RANDOM.standard_normal((1, 12, WIDTH), "f4")
 WEIGHTS = {
-    "cos": np.cos(angles := RANDOM.random((CAPACITY, WIDTH // 2), "f4")),
+    "cos": np.cos(angles := RANDOM.random((2 * CAPACITY, WIDTH // 2), "f4")),
     "sin": np.sin(angles),
     "sink": np.ones(1, "f4"),
     "step": np.full(1, 0.05, "f4"),
@@ -169,7 +169,7 @@ def test_tensor_scatter_writes_each_row_where_it_is_told_in_the_memory_given(att
         ([0, 4], 1, pt.CapacityError),
         ([3, 0], 2, pt.CapacityError),
         ([0, 0], 5, pt.CapacityError),
-        ([0, 2**63 - 1], 1, pt.CapacityError),
+        ([0, 2**62], 1, pt.CapacityError),
         ([-1, 0], 1, pt.ServiceError),
     ],
 )

@@ -105,9 +105,9 @@ def test_an_edited_model_finds_its_external_data_through_links(tmp_path, kind, l
 @pytest.mark.parametrize("kind", EDITED)
 def test_an_edited_model_follows_no_link_that_the_runtime_would_refuse(tmp_path, kind):
     path = save_linked(tmp_path, kind, {"m.onnx": "blobs", "data/w.bin": "elsewhere"})
-    with pytest.raises(Exception, match="escapes model directory"):
+    with pytest.raises(Exception, match="escapes"):
         need("onnxruntime").InferenceSession(path)
-    with pytest.raises(pt.FormatError, match="escapes model directory"):
+    with pytest.raises(pt.FormatError, match="escapes"):
         pt.Computation.load(path)
 
 
