@@ -115,7 +115,7 @@ class SessionProgram(Program):
         self._live.restart(self._stored)
 
     def snapshot(self) -> Snapshot:
-        return self._stored.snapshot(self._live.session)
+        return self._live.snapshot(self._stored)
 
     def close(self) -> None:
         self._live.session.close()

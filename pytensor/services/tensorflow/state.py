@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from pytensor.errors import StateError
+from pytensor.programs.snapshot import Snapshot
 from pytensor.services.tensorflow.session import Session
 from pytensor.services.tensorflow.stored import PlainGraph, SavedModel
 
@@ -25,6 +27,7 @@ _WRITES_ONLY_VARIABLES = re.compile(
     r"| ResourceStridedSliceAssign | RngReadAndSkip",
     re.VERBOSE,
 )
+_CHANGES_A_TABLE = re.compile(r"LookupTable(Insert|Remove)(V2)?")
 
 
 def writers_among(kinds: Iterable[str], has_state: Callable[[str], bool]) -> frozenset[str]:
@@ -38,6 +41,17 @@ class LiveSession:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.writers_run: set[str] = set()  # since the last restart
+
+    def snapshot(self, stored: SavedModel | PlainGraph) -> Snapshot:
+        # A SavedModel's own saver knows its tables.
+        if isinstance(stored, PlainGraph) and any(
+            map(_CHANGES_A_TABLE.fullmatch, self.writers_run)
+        ):
+            raise StateError(
+                f"runs of {self.session.name!r} have written a table, which a snapshot of a "
+                "GraphDef cannot hold: export it as a SavedModel, or call restart() first"
+            )
+        return stored.snapshot(self.session)
 
     def restart(self, stored: SavedModel | PlainGraph) -> None:
         if not self.writers_run:
