@@ -1,7 +1,6 @@
 /* A band is some rows of one picture's content: the piece of work that a thread takes.
  *
- * Its rows run as the frame's do in memory, so those of a transposed picture are columns of the
- * input. The result is turned upright last, since it is usually the smaller. */
+ * Its rows are the geometry's, so where that is transposed they are columns of the input. */
 #ifndef PYTENSOR_IMAGE_BAND_H
 #define PYTENSOR_IMAGE_BAND_H
 
@@ -20,12 +19,10 @@ typedef struct pt_band {
 /* Takes a band's rows in order, and hands them to the sink upright. */
 typedef struct pt_band_writer {
   const pt_band *band;
-  bool reverses;   /* each row comes last pixel first */
-  pt_planes strip; /* the first of `strip_rows`, in which rows wait to be transposed */
-  size_t strip_rows;
-  size_t waiting;
-  ptrdiff_t *strip_offsets;
-  pt_planes upright; /* the first of a few rows, once they are turned */
+  bool reverses; /* each row comes last pixel first */
+  pt_planes reversed;
+  pt_strip strip; /* where rows wait to be transposed */
+  size_t strip_height;
 } pt_band_writer;
 
 void pt_band_writer_carve(pt_carver *carver, const pt_band *band, size_t plane_count, bool reverses,

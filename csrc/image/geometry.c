@@ -143,10 +143,20 @@ static void invert(const double *m, double *out) {
 }
 
 /* From the upright picture's axes to the source's own. */
-static void follow_source(const pt_source *source, pt_geometry *geometry) {
-  if (source->is_transposed)
-    *geometry = (pt_geometry){geometry->kind, geometry->top, geometry->left,
-                              geometry->y,    geometry->x,   geometry->placement};
+static void follow_source(pt_filter filter, const pt_source *source, pt_geometry *geometry) {
+  const pt_geometry upright = *geometry;
+  if (source->is_transposed) {
+    const double growth =
+        (double)upright.x.size * upright.y.size / upright.x.source_size / upright.y.source_size;
+    /* OpenCV's linear filter is slower with its passes swapped, so it gives that up sooner. */
+    const double least_growth = filter == PT_FILTER_OPENCV_LINEAR ? 0.65 : 1;
+    geometry->turns_source = upright.kind != PT_REGION_QUADRILATERAL && growth > least_growth;
+    if (geometry->turns_source) return;
+    geometry->left = upright.top;
+    geometry->top = upright.left;
+    geometry->x = upright.y;
+    geometry->y = upright.x;
+  }
   if (!source->is_mirrored) return;
   geometry->left = source->width - geometry->left - geometry->x.source_size;
   geometry->x.is_reversed = true;
@@ -193,7 +203,7 @@ pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
   placement->height = out_geometry->y.count;
   placement->width = out_geometry->x.count;
   invert(to_source, placement->to_input);
-  follow_source(source, out_geometry);
+  follow_source(spec->filter, source, out_geometry);
   return PT_OK;
 }
 

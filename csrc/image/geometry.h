@@ -17,7 +17,8 @@ typedef struct pt_scaling {
   bool is_reversed;  /* both the pixels and those kept lie the other way round in memory */
 } pt_scaling;
 
-/* The placement is upright, and the rest is along the source's own rows and columns. */
+/* The placement is upright. The rest is along the source's own rows and columns, so that only the
+ * result is turned, unless `turns_source`. */
 typedef struct pt_geometry {
   pt_region_kind kind;
   int32_t left; /* a box's corner in the frame */
@@ -25,7 +26,12 @@ typedef struct pt_geometry {
   pt_scaling x; /* a quadrilateral needs only the counts */
   pt_scaling y;
   pt_placement placement;
+  bool turns_source; /* it is transposed, and that is less work than turning the result */
 } pt_geometry;
+
+static inline bool pt_geometry_is_transposed(const pt_geometry *geometry) {
+  return geometry->x.is_upright_y;
+}
 
 static inline bool pt_fit_cuts_centre(pt_fit fit) {
   return fit == PT_FIT_CROP || fit == PT_FIT_SQUASH;

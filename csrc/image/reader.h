@@ -3,8 +3,7 @@
 #define PYTENSOR_IMAGE_READER_H
 
 #include "image/geometry.h"
-#include "image/kernels/kernels.h"
-#include "image/workspace.h"
+#include "image/strip.h"
 
 /* What to write into one entry of the destination. */
 typedef struct pt_picture {
@@ -14,16 +13,6 @@ typedef struct pt_picture {
 
 static inline bool pt_recipe_blends(const pt_recipe_spec *spec, const pt_source *source) {
   return source->alpha.data && spec->background != PT_BACKGROUND_NONE;
-}
-
-/* Returns the first of `row_count` rows. */
-static inline pt_planes pt_carve_rows(pt_carver *carver, size_t row_count, size_t plane_count,
-                                      size_t pitch) {
-  return (pt_planes){pt_carve(carver, row_count, plane_count * pitch), pitch, plane_count};
-}
-
-static inline pt_planes pt_planes_at(const pt_planes *first, size_t row) {
-  return (pt_planes){first->data + row * first->count * first->pitch, first->pitch, first->count};
 }
 
 typedef struct pt_reader {

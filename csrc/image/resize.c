@@ -1,11 +1,12 @@
 /* Resizes in two passes. The rows that the vertical one sums are made when it first asks for them,
  * and kept in a ring for as long as it may ask again.
  *
- * Rows and columns are the source's own. The first pass rounds, so a transposed picture takes the
+ * Rows and columns are the geometry's. The first pass rounds, so a transposed picture takes the
  * two in the opposite order, and has the same bytes as an upright one. */
 #include <string.h>
 
 #include "image/band.h"
+#include "image/columns.h"
 #include "image/pairs.h"
 #include "image/taps.h"
 #include "image/windows.h"
@@ -21,6 +22,7 @@ typedef struct resizer {
   const pt_geometry *geometry;
   const tables *tables;
   pt_reader reader;
+  pt_column_reader columns; /* if the source is turned */
   pt_band_writer writer;
   pt_pair_reader pairs;
   pt_lookahead next;
@@ -46,8 +48,9 @@ static bool library_starts_vertically(pt_filter filter, const pt_scaling *x, con
 
 static bool starts_vertically(pt_filter filter, const pt_geometry *geometry) {
   if (filter == PT_FILTER_PILLOW_NEAREST || filter == PT_FILTER_OPENCV_NEAREST) return false;
-  return geometry->y.is_upright_y ? library_starts_vertically(filter, &geometry->x, &geometry->y)
-                                  : !library_starts_vertically(filter, &geometry->y, &geometry->x);
+  return pt_geometry_is_transposed(geometry)
+             ? !library_starts_vertically(filter, &geometry->y, &geometry->x)
+             : library_starts_vertically(filter, &geometry->x, &geometry->y);
 }
 
 static bool same_scaling(const pt_scaling *a, const pt_scaling *b) {
@@ -78,7 +81,11 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   pt_windows_carve(carver, &carved.x, carved.key.kernels->gathers->lane_count, &carved.windows);
 
   const size_t span = pt_taps_max_span(&carved.x, &geometry->x);
-  pt_reader_carve(carver, band->spec, band->picture, span, &self->reader);
+  if (geometry->turns_source) {
+    pt_column_reader_carve(carver, band->spec, band->picture, span, &self->reader, &self->columns);
+  } else {
+    pt_reader_carve(carver, band->spec, band->picture, span, &self->reader);
+  }
   const size_t plane_count = self->reader.plane_count;
   /* A window is loaded whole and takes every step, even at the row's end. */
   self->wide = pt_carve_rows(
@@ -103,7 +110,7 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   if (kept->x.max_length == 1 && kept->y.max_length == 1) self->keeps_sums = false;
   /* Summing down first keeps nothing, so rows that serve many outputs are better split once. */
   const bool repeats_pairs = self->is_vertical_first && geometry->y.size > geometry->y.source_size;
-  self->reads_pairs = self->keeps_sums && !repeats_pairs &&
+  self->reads_pairs = self->keeps_sums && !repeats_pairs && !geometry->turns_source &&
                       pt_pair_reader_open(&self->pairs, &self->reader, geometry, &kept->x);
   if (!self->reads_pairs && !kept->windows.spread)
     pt_windows_build(&kept->x, self->reader.kernels, !(self->keeps_sums && self->is_vertical_first),
@@ -120,11 +127,15 @@ static void resize_across(const resizer *self, const pt_planes *dst, const pt_pl
 }
 
 /* Reads the span of the taps. Where they are a pixel outside the region, its edge is repeated. */
-static void read_row(const resizer *self, int32_t row, const pt_planes *dst) {
+static void read_row(resizer *self, int32_t row, const pt_planes *dst) {
   const pt_geometry *geometry = self->geometry;
   const pt_taps *taps = &self->tables->x;
-  pt_reader_read(&self->reader, geometry->left + taps->origin, geometry->top + row, taps->span,
-                 dst);
+  const int32_t x = geometry->left + taps->origin;
+  if (geometry->turns_source) {
+    pt_column_reader_read(&self->columns, x, geometry->top + row, taps->span, dst);
+    return;
+  }
+  pt_reader_read(&self->reader, x, geometry->top + row, taps->span, dst);
   const bool starts_early = taps->origin < 0;
   const bool ends_late = taps->origin + (int32_t)taps->span > geometry->x.source_size;
   for (size_t i = 0; i < dst->count && (starts_early || ends_late); i++) {
@@ -134,7 +145,7 @@ static void read_row(const resizer *self, int32_t row, const pt_planes *dst) {
   }
 }
 
-static void make_row(const resizer *self, int32_t row, const pt_planes *dst) {
+static void make_row(resizer *self, int32_t row, const pt_planes *dst) {
   if (self->reads_pairs) {
     pt_pair_reader_sum(&self->pairs, self->reader.kernels->gathers, row, dst, &self->next);
     return;

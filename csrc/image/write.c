@@ -15,6 +15,7 @@ enum {
   MAX_THREADS = 64,
   MIN_BYTES_PER_THREAD = 1 << 20, /* of pixels read and written: less is not worth waking one */
   MAX_WORKSPACE_BYTES = 3 * (1 << 19), /* for all threads together, unless one needs more */
+  TURNING_ALLOWANCE = 4, /* times as much, or strips would leave a turned picture few threads */
   BANDS_PER_THREAD = 2
 };
 
@@ -89,13 +90,16 @@ static size_t choose_thread_count(const batch *work, uint64_t workspace_bytes) {
   const pt_filter filter = work->spec->filter;
   const bool reads_all = filter != PT_FILTER_PILLOW_NEAREST && filter < PT_FILTER_OPENCV_LINEAR;
   double pixels = 0;
+  double room_bytes = MAX_WORKSPACE_BYTES;
   for (size_t i = 0; i < work->entry_count; i++) {
     const pt_geometry *geometry = &work->entries[i].picture.geometry;
     const double rows = reads_all ? geometry->y.source_size : geometry->y.count;
     pixels += rows * geometry->x.source_size + 4.0 * work->sink.height * work->sink.width;
+    if (work->entries[i].picture.source.is_transposed)
+      room_bytes = TURNING_ALLOWANCE * MAX_WORKSPACE_BYTES;
   }
   const double worth = fmin(pixels * pt_channel_count(work->spec) / MIN_BYTES_PER_THREAD,
-                            MAX_WORKSPACE_BYTES / (double)workspace_bytes);
+                            room_bytes / (double)workspace_bytes);
   return worth < 2 ? 1 : (size_t)fmin(worth, fmin(pt_copy_thread_count(), MAX_THREADS));
 }
 

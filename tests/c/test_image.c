@@ -1,6 +1,7 @@
 /* The image stage's C API: worked figures, batches, threads and refusals. The Python tests compare
  * its filters with their libraries. */
 #include <math.h>
+#include <stddef.h>
 
 #include "copy_fixtures.h"
 #include "tensors.h"
@@ -52,21 +53,113 @@ static void red_in_yuv_is_red(void) {
   pt_recipe_release(recipe);
 }
 
+static void a_frame_and_a_view_on_their_sides_are_read_upright(void) {
+  uint8_t pixels[] = {1, 2, 3, 4, 5, 6};
+  const pt_frame *frames[] = {FRAME(.planes = {BYTES(pixels, 2, 3)}, .orientation = 6),
+                              FRAME(.planes = {MAKE(wrap, SPEC(PT_UINT8, DIMS(3, 2)), pixels + 3,
+                                                    I64(1, -3), true, NULL)})};
+  pt_recipe *recipe = created(RECIPE(.channels = PT_CHANNELS_GREY));
+  for (int i = 0; i < 2; i++) {
+    int64_t size[2];
+    CHECK_OK(pt_recipe_calc_size(recipe, frames[i], NULL, &size[0], &size[1]));
+    CHECK(size[0] == 3 && size[1] == 2);
+    const pt_tensor *dst = MAKE(allocate, SPEC(PT_UINT8, DIMS(3, 2), .layout = "HW"), NULL);
+    CHECK_OK(pt_recipe_write(recipe, dst, frames[i], NULL, NULL));
+    CHECK(!memcmp(pt_tensor_data(dst), (uint8_t[]){4, 1, 5, 2, 6, 3}, 6));
+    CHECK_FAILS(pt_recipe_write(recipe, dst, FRAME(.planes = {dst}, .orientation = 90), NULL, NULL),
+                PT_ERROR_ARGUMENT, "orientation is 90");
+  }
+  pt_recipe_release(recipe);
+}
+
+static void a_frame_that_is_declared_without_an_orientation_has_none(void) {
+  uint8_t pixels[6] = {0};
+  pt_frame frame;
+  memset(&frame, 6, sizeof frame); /* its padding too */
+  frame.struct_size = offsetof(pt_frame, orientation);
+  frame.planes[0] = BYTES(pixels, 2, 3);
+  frame.planes[1] = frame.planes[2] = NULL;
+  frame.format = PT_PIXELS_GREY;
+  frame.matrix = PT_YUV_BT601;
+  frame.range = PT_YUV_LIMITED;
+  int64_t size[2];
+  CHECK_OK(pt_frame_calc_size(&frame, &size[0], &size[1]));
+  CHECK(size[0] == 2 && size[1] == 3);
+}
+
+/* Writes one pixel of four bytes, and checks the three that it becomes. */
+static pt_status write_pixel(const pt_recipe_spec *spec, pt_pixel_format format, uint8_t alpha,
+                             const uint8_t *expected) {
+  uint8_t pixel[] = {10, 20, 30, alpha};
+  const pt_tensor *dst =
+      MAKE(allocate, SPEC(PT_UINT8, DIMS(1, 1, 3), .layout = "HWC"), OPTIONS(.zeroed = true));
+  pt_recipe *recipe = created(spec);
+  const pt_status status = pt_recipe_write(
+      recipe, dst, FRAME(.planes = {BYTES(pixel, 1, 1, 4)}, .format = format), NULL, NULL);
+  CHECK(!memcmp(pt_tensor_data(dst), expected, 3));
+  pt_recipe_release(recipe);
+  return status;
+}
+
+static void alpha_is_laid_over_the_background(void) {
+  const pt_recipe_spec *blue =
+      RECIPE(.background = PT_BACKGROUND_COLOUR, .background_colour = {0, 0, 200});
+  const pt_recipe_spec *none = RECIPE(.background = PT_BACKGROUND_NONE);
+  CHECK_OK(write_pixel(NULL, PT_PIXELS_BY_CHANNELS, 51, (uint8_t[]){206, 208, 210}));
+  CHECK_OK(write_pixel(blue, PT_PIXELS_BY_CHANNELS, 51, (uint8_t[]){2, 4, 166}));
+  CHECK_OK(write_pixel(blue, PT_PIXELS_WITH_ALPHA, 0, (uint8_t[]){0, 0, 200}));
+  CHECK_OK(write_pixel(blue, PT_PIXELS_RGBA, 0, (uint8_t[]){10, 20, 30}));
+  CHECK_OK(write_pixel(none, PT_PIXELS_BY_CHANNELS, 0, (uint8_t[]){10, 20, 30}));
+  CHECK_FAILS(write_pixel(NULL, PT_PIXELS_BY_CHANNELS, 0, (uint8_t[3]){0}), PT_ERROR_ARGUMENT,
+              "alpha is 0 everywhere");
+
+  uint8_t pixel[3] = {0};
+  int64_t size[2];
+  const pt_frame *opaque = FRAME(.planes = {BYTES(pixel, 1, 1, 3)}, .format = PT_PIXELS_WITH_ALPHA);
+  CHECK_FAILS(pt_frame_calc_size(opaque, &size[0], &size[1]), PT_ERROR_SHAPE, "2 or 4");
+  pt_recipe *recipe = NULL;
+  CHECK_FAILS(pt_recipe_create(RECIPE(.background = (pt_background)3), &recipe), PT_ERROR_ARGUMENT,
+              "background (3)");
+  CHECK_FAILS(pt_recipe_create(RECIPE(.background_colour = {0, 9}), &recipe), PT_ERROR_ARGUMENT,
+              "PT_BACKGROUND_COLOUR");
+}
+
+static void an_unscaled_recipe_is_refused_where_it_does_not_fit(void) {
+  uint8_t pixels[] = {0, 100, 255};
+  const pt_frame *frame = FRAME(.planes = {BYTES(pixels, 1, 3)});
+  const pt_quantization unit = {-1, 1, F64(1.0 / 255), I64(-128)};
+  const pt_tensor *dst =
+      MAKE(allocate, SPEC(PT_INT8, DIMS(1, 3), .layout = "HW", .quantization = &unit), NULL);
+  pt_recipe *scaled =
+      created(RECIPE(.channels = PT_CHANNELS_GREY, .scale = F64(1.0 / 255), .scale_count = 1));
+  CHECK_OK(pt_recipe_check_destination(scaled, dst, false));
+  CHECK_OK(pt_recipe_write(scaled, dst, frame, NULL, NULL));
+  pt_recipe *unscaled = created(RECIPE(.channels = PT_CHANNELS_GREY));
+  CHECK_FAILS(pt_recipe_check_destination(unscaled, dst, false), PT_ERROR_DTYPE, "holds 0 to 1,");
+  CHECK_FAILS(pt_recipe_write(unscaled, dst, frame, NULL, NULL), PT_ERROR_DTYPE, "0 to 255");
+  CHECK(!memcmp(pt_tensor_data(dst), (int8_t[]){-128, -28, 127}, 3));
+  pt_recipe_release(scaled);
+  pt_recipe_release(unscaled);
+}
+
 static void threads_give_the_same_batch(void) {
   const pt_tensor *picture = MAKE(allocate, SPEC(PT_UINT8, DIMS(600, 800, 3)), NULL);
   fill_randomly(pt_tensor_data(picture), (size_t)pt_tensor_size_bytes(picture), PT_UINT64);
   const pt_frame *frame = FRAME(.planes = {picture});
-  const pt_frame *frames[] = {frame, frame, frame};
+  const pt_frame *turned = FRAME(.planes = {picture}, .orientation = 8);
+  const pt_frame *frames[] = {frame, frame, frame, turned, turned};
   const pt_region regions[] = {{PT_REGION_WHOLE, {0}},
                                {PT_REGION_BOX, {-5, 100, 700, 500}},
-                               {PT_REGION_QUADRILATERAL, {9, 9, 790, 60, 700, 620, 0, 500}}};
+                               {PT_REGION_QUADRILATERAL, {9, 9, 790, 60, 700, 620, 0, 500}},
+                               {PT_REGION_WHOLE, {0}},
+                               {PT_REGION_BOX, {9, 9, 50, 70}}};
   pt_recipe *recipe = created(RECIPE(.fit = PT_FIT_LETTERBOX, .pad = {1, 2, 3}));
   const pt_tensor *batches[2];
   for (int i = 0; i < 2; i++) {
-    batches[i] = MAKE(allocate, SPEC(PT_UINT8, DIMS(4, 3, 101, 99), .layout = "NCHW"),
+    batches[i] = MAKE(allocate, SPEC(PT_UINT8, DIMS(6, 3, 101, 99), .layout = "NCHW"),
                       OPTIONS(.zeroed = true));
     CHECK_OK(pt_copy_set_thread_count(i ? 4 : 1));
-    CHECK_OK(pt_recipe_write_batch(recipe, batches[i], frames, regions, 3, NULL));
+    CHECK_OK(pt_recipe_write_batch(recipe, batches[i], frames, regions, 5, NULL));
   }
   const size_t size_bytes = (size_t)pt_tensor_size_bytes(batches[0]);
   const uint8_t *bytes = pt_tensor_data(batches[0]);
@@ -105,6 +198,10 @@ static void bad_arguments_are_refused_and_write_nothing(void) {
 int main(void) {
   RUN_WITH_TENSORS(a_letterbox_is_padded_normalised_and_placed);
   RUN_WITH_TENSORS(red_in_yuv_is_red);
+  RUN_WITH_TENSORS(a_frame_and_a_view_on_their_sides_are_read_upright);
+  RUN_WITH_TENSORS(a_frame_that_is_declared_without_an_orientation_has_none);
+  RUN_WITH_TENSORS(alpha_is_laid_over_the_background);
+  RUN_WITH_TENSORS(an_unscaled_recipe_is_refused_where_it_does_not_fit);
   RUN_WITH_TENSORS(threads_give_the_same_batch);
   RUN_WITH_TENSORS(bad_arguments_are_refused_and_write_nothing);
 }

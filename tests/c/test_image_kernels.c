@@ -1,5 +1,6 @@
 /* Random recipes, frames and regions. Every kernel set gives the scalar one's bytes, and none
- * touches the guard pages that the frame and the destination lie against. */
+ * touches the guard pages that the frame and the destination lie against. A turned frame gives the
+ * bytes of its upright copy. */
 #include <math.h>
 
 #include "copy_fixtures.h"
@@ -30,15 +31,18 @@ static const pt_tensor *place_plane(int room, int64_t height, int64_t width, int
 
 static pt_frame random_frame(int64_t height, int64_t width) {
   static const int64_t channel_counts[] = {0, 3, 3, 4, 4, 1, 2};
-  pt_frame frame = {sizeof frame, .format = (pt_pixel_format)random_below(PT_PIXELS_NV21 + 1),
+  pt_frame frame = {sizeof frame, .format = (pt_pixel_format)random_below(PT_PIXELS_WITH_ALPHA + 1),
                     .matrix = (pt_yuv_matrix)random_below(2),
-                    .range = (pt_yuv_range)random_below(2)};
+                    .range = (pt_yuv_range)random_below(2),
+                    .orientation = random_below(2) ? random_below(9) : 0};
   const int64_t half_height = (height + 1) / 2;
   const int64_t half_width = (width + 1) / 2;
-  if (frame.format < PT_PIXELS_I420) {
+  if (frame.format == PT_PIXELS_WITH_ALPHA) {
+    frame.planes[0] = place_plane(0, height, width, 2 + 2 * random_below(2));
+  } else if (frame.format < PT_PIXELS_I420) {
     frame.planes[0] =
         place_plane(0, height, frame.format == PT_PIXELS_YUYV ? 2 * half_width : width,
-                    frame.format ? channel_counts[frame.format] : 1 + random_below(4));
+                    frame.format ? channel_counts[frame.format] : 1 + 2 * random_below(2));
   } else if (random_below(2)) {
     frame.planes[0] = place_plane(0, 3 * half_height, 2 * half_width, 1);
   } else {
@@ -70,18 +74,58 @@ static pt_region random_region(int64_t height, int64_t width) {
   return region;
 }
 
+/* The frame's upright picture as plain RGB, turned here one pixel at a time. */
+static pt_frame turned_first(const pt_frame *frame, const pt_recipe_spec *spec) {
+  pt_frame stored = *frame;
+  stored.orientation = 1;
+  int64_t height = 0;
+  int64_t width = 0;
+  CHECK_OK(pt_frame_calc_size(&stored, &height, &width));
+  const uint8_t *colour = spec->background_colour;
+  const pt_recipe_spec plain = {
+      sizeof plain, .background = PT_BACKGROUND_COLOUR,
+      .background_colour = {colour[spec->channels == PT_CHANNELS_BGR ? 2 : 0], colour[1],
+                            colour[spec->channels == PT_CHANNELS_RGB ? 2 : 0]}};
+  pt_recipe *recipe = NULL;
+  CHECK_OK(pt_recipe_create(&plain, &recipe));
+  const pt_tensor *rgb =
+      MAKE(allocate, SPEC(PT_UINT8, DIMS(height, width, 3), .layout = "HWC"), NULL);
+  CHECK_OK(pt_recipe_write(recipe, rgb, &stored, NULL, NULL));
+  pt_recipe_release(recipe);
+
+  const int64_t turn = frame->orientation;
+  const bool swaps = turn >= 5;
+  const pt_tensor *upright =
+      MAKE(allocate, SPEC(PT_UINT8, DIMS(swaps ? width : height, swaps ? height : width, 3)), NULL);
+  const uint8_t *pixel = pt_tensor_data(rgb);
+  for (int64_t y = 0; y < height; y++) {
+    for (int64_t x = 0; x < width; x++, pixel += 3) {
+      const int64_t row = turn == 3 || turn == 4 || turn == 6 || turn == 7 ? height - 1 - y : y;
+      const int64_t column = turn == 2 || turn == 3 || turn >= 7 ? width - 1 - x : x;
+      const int64_t at = swaps ? column * height + row : row * width + column;
+      memcpy((char *)pt_tensor_data(upright) + 3 * at, pixel, 3);
+    }
+  }
+  return (pt_frame){sizeof(pt_frame), .planes = {upright}};
+}
+
 static void check_one_case(void) {
   /* Exactly half the size has a kernel of its own. */
   const bool halves = random_below(5) == 0;
-  const int64_t height = halves ? 2 + 2 * random_below(20) : random_side();
-  const int64_t width = halves ? 2 + 2 * random_below(MAX_SIDE / 2) : random_side();
+  int64_t height = halves ? 2 + 2 * random_below(20) : random_side();
+  int64_t width = halves ? 2 + 2 * random_below(MAX_SIDE / 2) : random_side();
   const pt_frame frame = random_frame(height, width);
+  CHECK_OK(pt_frame_calc_size(&frame, &height, &width));
   const pt_region region = halves ? (pt_region){0} : random_region(height, width);
-  const pt_recipe_spec spec = {
-      sizeof spec, .fit = (pt_fit)random_below(PT_FIT_SQUASH + 1),
-      .filter = !halves && random_below(4) ? (pt_filter)random_below(PT_FILTER_OPENCV_NEAREST + 1)
-                                           : PT_FILTER_OPENCV_LINEAR,
-      .channels = (pt_channels)random_below(3), .pad = {9, 9, random_below(2) ? 9 : 200}};
+  const pt_recipe_spec spec = {sizeof spec,
+                               .fit = (pt_fit)random_below(PT_FIT_SQUASH + 1),
+                               .filter = !halves && random_below(4)
+                                             ? (pt_filter)random_below(PT_FILTER_OPENCV_NEAREST + 1)
+                                             : PT_FILTER_OPENCV_LINEAR,
+                               .channels = (pt_channels)random_below(3),
+                               .pad = {9, 9, random_below(2) ? 9 : 200},
+                               .background = PT_BACKGROUND_COLOUR,
+                               .background_colour = {70, 70, random_below(2) ? 70 : 255}};
   pt_recipe *recipe = NULL;
   CHECK_OK(pt_recipe_create(&spec, &recipe));
 
@@ -101,6 +145,11 @@ static void check_one_case(void) {
     memset(data, set, size_bytes);
     CHECK_OK(pt_recipe_write(recipe, dst, &frame, &region, NULL));
     if (set == 0) memcpy(expected, data, size_bytes);
+    CHECK(!memcmp(data, expected, size_bytes));
+  }
+  if (frame.orientation > 1) {
+    const pt_frame upright = turned_first(&frame, &spec);
+    CHECK_OK(pt_recipe_write(recipe, dst, &upright, &region, NULL));
     CHECK(!memcmp(data, expected, size_bytes));
   }
   pt_recipe_release(recipe);

@@ -31,7 +31,9 @@ static pt_tensor *allocate(pt_dtype dtype, const char *layout, const int64_t *sh
 }
 
 static pt_tensor *next_plane(int64_t height, int64_t width, int64_t channels) {
-  pt_tensor *dense = allocate(PT_UINT8, "HWC", (int64_t[]){height, width, channels});
+  pt_tensor *dense = next_byte() < 200
+                         ? allocate(PT_UINT8, "HWC", (int64_t[]){height, width, channels})
+                         : allocate(PT_UINT8, "WHC", (int64_t[]){width, height, channels});
   if (!dense) return NULL;
   uint8_t *bytes = pt_tensor_data(dense);
   for (int64_t i = 0, size = pt_tensor_size_bytes(dense); i < size; i++)
@@ -49,9 +51,10 @@ static pt_tensor *next_plane(int64_t height, int64_t width, int64_t channels) {
 
 static pt_frame next_frame(void) {
   pt_frame frame = {.struct_size = sizeof frame};
-  frame.format = (pt_pixel_format)(next_byte() % (PT_PIXELS_NV21 + 2));
+  frame.format = (pt_pixel_format)(next_byte() % (PT_PIXELS_WITH_ALPHA + 2));
   frame.matrix = (pt_yuv_matrix)next_flag();
   frame.range = (pt_yuv_range)next_flag();
+  frame.orientation = next_byte() % 10;
   const int64_t height = next_side();
   const int64_t width = next_side();
   frame.planes[0] = next_plane(height, width, 1 + next_byte() % 5);
@@ -109,6 +112,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   spec.crop_rounding = (pt_crop_rounding)next_flag();
   spec.channels = (pt_channels)(next_byte() % 4);
   spec.pad[2] = next_byte();
+  spec.background = (pt_background)(next_byte() % (PT_BACKGROUND_NONE + 1));
+  if (spec.background == PT_BACKGROUND_COLOUR) spec.background_colour[0] = next_byte();
   pt_recipe *recipe = NULL;
   if (pt_recipe_create(&spec, &recipe) != PT_OK) return 0;
 

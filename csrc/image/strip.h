@@ -1,0 +1,39 @@
+/* A strip is a block of rows in a workspace, which is then read column by column. */
+#ifndef PYTENSOR_IMAGE_STRIP_H
+#define PYTENSOR_IMAGE_STRIP_H
+
+#include "image/kernels/kernels.h"
+#include "image/workspace.h"
+
+/* Returns the first of `row_count` rows. */
+static inline pt_planes pt_carve_rows(pt_carver *carver, size_t row_count, size_t plane_count,
+                                      size_t pitch) {
+  return (pt_planes){pt_carve(carver, row_count, plane_count * pitch), pitch, plane_count};
+}
+
+static inline pt_planes pt_planes_at(const pt_planes *first, size_t row) {
+  return (pt_planes){first->data + row * first->count * first->pitch, first->pitch, first->count};
+}
+
+void pt_planes_copy(const pt_planes *dst, const pt_planes *src, size_t width);
+
+typedef struct pt_strip {
+  pt_planes rows; /* the first of them */
+  size_t row_count;
+  ptrdiff_t *row_offsets;
+  pt_planes columns; /* the first of a few that were transposed together */
+  size_t first_column;
+} pt_strip;
+
+/* The strip starts empty. */
+void pt_strip_carve(pt_carver *carver, size_t max_row_count, size_t width, size_t plane_count,
+                    pt_strip *out_strip);
+
+/* Returns a new last row, for the caller to fill. */
+pt_planes pt_strip_add_row(pt_strip *strip);
+
+/* Returns a column as a row of `row_count` pixels, which is good until the next call. It is fast
+ * for columns that are taken in order, either way. */
+pt_planes pt_strip_column(pt_strip *strip, size_t column);
+
+#endif
