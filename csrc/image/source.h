@@ -43,9 +43,12 @@ static inline int32_t pt_source_upright_width(const pt_source *source) {
   return source->is_transposed ? source->height : source->width;
 }
 
-/* The source borrows the memory of the frame's planes. The frame is complete, as pt_read_sized
- * leaves it. */
-pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source);
+enum { PT_MAX_ORIENTATION = 8 };
+
+/* Describes the source anew, with rows that run forwards through memory, and notes how the upright
+ * picture differs from that. So a turned view and a frame that says it is turned are read alike.
+ * `orientation` is from 0 to PT_MAX_ORIENTATION. No pixel moves. */
+void pt_source_orient(pt_source *source, int orientation);
 
 /* Refuses an alpha that is 0 everywhere. */
 pt_status pt_source_check_alpha(const pt_source *source);

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "copy/threads.h"
 #include "image/band.h"
+#include "image/frame.h"
 #include "image/recipe.h"
 #include "memory/heap.h"
 

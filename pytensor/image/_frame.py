@@ -128,10 +128,10 @@ def as_native_frame(source: object, with_alpha: bool) -> NativeFrame:
     if plane is None and _pyav.is_video_frame(source):
         return Frame(source)._native
     if plane is None and _pillow.is_pillow_image(source):
-        pixels = _pillow.read_pixels(source, with_alpha)
+        pixels, orientation = _pillow.read_picture(source, with_alpha)
         has_alpha = pixels.shape[2:] in ((2,), (4,))
         format = lib.PT_PIXELS_WITH_ALPHA if has_alpha else lib.PT_PIXELS_BY_CHANNELS
-        return _native_frame((pixels,), format, orientation=_pillow.read_orientation(source))
+        return _native_frame((pixels,), format, orientation=orientation)
     return _native_frame((plane or _share_plane(source),), lib.PT_PIXELS_BY_CHANNELS)
 
 
@@ -148,9 +148,11 @@ def _take_apart(data: object, given: Coding) -> tuple[Sequence[Handle], Coding]:
     if isinstance(data, Frame):
         return data._native.planes, given.or_else(data._coding)
     if _pillow.is_pillow_image(data):
-        pixels = _pillow.read_pixels(data, with_alpha=given.format in ("RGBA", "BGRA"))
+        pixels, orientation = _pillow.read_picture(
+            data, with_alpha=given.format in ("RGBA", "BGRA")
+        )
         format = "RGB" if pixels.shape[2:] == (3,) else "GREY"
-        return (pixels,), given.or_else(Coding(format, orientation=_pillow.read_orientation(data)))
+        return (pixels,), given.or_else(Coding(format, orientation=orientation))
     if _pyav.is_video_frame(data):
         data, given = _pyav.read_planes(data, given)
     planes = data if isinstance(data, tuple | list) else (data,)
@@ -168,7 +170,7 @@ def _checked_orientation(given: Any) -> int:
 
 def _share_plane(source: object) -> Handle:
     if _pillow.is_pillow_image(source):
-        return _pillow.read_pixels(source, with_alpha=False)
+        return _pillow.read_picture(source, with_alpha=False)[0]
     if shared := importing.share(source):
         return shared
     if isinstance(source, list | tuple):

@@ -9,7 +9,6 @@ from pytensor.errors import DTypeError
 from pytensor.formats.pillow_memory import borrow_pixels
 from pytensor.tensors import importing
 
-_ORIENTATION_TAG = 0x0112
 # Where each mode's channels are in Pillow's pixels, which have four bytes unless they are grey.
 _BYTES = {"L": (0,), "LA": (0, 3), "RGB": (0, 1, 2), "RGBX": (0, 1, 2), "RGBA": (0, 1, 2, 3)}
 
@@ -18,14 +17,26 @@ def is_pillow_image(source: object) -> bool:
     return hasattr(source, "getbands")
 
 
-def read_pixels(image: Any, with_alpha: bool) -> Handle:
-    """As [H, W] or [H, W, C]: grey or RGB, and then alpha if that is wanted and there is any."""
+def read_picture(image: Any, with_alpha: bool) -> tuple[Handle, int]:
+    """The pixels, and their orientation by EXIF's numbers.
+
+    They are [H, W] or [H, W, C]: grey or RGB, and then alpha if that is wanted and there is any.
+    """
+    from pytensor.formats.decoding import orientation_of
+
     if image.mode[0] in "IF":
         raise DTypeError(
             f"this Pillow image has the mode {image.mode!r}, and a picture must have 8 bits in "
             "each channel. Scale its values to uint8 first"
         )
-    image.load()
+    is_unread_png = image.format == "PNG" and image.tile and image.tell() == 0
+    if with_alpha and is_unread_png and image.mode in ("L", "RGB") and "transparency" in image.info:
+        image = _add_alpha_of_png(image)
+    _load(image)
+    return _read_pixels(image, with_alpha), orientation_of(image)
+
+
+def _read_pixels(image: Any, with_alpha: bool) -> Handle:
     is_transparent = image.has_transparency_data
     mode = "L" if image.mode in ("L", "LA", "La") else "RGB"
     has_alpha = with_alpha and is_transparent
@@ -41,13 +52,33 @@ def read_pixels(image: Any, with_alpha: bool) -> Handle:
     return copied if image.mode == "L" else copied.index((..., slice(channel_count)))
 
 
-def read_orientation(image: Any) -> int:
-    """By EXIF's numbers. The image is loaded, which turns a TIFF and drops its tag."""
+def _load(image: Any) -> None:
+    if image.format != "TIFF":
+        image.load()
+        return
+    # Given a name, Pillow maps the file, and scrambles a picture that is stored on its side.
+    name, image.filename = image.filename, ""
     try:
-        orientation = image.getexif().get(_ORIENTATION_TAG)
-    except Exception:  # the pixels are sound, and viewers show such a file as it is stored
-        return 1
-    return int(orientation) if orientation in range(1, 9) else 1
+        image.load()
+    finally:
+        image.filename = name
+
+
+def _add_alpha_of_png(image: Any) -> Any:
+    """Pillow misses a transparent colour of 2, 4 or 16 bits, and loading forgets the depth.
+
+    So a twin is loaded, and `image` gives the same answer the next time.
+    """
+    from PIL import Image
+
+    from pytensor.formats.decoding import alpha_of_transparent_colour
+
+    twin = Image.open(image.fp)
+    twin.info["transparency"] = image.info["transparency"]
+    alpha: Any = alpha_of_transparent_colour(twin)
+    with_alpha = _convert(twin, f"{twin.mode}A")
+    with_alpha.putalpha(alpha)
+    return with_alpha
 
 
 def _convert(image: Any, mode: str) -> Any:

@@ -217,6 +217,7 @@ static void recipes_survive(void) {
   pt_recipe *recipe = NULL;
   CHECK_OK(pt_recipe_create(&spec, &recipe));
   FAIL_IN_TURN(pt_recipe_calc_size(recipe, &frame, NULL, size, size + 1));
+  FAIL_IN_TURN(pt_recipe_check_destination(recipe, target, false));
   FAIL_IN_TURN(pt_recipe_write(recipe, target, &frame, NULL, NULL));
   FAIL_IN_TURN(pt_recipe_write_batch(recipe, batch, frames, &slanted, 1, NULL));
   pt_recipe_release(recipe);

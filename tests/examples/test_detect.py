@@ -86,14 +86,40 @@ def test_the_script_follows_the_admiral_and_draws_her_box(example, video, tmp_pa
         assert (255, 255, 0) in [drawn.getpixel((box[2] - 1, 300)) for box in boxes]
 
 
-def test_a_video_that_a_phone_stored_on_its_side_is_turned_upright(example, tmp_path):
+def write_phone_video(path, photo):
+    """A portrait, stored on its side with a display rotation, as phones do."""
     av = need("av")
-    stored = np.zeros((32, 64, 3), np.uint8)
-    stored[:, :16] = 255
-    with av.open(tmp_path / "phone.mp4", "w") as container:
-        stream = container.add_stream("mpeg4", 30, width=64, height=32)
-        stream.set_display_rotation(-90)  # clockwise, so the left edge becomes the top
+    stored = np.rot90(photo.resize((720, 1280))).copy()
+    with av.open(path, "w") as container:
+        stream = container.add_stream("mpeg4", 30, width=1280, height=720, bit_rate=8_000_000)
+        stream.set_display_rotation(-90)
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(stored)), *stream.encode()])
-    (upright,) = (frame.to_ndarray() for frame in example.read_frames(tmp_path / "phone.mp4"))
-    assert upright.shape == (64, 32, 3)
-    assert upright[:14].min() > 200 and upright[18:].max() < 50
+
+
+def test_a_portrait_phone_video_gives_the_answer_that_opencv_gives(example, tmp_path):
+    cv2, video = need("cv2"), tmp_path / "phone.mp4"
+    with Image.open(f"{need('matplotlib').get_data_path()}/sample_data/grace_hopper.jpg") as photo:
+        write_phone_video(video, photo)
+    capture = cv2.VideoCapture(video)
+    picture = Image.fromarray(capture.read()[1][..., ::-1])
+    capture.release()
+    assert picture.size == (720, 1280)
+    (frame,) = example.read_frames(video)
+    assert (frame.format.name, frame.width) == ("yuv420p", 1280)
+
+    with pt.Computation.load(example.export_detr(example.HEIGHT, example.WIDTH)) as model:
+        with pt.memory.no_copies():
+            found = example.Detector(model)(frame)
+        pixels = np.asarray(picture.resize((example.WIDTH, example.HEIGHT), Image.BILINEAR)) / 255
+        normalised = (pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+        outputs = model.run({"image": normalised.transpose(2, 0, 1)[None].astype(np.float32)})
+        odds, boxes = np.exp(outputs["logits"].numpy()[0]), outputs["boxes"].numpy()[0].copy()
+    chances = (odds / odds.sum(axis=1, keepdims=True))[:, :-1]
+    guesses, kinds = np.nonzero(chances >= 0.9)
+    centres, sizes = np.split(boxes[guesses] * (720, 1280, 720, 1280), 2, 1)
+    names = [example.class_names()[kind] for kind in kinds]
+    assert [each.name for each in found] == names and "person" in names
+    # The slack is for FFmpeg's conversion from YUV, which differs by a level here and there.
+    np.testing.assert_allclose([each.chance for each in found], chances[guesses, kinds], atol=0.01)
+    expected = np.hstack([centres - sizes / 2, centres + sizes / 2])
+    np.testing.assert_allclose([each.box for each in found], expected, atol=4)

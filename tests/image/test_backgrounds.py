@@ -2,12 +2,14 @@
 
 import io
 import pickle
+import struct
+import zlib
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import pytensor as pt
 from pytensor.image import Frame, Recipe
@@ -75,10 +77,28 @@ def pillow_images():
 
 @pytest.mark.parametrize("picture", list(pillow_images()), ids=lambda picture: picture.mode)
 def test_each_way_in_which_a_pillow_image_is_transparent_counts(picture):
+    result = pixels(picture, background=(1, 99, 200))  # while a file is not yet loaded
     expected, dropped = over(picture, (1, 99, 200)), np.asarray(picture.convert("RGBA"))[..., :3]
     assert (expected != dropped).any()
+    np.testing.assert_array_equal(result, expected)
     np.testing.assert_array_equal(pixels(picture, background=(1, 99, 200)), expected)
     np.testing.assert_array_equal(pixels(picture, background=None), dropped)
+
+
+def test_a_transparent_grey_of_two_bits_counts_each_time():
+    file = io.BytesIO(b"\x89PNG\r\n\x1a\n")
+    file.seek(0, io.SEEK_END)
+    for kind, data in [
+        (b"IHDR", struct.pack(">2I5B", 4, 1, 2, 0, 0, 0, 0)),
+        (b"tRNS", b"\0\1"),
+        (b"IDAT", zlib.compress(bytes([0, 0b00_01_10_11]))),
+        (b"IEND", b""),
+    ]:
+        PngImagePlugin.putchunk(file, kind, data)
+    picture = Image.open(file)
+    for _ in range(2):
+        assert pixels(picture, background=7)[0, :, 0].tolist() == [0, 7, 170, 255]
+    assert np.asarray(picture).tolist() == [[0, 85, 170, 255]]
 
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])

@@ -160,6 +160,13 @@ def test_a_pillow_image_is_turned_once_as_its_exif_says(kind, mode, orientation)
         np.testing.assert_array_equal(pixels(make(Image.open(file))), expected)
 
 
+def test_a_tiff_on_its_side_may_be_opened_by_name(tmp_path):
+    (tmp_path / "scan.tif").write_bytes(photo("TIFF", 6, "L").getvalue())
+    grey = np.asarray(Image.fromarray(PICTURE).convert("L"))
+    with Image.open(tmp_path / "scan.tif") as picture:
+        np.testing.assert_array_equal(pixels(picture)[..., 0], turned(grey, 6))
+
+
 def test_the_callers_orientation_holds_over_the_sources():
     picture = Image.open(photo("PNG", 6))
     assert repr(Frame(picture)) == "<Frame RGB, 150 high and 38 wide, orientation 6>"

@@ -122,6 +122,12 @@ static void a_recipe_writes_frames_that_it_keeps_alive() {
                "regions 1");
   CHECK_THROWS(recipe.write(batch[0], white, pt::box(1, 1, 1, 1)), PT_ERROR_ARGUMENT, "empty");
   CHECK_THROWS(pt::Frame(filled({4, 4}, 0), PT_PIXELS_BGR), PT_ERROR_SHAPE, "BGR has 3");
+
+  CHECK(white.with_orientation(6).size().height == 6);
+  CHECK_THROWS(white.with_orientation(9), PT_ERROR_ARGUMENT, "orientation is 9");
+  options.background = PT_BACKGROUND_COLOUR;
+  options.background_colour = {101};
+  CHECK(pt::Recipe(options).apply(filled({2, 2, 2}, 51)).data<float>()[0] == 91 - 5);
 }
 
 int main() {
