@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
 from pytensor.errors import FormatError
-from pytensor.formats.samples import SIGNED_WHITE_16, WHITE_16, Samples
+from pytensor.formats.samples import WHITE_16, Samples
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's
 _JPEG_2000_START = b"\xff\x4f\xff\x51"
@@ -33,19 +33,18 @@ _TURNS = {
 
 class Decoded(NamedTuple):
     pixels: Image.Image | Samples  # an image is in mode L, LA, RGB or RGBA
-    narrowed_4095: int | None = None  # if Pillow brought 16 bits to 8, what it made of that value
+    dark_up_to: int | None = None  # what a stored 4,095 became, if the file has 16 bits or more
 
     @property
     def is_dark(self) -> bool:
-        """Whether it has 16 bits and uses at most 12, as a sensor's raw values do."""
+        """Whether it uses at most 12 of its 16 bits, as a sensor's raw values do."""
         pixels = self.pixels
-        if isinstance(pixels, Samples):
-            has_16_bits = pixels.full_scale in (WHITE_16, SIGNED_WHITE_16)
-            return has_16_bits and int(pixels.colours.max()) <= _FULL_SCALE_12
-        if self.narrowed_4095 is None:
+        if self.dark_up_to is None:
             return False
+        if isinstance(pixels, Samples):
+            return int(pixels.colours.max()) <= self.dark_up_to
         colours = [pixels.getchannel(band) for band in pixels.getbands() if band != "A"]
-        return not any(any(band.histogram()[self.narrowed_4095 + 1 :]) for band in colours)
+        return not any(any(band.histogram()[self.dark_up_to + 1 :]) for band in colours)
 
 
 class ImageReader:
@@ -62,13 +61,14 @@ class ImageReader:
         from pytensor.formats import tiff  # which is slow to import
 
         page = tiff.read_main_page(self._file)
-        if isinstance(page, Samples):
-            is_plain = page.is_picture and page.values.itemsize == 1
-            return Decoded(page.to_8_bits() if is_plain and page.full_scale else page)
-        decoded = _decode_by_pillow(page.file, page.inherited_orientation)
-        if isinstance(pixels := decoded.pixels, Samples):
-            return Decoded(pixels._replace(bits=page.bits, is_negative=page.is_negative))
-        return decoded
+        if not isinstance(page, Samples):
+            pixels, dark_up_to = _decode_by_pillow(page.file, page.inherited_orientation)
+            if isinstance(pixels, Samples):
+                pixels = pixels._replace(bits=page.bits, is_negative=page.is_negative)
+            return Decoded(pixels, dark_up_to)
+        if page.is_picture and page.values.dtype == "uint8":
+            return Decoded(page.to_8_bits())
+        return Decoded(page, _FULL_SCALE_12 if (page.bits or 0) >= 16 else None)
 
     def count_frames(self) -> int:
         """Its pages, frames or slices. Thumbnails, masks and layers are not among them."""
@@ -149,7 +149,7 @@ def _decode_by_pillow(file: IO[bytes], orientation: int | None = None) -> Decode
     image = Image.open(file)
     if image.format == "EPS":
         raise ValueError("it is a PostScript program")  # which Pillow would run
-    storage, narrowed_4095 = _storage(image), _narrowed_4095(image, file)
+    storage, dark_up_to = _storage(image), _dark_up_to(image, file)
     alpha = alpha_of_transparent_colour(image)
     image.load()
     orientation = orientation or orientation_of(image)
@@ -158,11 +158,11 @@ def _decode_by_pillow(file: IO[bytes], orientation: int | None = None) -> Decode
         if alpha is not None:
             opacity = np.asarray(_upright(alpha, orientation)).astype("uint16") * (WHITE_16 // 255)
             values = np.dstack([values.astype("uint16"), opacity])
-        return Decoded(Samples(values, is_picture=True))
+        return Decoded(Samples(values, is_picture=True), dark_up_to)
     plain = _in_plain_mode(image, storage)
     if alpha is not None:
         plain = Image.merge(f"{plain.mode}A", (*plain.split(), alpha))
-    return Decoded(_upright(plain, orientation), narrowed_4095)
+    return Decoded(_upright(plain, orientation), dark_up_to)
 
 
 def _storage(image: Image.Image) -> str:
@@ -171,15 +171,23 @@ def _storage(image: Image.Image) -> str:
     return str(tiles[0][3]) if tiles else ""
 
 
-def _narrowed_4095(image: Image.Image, file: IO[bytes]) -> int | None:
-    """None unless the file has 16 bits. Some decoders round, and some keep the high byte."""
+def _dark_up_to(image: Image.Image, file: IO[bytes]) -> int | None:
+    storage, is_wide = _storage(image), image.mode[0] == "I"
     if image.format == "JPEG2000":
         file.seek(0)
         header = file.read(_JPEG_2000_HEADER_BYTES).partition(_JPEG_2000_START)[2]
-        return 16 if header[_JPEG_2000_DEPTH_OFFSET:].startswith(b"\x0f") else None
-    if image.format == "PPM":
-        return 16 if str(WHITE_16) in _storage(image) else None
-    return 15 if image.format in ("PNG", "TIFF") and ";16" in _storage(image) else None
+        has_16_bits = header[_JPEG_2000_DEPTH_OFFSET:].startswith(b"\x0f")
+    elif image.format == "PPM":
+        has_16_bits = ";16" in storage or str(WHITE_16) in storage
+    else:
+        is_narrowed = image.format in ("PNG", "TIFF") and ";16" in storage
+        has_16_bits = is_narrowed or (is_wide and ";12" not in storage)
+    if not has_16_bits:
+        return None
+    if is_wide:
+        return _FULL_SCALE_12
+    # Of colour, some decoders round to 8 bits, and the others keep the high byte.
+    return (_FULL_SCALE_12 >> 8) + (image.format in ("JPEG2000", "PPM"))
 
 
 def _in_plain_mode(image: Image.Image, storage: str) -> Image.Image:

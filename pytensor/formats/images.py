@@ -38,7 +38,7 @@ def describe(path: Path) -> dict[str, TensorInfo]:
 def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
     with reading(path) as reader:
         decoded = reader.decode()
-    if decoded.narrowed_4095 is not None and decoded.is_dark:
+    if isinstance(decoded.pixels, Image.Image) and decoded.is_dark:
         warnings.warn(describe_darkness(path), RuntimeWarning, stacklevel=_CALLER_OF_LOAD)
     tensor = _as_tensor(decoded.pixels, ledger_name(path))
     if mapped:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-WHITE_16, SIGNED_WHITE_16 = 65535, 32767
+WHITE_16 = 65535
+_SIGNED_WHITE_16 = 32767
 
 
 class Samples(NamedTuple):
@@ -29,7 +30,7 @@ class Samples(NamedTuple):
         # 16-bit grey is int32 if it is signed or from a PGM, and Pillow may save it so.
         is_grey = values.dtype.name == "int32" and values.shape[2] == 1
         if is_grey and values.min() >= 0 and values.max() <= WHITE_16:
-            return SIGNED_WHITE_16 if self.bits == 16 else WHITE_16
+            return _SIGNED_WHITE_16 if self.bits == 16 else WHITE_16
         return None
 
     @property
@@ -40,7 +41,7 @@ class Samples(NamedTuple):
     def with_straight_alpha(self) -> NDArray[Any]:
         if not self.is_premultiplied:
             return self.values
-        is_real = self.values.dtype.kind == "f"
+        is_real = self.values.dtype.kind in "fc"
         opaque = 1 if is_real else self.full_scale or np.iinfo(self.values.dtype).max
         alpha = self.values[..., -1:]
         colours = self.colours * (opaque / np.where(alpha > 0, alpha, np.inf).astype("float64"))

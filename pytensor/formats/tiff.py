@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from typing import IO, Any, NamedTuple
@@ -19,7 +19,15 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 from PIL import Image
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, PREDICTOR, TiffPage
+from tifffile import (
+    COMPRESSION,
+    EXTRASAMPLE,
+    PHOTOMETRIC,
+    PLANARCONFIG,
+    PREDICTOR,
+    TiffFrame,
+    TiffPage,
+)
 
 from pytensor.formats.samples import Samples
 
@@ -87,18 +95,28 @@ def count_pictures(file: IO[bytes]) -> int:
         for page in _full_pages(tiff):
             count += page.imagedepth
         # These may list only a stack's first page, and keep the rest after its pixels.
-        if count == 1 and (tiff.is_imagej or tiff.is_stk or tiff.is_shaped):
+        is_truncated = '"truncated": true' in (tiff.pages.first.shaped_description or "")
+        if count == 1 and (tiff.is_imagej or tiff.is_stk or is_truncated):
             count = tiff.series[0].size // tiff.series[0].keyframe.size
     return max(count, 1)
 
 
 def _pages(tiff: tifffile.TiffFile) -> Iterator[TiffPage]:
     """With a thumbnail's children, where TIFF/EP and DNG keep the picture."""
-    for listed in tiff.pages:
-        page = listed.aspage()
+    for page in _once_each(tiff.pages):
         yield page
         if page.is_reduced and page.subifds:
-            yield from (child.aspage() for child in page.pages or ())
+            yield from _once_each(page.pages or ())
+
+
+def _once_each(chain: Iterable[TiffPage | TiffFrame]) -> Iterator[TiffPage]:
+    """A damaged file's pages may form a ring, which tifffile would follow for ever."""
+    seen = set()
+    for page in chain:
+        if page.offset in seen:
+            return
+        seen.add(page.offset)
+        yield page.aspage()
 
 
 def _full_pages(tiff: tifffile.TiffFile) -> Iterator[TiffPage]:

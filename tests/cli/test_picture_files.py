@@ -134,7 +134,8 @@ def test_16_bits_of_which_12_are_used_are_warned_of(run, name):
 def test_a_dark_picture_that_states_its_white_is_no_news(run):
     write_packed_tiff("a.tif", GREY.astype(int) // 16, 12)
     Image.fromarray(GREY // 16).save("a.png")
-    assert run("a.tif")[1] == run("a.png")[1] == ""
+    Path("a.pgm").write_bytes(b"P5 4 1 1023 " + np.arange(4, dtype=">u2").tobytes())
+    assert run("a.tif")[1] == run("a.png")[1] == run("a.pgm")[1] == ""
 
 
 def write_three(name):
@@ -142,8 +143,9 @@ def write_three(name):
     stack = np.stack([GREY] * 3)
     if name == "volume.tif":
         tifffile.imwrite(name, stack, photometric="minisblack", volumetric=True, tile=(16, 16))
-    elif name == "imagej.tif":
-        tifffile.imwrite(name, stack, imagej=True, truncate=True)
+    elif name in ("imagej.tif", "stack.tif"):  # which list only their first page
+        options = {"imagej": name == "imagej.tif", "photometric": "minisblack"}
+        tifffile.imwrite(name, stack, truncate=True, **options)
     elif name == "thumbnails.tif":
         for page in stack:
             tifffile.imwrite(name, page[::2], subfiletype=1, append=True)
@@ -155,7 +157,17 @@ def write_three(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["a.tif", "volume.tif", "imagej.tif", "thumbnails.tif", "a.gif", "a.png", "a.webp", "a.jpg"],
+    [
+        "a.tif",
+        "volume.tif",
+        "imagej.tif",
+        "stack.tif",
+        "thumbnails.tif",
+        "a.gif",
+        "a.png",
+        "a.webp",
+        "a.jpg",
+    ],
 )
 def test_further_pages_or_frames_are_warned_of_and_counted(command, run, name):
     write_three(name)
@@ -185,6 +197,23 @@ def test_thumbnails_and_a_cameras_previews_are_not_further_pages(command, run):
     photo.save("a.jpg", "MPO", save_all=True, append_images=[photo.reduce(2)])
     assert run("a.jpg")[1] == ""
     assert command.json("inspect a.jpg")["frames"] == command.json("inspect a.tif")["frames"] == 1
+
+
+def test_one_page_that_kept_its_stacks_description_is_one_page(command, run):
+    for description in "ImageJ=1.54\nimages=3\nslices=3\n", '{"shape": [3, 6, 8]}':
+        Image.fromarray(GREY).save("a.tif", description=description)
+        assert run("a.tif") == (as_rgb(GREY), "")
+
+
+@pytest.mark.parametrize("is_thumbnail", [0, 1])
+def test_a_page_that_names_itself_as_the_next_is_one_page(run, is_thumbnail):
+    tifffile.imwrite("a.tif", GREY, subfiletype=is_thumbnail, byteorder="<", metadata=None)
+    with tifffile.TiffFile("a.tif") as tiff:
+        link, first = tiff.pages.next_page_offset, tiff.pages.first.offset
+    with Path("a.tif").open("r+b") as file:
+        file.seek(link)
+        file.write(first.to_bytes(4, "little"))
+    assert run("a.tif") == (as_rgb(GREY), "")
 
 
 def test_an_animation_that_is_cut_short_still_gives_its_first_frame(run):

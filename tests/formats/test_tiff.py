@@ -166,6 +166,13 @@ def test_a_thumbnails_child_has_its_orientation(tmp_path, dtype):
     np.testing.assert_array_equal(pt.load(tmp_path / "a.tif").numpy()[..., 0], np.rot90(values, -1))
 
 
+def test_a_thumbnail_may_be_marked_by_the_older_tag(tmp_path):
+    values = noise("u1", 1)
+    write(tmp_path / "a.tif", values[::4, ::4], extratags=[(255, "H", 1, 2)])
+    write(tmp_path / "a.tif", values, append=True)
+    np.testing.assert_array_equal(pt.load(tmp_path / "a.tif").numpy(), values)
+
+
 def test_of_pages_that_are_all_reduced_the_largest_is_read(tmp_path):
     values = noise("u1", 1)
     for step in 4, 1, 2:
