@@ -216,6 +216,8 @@ def _suits_pillow(page: TiffPage) -> bool:
     if page.dtype == "uint16":
         return page.photometric == PHOTOMETRIC.RGB and page.bitspersample == 16 and not is_planar
     is_plain_grey = page.photometric == PHOTOMETRIC.MINISBLACK and not is_planar
+    if _is_premultiplied(page) and page.compression in _BYTE_COMPRESSIONS:
+        is_plain_grey = False  # older releases of Pillow cannot open it
     return page.dtype == "uint8" and (page.photometric == PHOTOMETRIC.RGB or is_plain_grey)
 
 
