@@ -142,17 +142,20 @@ VECTOR_INLINE void blend_planes(pt_planes dst, pt_row_pair rows, size_t pitch, s
   }
 }
 
+VECTOR_INLINE void blend_by_spread(pt_planes dst, pt_row_pair rows, size_t pitch, size_t width,
+                                   pt_windows windows, pt_lookahead next, size_t plane_count) {
+  if (windows.spread == 1) blend_planes(dst, rows, pitch, width, windows, next, plane_count, 1);
+  if (windows.spread == 2) blend_planes(dst, rows, pitch, width, windows, next, plane_count, 2);
+  if (windows.spread == 4) blend_planes(dst, rows, pitch, width, windows, next, plane_count, 4);
+}
+
 static VECTOR_TARGET void planes_down_first(const pt_planes *dst, const pt_row_pair *rows,
                                             size_t pitch, const pt_taps *taps,
                                             const pt_windows *windows, const pt_lookahead *next) {
-  UNROLLED(i, 3) {
-    const size_t spread = (size_t)1 << i;
-    if (windows->spread != spread) continue;
-    if (dst->count == 3) {
-      blend_planes(*dst, *rows, pitch, taps->count, *windows, *next, 3, spread);
-    } else {
-      blend_planes(*dst, *rows, pitch, taps->count, *windows, *next, 1, spread);
-    }
+  if (dst->count == 3) {
+    blend_by_spread(*dst, *rows, pitch, taps->count, *windows, *next, 3);
+  } else {
+    blend_by_spread(*dst, *rows, pitch, taps->count, *windows, *next, 1);
   }
 }
 
@@ -258,13 +261,14 @@ VECTOR_INLINE void sample_planes(pt_planes dst, size_t width, pt_sampling line, 
 }
 
 static VECTOR_TARGET void sample(const pt_planes *dst, size_t width, const pt_sampling *line) {
-  UNROLLED(is_transposed, 2) {
-    if (line->is_transposed != is_transposed) continue;
-    if (dst->count == 3) {
-      sample_planes(*dst, width, *line, 3, is_transposed);
-    } else {
-      sample_planes(*dst, width, *line, 1, is_transposed);
-    }
+  if (dst->count == 3 && line->is_transposed) {
+    sample_planes(*dst, width, *line, 3, true);
+  } else if (dst->count == 3) {
+    sample_planes(*dst, width, *line, 3, false);
+  } else if (line->is_transposed) {
+    sample_planes(*dst, width, *line, 1, true);
+  } else {
+    sample_planes(*dst, width, *line, 1, false);
   }
 }
 
