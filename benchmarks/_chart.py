@@ -19,7 +19,8 @@ def _bars(row: Row) -> list[tuple[str, float, str, str]]:
     """Each one's name, length, label and colour."""
     bars = [("pytensor", row.ours, amount(row.ours, row.unit), _BLUE)]
     for peer, value in row.peers.items():
-        bars.append((peer, value, f"{amount(value, row.unit)} ({value / row.ours:.2f}x)", _GREY))
+        colour = _INK if value == min(row.peers.values()) else _GREY
+        bars.append((peer, value, f"{amount(value, row.unit)} ({value / row.ours:.2f}x)", colour))
     if row.plain_loop is not None:
         bars.append(("plain loop", row.plain_loop, amount(row.plain_loop, row.unit), _PALE))
     return bars
@@ -55,10 +56,10 @@ def draw(rows: Sequence[Row], machine: str, path: Path) -> None:
     sections = {title: lines for title, lines in named.items() if lines}
 
     heights = [sum(_inches(line) + _TITLE_INCHES for line in s) + 0.4 for s in sections.values()]
-    figure = Figure(figsize=(10.4, sum(heights) + 0.4))
+    figure = Figure(figsize=(10.4, sum(heights) + 0.6))
     figure.set_layout_engine("constrained", h_pad=0.06, w_pad=0.1)
-    note = "One thread each; shorter is better. In brackets, the ratio to pytensor."
-    figure.supxlabel(f"{note} {machine}", size=9.5, color=_INK)
+    note = "Shorter is better. Dark: the best form without pytensor. Brackets: times pytensor's."
+    figure.supxlabel(f"{note}\nOne thread each. {machine}", size=9.5, color=_INK)
     parts = figure.subfigures(len(sections), squeeze=False, height_ratios=heights).flat
     for part, (title, lines) in zip(parts, sections.items(), strict=True):
         part.suptitle(title, x=0.01, ha="left", size=13, weight="bold")

@@ -24,6 +24,8 @@ class Version:
 
     module: str
     settings: tuple[object, ...]
+    is_exact: bool = True
+    """If not, it gives the model other pixels, and its answers only have to be alike."""
 
 
 @dataclass
@@ -72,10 +74,19 @@ def contest(
                 figures.seconds[name] = min(seconds / turn, figures.seconds.get(name, seconds))
                 expected = answers if expected is None else expected
                 note = f"{versions[name].module} gives other answers"
-                np.testing.assert_allclose(answers, expected, 0, tolerance, False, note)
+                if versions[name].is_exact:
+                    np.testing.assert_allclose(answers, expected, 0, tolerance, False, note)
+                else:
+                    require_alike(answers, expected, note)
         for name, process in processes.items():
             figures.peak_bytes[name] = process.submit(_read_bytes, "self/status", "VmHWM").result()
     return figures
+
+
+def require_alike(answer: np.ndarray, expected: np.ndarray, complaint: str) -> None:
+    """For a peer that gives a model other pixels: its logits must still be of that picture."""
+    if not np.corrcoef(answer.ravel(), expected.ravel())[0, 1] > 0.95:
+        raise AssertionError(complaint)
 
 
 def family_bytes(version: Version, inputs: Sequence[object]) -> int:

@@ -37,13 +37,13 @@ def _target(row: Row) -> str:
 
 def table(title: str, rows: Sequence[Row], *, markdown: bool) -> str:
     peers = list(dict.fromkeys(peer for row in rows for peer in row.peers))
-    judged = "peer" if any(row.against for row in rows) else "best peer"
     columns = [
         ["work", *(row.name for row in rows)],
         ["pytensor", *(amount(row.ours, row.unit) for row in rows)],
         *([peer, *(amount(row.peers.get(peer), row.unit) for row in rows)] for peer in peers),
         ["plain loop", *(amount(row.plain_loop, row.unit) for row in rows)],
-        [f"{judged} / ours", *(_times(row.ratio) for row in rows)],
+        ["best peer / ours", *(_times(row.best_ratio) for row in rows)],
+        ["target's peer / ours", *(_times(row.ratio if row.against else None) for row in rows)],
         ["worst", *(_times(row.worst.ratio if row.worst else None) for row in rows)],
         ["ours / loop", *(_times(row.loop_ratio) for row in rows)],
         ["target", *map(_target, rows)],

@@ -78,6 +78,13 @@ def crop_geometry(source: tuple[int, ...], side: int) -> tuple[int, int, tuple[s
     return height, width, np.s_[top : top + side, left : left + side]
 
 
+def _kept_box(source: tuple[int, ...], side: int) -> tuple[float, float, float, float]:
+    """The part of the source that the crop keeps, as x0, y0, x1, y1."""
+    height, width, (rows, columns) = crop_geometry(source, side)
+    across, down = source[1] / width, source[0] / height
+    return columns.start * across, rows.start * down, columns.stop * across, rows.stop * down
+
+
 def pillow_crop(out: np.ndarray, picture: np.ndarray) -> Work:
     image, normalise = Image.fromarray(picture), normaliser(out, swap=False)
     height, width, (rows, columns) = crop_geometry(picture.shape, out.shape[1])
@@ -90,30 +97,64 @@ def pillow_crop(out: np.ndarray, picture: np.ndarray) -> Work:
     return work
 
 
-def torch_crop(out: np.ndarray, picture: np.ndarray) -> Work:
-    """Channels last, which is what PyTorch's uint8 kernel is fastest on."""
-    batch, normalise = torch.from_numpy(picture).permute(2, 0, 1)[None], normaliser(out, swap=False)
-    height, width, centre = crop_geometry(picture.shape, out.shape[1])
-    interpolate = torch.nn.functional.interpolate
+def pillow_box(out: np.ndarray, picture: np.ndarray, reducing_gap: float | None = None) -> Work:
+    """Only the part that is kept. Its edges are float32, so a few pixels are off by a level."""
+    image, normalise = Image.fromarray(picture), normaliser(out, swap=False)
+    size, box = (out.shape[2], out.shape[1]), _kept_box(picture.shape, out.shape[1])
 
     def work() -> object:
-        resized = interpolate(batch, (height, width), mode="bicubic", antialias=True)
-        normalise(resized[0].permute(1, 2, 0).numpy()[centre])
+        normalise(np.asarray(image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap)))
         return out
 
     return work
+
+
+def _interpolate(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Channels last, which is what PyTorch's uint8 kernel is fastest on."""
+    batch = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(batch, size, mode="bicubic", antialias=True)
+    return np.asarray(resized[0].permute(1, 2, 0).numpy())
+
+
+def torch_crop(out: np.ndarray, picture: np.ndarray) -> Work:
+    normalise = normaliser(out, swap=False)
+    height, width, centre = crop_geometry(picture.shape, out.shape[1])
+
+    def work() -> object:
+        normalise(_interpolate(picture, (height, width))[centre])
+        return out
+
+    return work
+
+
+def torch_cut_first(out: np.ndarray, picture: np.ndarray) -> list[Work]:
+    """Only the part that is kept, as a view and as a copy. Its pixels move by a fraction of one."""
+    normalise = normaliser(out, swap=False)
+    x0, y0, x1, y1 = map(round, _kept_box(picture.shape, out.shape[1]))
+    view = picture[y0:y1, x0:x1]
+    dense = view.copy()
+
+    def from_the_view() -> object:
+        normalise(_interpolate(view, out.shape[1:]))
+        return out
+
+    def from_a_copy() -> object:
+        np.copyto(dense, view)
+        normalise(_interpolate(dense, out.shape[1:]))
+        return out
+
+    return [from_the_view, from_a_copy]
 
 
 def cykooz_resize(picture: np.ndarray, side: int) -> list[Work]:
     """The resize alone, of only the part that is kept, from pixels of three bytes and of four."""
     import cykooz_resizer as cykooz
 
-    height, _, (rows, columns) = crop_geometry(picture.shape, side)
-    step = picture.shape[0] / height
+    x0, y0, x1, y1 = _kept_box(picture.shape, side)
     options = cykooz.ResizeOptions(
         cykooz.ResizeAlg.convolution(cykooz.FilterType.catmull_rom),
         use_alpha=False,
-        crop_box=cykooz.CropBox(columns.start * step, rows.start * step, side * step, side * step),
+        crop_box=cykooz.CropBox(x0, y0, x1 - x0, y1 - y0),
     )
     resizer = cykooz.Resizer()
 

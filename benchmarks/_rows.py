@@ -1,7 +1,7 @@
 """One line of results, and whether it meets its target."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import geometric_mean
 from typing import Literal
 
@@ -36,6 +36,11 @@ class Row:
             return None
         theirs = self.peers[self.against] if self.against else min(self.peers.values())
         return theirs / self.ours if self.ours else float("inf")
+
+    @property
+    def best_ratio(self) -> float | None:
+        """Against the best peer, whichever the target is about."""
+        return replace(self, against=None).ratio
 
     @property
     def loop_ratio(self) -> float | None:

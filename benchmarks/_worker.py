@@ -1,6 +1,7 @@
 """A serving process with one runtime and nothing else in it, so that its memory can be compared."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ Inputs = dict[str, np.ndarray]
 Model = Callable[[Inputs], np.ndarray]
 
 OURS, PLAIN, SHRINKING = "pytensor", "onnxruntime", "with arena shrinkage"
+NO_ARENA, SAVED = "with no arena", "saved by hand"
 
 
 class Worker:
@@ -69,13 +71,42 @@ def _load_ours(path: str, cache: str | None) -> Model:
     return lambda inputs: next(iter(model.run(inputs).values())).numpy()
 
 
-def _load_plain(path: str, shrinks: bool) -> Model:
+def _save_optimized(path: str, cache: str) -> Path:
+    """With its packed weights in a file beside it, which the runtime maps. It is saved once."""
+    import onnxruntime
+
+    saved = Path(f"{cache}-by-hand", Path(path).name)
+    if not saved.exists():
+        saved.parent.mkdir(exist_ok=True)
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath, options.log_severity_level = str(saved), 3
+        for key, value in (
+            ("optimized_model_external_initializers_file_name", f"{saved.name}.weights"),
+            ("optimized_model_external_initializers_min_size_in_bytes", "4096"),
+            ("save_external_prepacked_constant_initializers", "1"),
+        ):
+            options.add_session_config_entry(f"session.{key}", value)
+        # In another process, so that this one's memory is as if it had found the file there.
+        if (child := os.fork()) == 0:
+            try:
+                onnxruntime.InferenceSession(path, options)
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    return saved
+
+
+def _load_plain(path: str, cache: str | None, runtime: str) -> Model:
     import onnxruntime
 
     options, run_options = onnxruntime.SessionOptions(), onnxruntime.RunOptions()
     options.intra_op_num_threads = 1
-    if shrinks:
+    options.enable_cpu_mem_arena = runtime != NO_ARENA
+    if runtime == SHRINKING:
         run_options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    if runtime == SAVED and cache:
+        path = str(_save_optimized(path, cache))
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
     return lambda inputs: session.run(None, inputs, run_options)[0]
 
@@ -88,8 +119,8 @@ def _serve(runtime: str) -> None:
             path, cache = arguments
             models.clear()
             start = time.perf_counter()
-            is_ours, shrinks = runtime == OURS, runtime == SHRINKING
-            models.append(_load_ours(path, cache) if is_ours else _load_plain(path, shrinks))
+            is_ours = runtime == OURS
+            models.append(_load_ours(path, cache) if is_ours else _load_plain(path, cache, runtime))
             print(time.perf_counter() - start, flush=True)
         else:
             inputs = inputs_of(*arguments)

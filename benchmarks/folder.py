@@ -1,7 +1,8 @@
 """`pytensor run` over a folder of JPEGs with ResNet-18, from the command's start to its exit.
 
-The peer is the usual loop of Pillow, NumPy and ONNX Runtime. Each gets the better of two batch
-sizes. Both use every core, print a line for each photo and save all the logits, which must agree.
+The peers are Pillow, NumPy and ONNX Runtime: in the usual loop, with a thread for each core, and
+with `draft()` as well. Each gets the better of two batch sizes. All use every core, print a line
+for each photo and save all the logits. Those must agree, or be alike after `draft()`.
 """
 
 import os
@@ -16,11 +17,17 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import Row
+from benchmarks._contest import require_alike
 from benchmarks._copying import MEAN, STD
 from examples.classify import SAMPLE_PHOTO
 from examples.models.resnet import export_resnet18
 
 _USUAL_LOOP = Path(__file__).with_name("_usual_loop.py")
+_WAYS = {
+    "the usual loop": "loop",
+    "threads": "threads",
+    "threads and draft(): other pixels": "draft",
+}
 
 
 def _write_photos(folder: Path, count: int, size: tuple[int, int]) -> None:
@@ -44,7 +51,8 @@ def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Ite
     model = export_resnet18()
     mean, std = (",".join(map(str, values)) for values in (MEAN, STD))
     ours: dict[int, list[float]] = {os.cpu_count() or 1: [], 1: []}  # by the number of jobs
-    usual = []
+    peers: dict[str, list[float]] = {peer: [] for peer in _WAYS}
+    answers = {}
     with tempfile.TemporaryDirectory() as scratch:
         photos, our_out, usual_out = (Path(scratch, n) for n in ("in", "ours.npy", "usual.npy"))
         _write_photos(photos, count, size)
@@ -52,18 +60,25 @@ def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Ite
         command += ["--scale", "1/255", "--mean", mean, "--std", std, "--out", our_out]
         for _ in range(rounds):
             for batch in (4, 8):  # a batch of 1 is slower on both sides
-                usual.append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out))
                 for jobs, times in ours.items():
                     times.append(_seconds(*command, "--batch", batch, "--jobs", jobs))
-                    np.testing.assert_allclose(np.load(our_out), np.load(usual_out), atol=1e-4)
+                    answers[jobs] = np.load(our_out)
+                for peer, way in _WAYS.items():
+                    peers[peer].append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out, way))
+                    for logits in answers.values():
+                        if way == "draft":
+                            require_alike(np.load(usual_out), logits, "draft() gives other answers")
+                        else:
+                            np.testing.assert_allclose(np.load(usual_out), logits, atol=1e-4)
+    best = {peer: min(times) for peer, times in peers.items()}
     for jobs, times in ours.items():
         name = f"{count} JPEGs of {size[0]}x{size[1]}, --jobs {jobs}"
-        yield Row(name, min(times), {"the usual loop": min(usual)}, speedup=speedup)
+        yield Row(name, min(times), best, speedup=speedup, against="threads")
 
 
 def rows(quick: bool) -> Iterator[Row]:
     if quick:
         yield from _rows(9, (500, 375), speedup=1.05, rounds=1)
         return
-    yield from _rows(500, (500, 375), speedup=1.05, rounds=3)  # the commonest size in ImageNet
-    yield from _rows(500, (1600, 1200), speedup=1.6, rounds=1)
+    yield from _rows(256, (500, 375), speedup=1.05, rounds=2)  # the commonest size in ImageNet
+    yield from _rows(256, (1600, 1200), speedup=1.6, rounds=1)

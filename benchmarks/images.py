@@ -1,7 +1,7 @@
 """Images of 224x224 to 720p into and out of a model, on one thread.
 
 The peers are written as an expert would: folded coefficients, no temporaries that can be avoided,
-and for OpenCV both `blobFromImage` and the faster `split` with a scaled conversion of each plane.
+and for OpenCV `blobFromImage`, and `split` with a scaled conversion or a table for each plane.
 """
 
 from collections.abc import Iterator
@@ -74,6 +74,15 @@ def _peers(out: np.ndarray, frame: np.ndarray, bgr: bool) -> dict[str, list[Work
             cv2.addWeighted(*scaling)
         return out
 
+    levels = np.arange(256, dtype="f4") * factor[:, 0] + offset[:, 0]
+    tables = (np.rint(levels).clip(-128, 127) if dtype == "int8" else levels).astype(dtype)
+
+    def opencv_tables() -> object:
+        cv2.split(frame, split)
+        for c, k in enumerate(order):
+            cv2.LUT(split[k], tables[c], out[c])
+        return out
+
     blob = cv2.dnn.Image2BlobParams()
     blob.scalefactor, blob.mean = factor.ravel().tolist(), (-offset / factor).ravel().tolist()
     blob.swapRB = bgr
@@ -84,7 +93,7 @@ def _peers(out: np.ndarray, frame: np.ndarray, bgr: bool) -> dict[str, list[Work
     return {
         "NumPy": [numpy_direct, numpy_cast_first],
         "PyTorch": [pytorch],
-        "OpenCV": [opencv_split, opencv_blob] if dtype == "float32" else [opencv_split],
+        "OpenCV": [opencv_split, opencv_tables, *[opencv_blob] * (dtype == "float32")],
     }
 
 
@@ -135,10 +144,16 @@ def _back_to_pixels(random: np.random.Generator) -> Row:
             cv2.addWeighted(plane, 255, plane, 0, 0, result, cv2.CV_8U)
         return cv2.merge(narrow, out)
 
+    def opencv_unsigned() -> object:
+        """For values that are known not to be negative."""
+        for plane, result in zip(planes, narrow, strict=True):
+            cv2.convertScaleAbs(plane, result, 255)
+        return cv2.merge(narrow, out)
+
     return time_case(
         f"{width}x{height}, {skip} bytes into a cache line",
         copier(pt.as_tensor(out, layout="HWC"), pt.as_tensor(planes, layout="CHW"), scale=255),
-        {"NumPy": numpy, "PyTorch": pytorch, "OpenCV": opencv},
+        {"NumPy": numpy, "PyTorch": pytorch, "OpenCV": [opencv, opencv_unsigned]},
         (planes.nbytes, out.nbytes),
         tolerance=1,
     )

@@ -16,12 +16,14 @@ def _new_and_written(size_bytes: int) -> Row:
     def written(make: Callable[[], Any]) -> Work:
         return lambda: make()[::4096].fill(1)
 
+    kept = np.ones(size_bytes, "uint8")
     return compare(
         f"{size_bytes >> 20} MiB allocated, touched and freed",
         written(lambda: pt.empty(size_bytes, "uint8").numpy()),
         {
             "NumPy": written(lambda: np.empty(size_bytes, "uint8")),
             "PyTorch": written(lambda: torch.empty(size_bytes, dtype=torch.uint8).numpy()),
+            "an array that is kept": written(lambda: kept),
         },
         tolerance=None,
     )

@@ -1,7 +1,8 @@
-"""LiteRT and onert: a run of one Relu on 25 MB, against each runtime's usual Python call."""
+"""LiteRT and onert: a run of one Relu on 25 MB, beside each one's usual call and its best."""
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import flatbuffers
@@ -14,6 +15,7 @@ import pytensor as pt
 from benchmarks import Row, Work, aligned, compare, keep_freed_pages
 
 SHAPE = (1, 2560, 2560)  # 25 MiB of float32
+_USUAL, _BEST = "the usual call", "with no copy"
 
 
 def _relu(shape: tuple[int, ...]) -> bytes:
@@ -35,25 +37,39 @@ def _relu(shape: tuple[int, ...]) -> bytes:
     return bytes(builder.Output())
 
 
-def _litert(path: Path, x: np.ndarray) -> Work:
-    interpreter = Interpreter(model_path=path, num_threads=1)
-    interpreter.allocate_tensors()
+def _litert(path: Path, x: np.ndarray) -> dict[str, Work]:
+    usual, best = (Interpreter(model_path=path, num_threads=1) for _ in range(2))
+    usual.allocate_tensors()
+    best.allocate_tensors()
+    best.set_tensor(0, x)
 
-    def usual() -> object:
-        interpreter.set_tensor(0, x)
-        interpreter.invoke()
-        return interpreter.get_tensor(1)
+    def copying() -> object:
+        usual.set_tensor(0, x)
+        usual.invoke()
+        return usual.get_tensor(1)
 
-    return usual
+    def in_its_own_buffers() -> object:
+        """For a program that makes its input there, and reads the result before the next run."""
+        best.invoke()
+        return best.tensor(1)()
+
+    return {_USUAL: copying, _BEST: in_its_own_buffers}
 
 
-def _onert(path: Path, x: np.ndarray) -> Work:
-    session = onert.infer.session(str(path))
-    return lambda: session.infer([x])[0]
+def _onert(path: Path, x: np.ndarray) -> dict[str, Work]:
+    usual, best = (onert.infer.session(str(path)) for _ in range(2))
+    best.infer([x])  # which prepares it
+
+    def on_lent_memory() -> object:
+        best.set_input(0, x)
+        best.run()
+        return best.get_output(0)
+
+    return {_USUAL: lambda: usual.infer([x])[0], _BEST: on_lent_memory}
 
 
 def _ours(model: pt.Computation, x: np.ndarray) -> Work:
-    """Like the peers, it reads the caller's array and returns a result that is the caller's."""
+    """Like the usual calls, it reads the caller's array, and its result is the caller's."""
     io = model.bind(copy=False)
     io["x"] = x
     return lambda: io.run()["y"]
@@ -66,15 +82,13 @@ def rows(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "relu.tflite")
         path.write_bytes(_relu(SHAPE))
-        for service, name, peer, usual in (
-            ("litert", "LiteRT", "Interpreter", _litert),
-            ("onert", "onert", "session.infer", _onert),
-        ):
+        for service, name, peers in ("litert", "LiteRT", _litert), ("onert", "onert", _onert):
             with pt.Computation.load(path, service, threads=1) as model:
-                yield compare(
+                row = compare(
                     f"{name}, 25 MB in and out",
                     _ours(model, x),
-                    {peer: usual(path, x)},
+                    peers(path, x),
                     speedup=2,
                     moved_bytes=(x.nbytes, x.nbytes),
                 )
+            yield replace(row, against=_USUAL)

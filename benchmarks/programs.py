@@ -1,8 +1,10 @@
 """Whole programs, each written with pytensor and in plain form, with real models.
 
 The programs are in `_programs`. Each version runs in a process of its own, on one thread, and they
-take turns at the same inputs. Their answers must agree. Time is that of the best turn, after the
-first answer. Memory is the whole process's peak, with Python and the libraries. Lines are all of
+take turns at the same inputs. Their answers must agree, or be alike where a version takes a
+shortcut to other pixels. Time is that of the best turn, after the first answer.
+
+Memory is the whole process's peak, with Python and the libraries. Lines are all of
 the file's but blank ones and comments. The first run downloads 500 MB of models.
 """
 
@@ -64,7 +66,10 @@ def _start_up(program: str, what: str, figures: Figures) -> Row:
 
 def _versions(program: str, *settings: object, **more: str) -> dict[str, Version]:
     endings = {"pytensor": "pytensor", "plain": "plain"} | {v: k for k, v in more.items()}
-    return {name: Version(f"{program}_{ending}", settings) for name, ending in endings.items()}
+    return {
+        name: Version(f"{program}_{ending}", settings, is_exact=not name.endswith("other pixels"))
+        for name, ending in endings.items()
+    }
 
 
 def _pictures(count: int, size: tuple[int, int]) -> Iterator[Image.Image]:
@@ -81,7 +86,7 @@ def video(scratch: Path, quick: bool) -> Iterator[Row]:
     pictures = _pictures(2 if quick else 8, (1920, 1080))
     frames = [cv2.cvtColor(np.asarray(each), cv2.COLOR_RGB2YUV_I420) for each in pictures]
     np.save(scratch / "frames.npy", frames)
-    versions = _versions("video", mobilenet.export_mobilenet())
+    versions = _versions("video", mobilenet.export_mobilenet(), planes="planes first: other pixels")
     turn, rounds = (2, 1) if quick else (16, 60)
     figures = contest(versions, scratch / "frames.npy", turn=turn, rounds=rounds, tolerance=1e-3)
     yield from _rows("1080p video, MobileNetV3", "a frame", figures, speedup=1.3)
@@ -93,7 +98,8 @@ def photos(scratch: Path, quick: bool) -> Iterator[Row]:
         picture.save(path, quality=90)
 
     def measure(model: Path, repository: str) -> Figures:
-        versions = _versions("photos", model, download(repository, "config.json"))
+        config = download(repository, "config.json")
+        versions = _versions("photos", model, config, draft="draft(): other pixels")
         # The plain version's box has float32 edges, so a few of its pixels are off by one.
         turn, rounds = (2, 1) if quick else (4, 24)
         return contest(versions, paths, turn=turn, rounds=rounds, tolerance=0.05)

@@ -1,7 +1,7 @@
 """From a frame to normalised float32 CHW with a recipe, on one thread.
 
 Peers with the same filter must give the same values. Those with a filter of their own (kornia-rs,
-swscale and cykooz.resizer) are only timed.
+swscale and cykooz.resizer), and shortcuts that give other pixels, are only timed.
 """
 
 import dataclasses
@@ -67,6 +67,13 @@ def _letterbox_bgr(size: tuple[int, int], side: int) -> Row:
     )
 
 
+def _planes(data: np.ndarray, format: str) -> list[np.ndarray]:
+    height, width = len(data) * 2 // 3, data.shape[1]
+    if format == "NV12":
+        return [data[:height], data[height:].reshape(height // 2, width // 2, 2)]
+    return [data[:height], *data[height:].reshape(2, height // 2, width // 2)]
+
+
 def _letterbox_yuv(format: str, side: int) -> Row:
     data, out = noise((1620, 1920), "uint8"), aligned((3, side, side), "float32")
     height, width = inner = _resizing.letterboxed_size(FULL_HD, side)
@@ -78,6 +85,15 @@ def _letterbox_yuv(format: str, side: int) -> Row:
         cv2.resize(cv2.cvtColor(data, code, converted), (width, height), into)
         return into
 
+    small = aligned((height * 3 // 2, width), "uint8")
+    planes = list(zip(_planes(data, format), _planes(small, format), strict=True))
+
+    def planes_first(into: np.ndarray) -> np.ndarray:
+        for plane, resized in planes:
+            cv2.resize(plane, resized.shape[1::-1], resized)
+        cv2.cvtColor(small, code, into)
+        return into
+
     def with_swscale(_: np.ndarray) -> np.ndarray:
         scaled = scaler.reformat(video, width, height, "bgr24", interpolation="BILINEAR", threads=1)
         return np.asarray(scaled.to_ndarray())
@@ -86,7 +102,10 @@ def _letterbox_yuv(format: str, side: int) -> Row:
         f"letterbox 1080p {format} to {side}",
         _writer(LETTERBOX, Frame(data, format), side),
         {"OpenCV": _resizing.letterbox(out, inner, with_opencv)},
-        {"swscale": _resizing.letterbox(out, inner, with_swscale)},
+        {
+            "OpenCV, planes first": _resizing.letterbox(out, inner, planes_first),
+            "swscale": _resizing.letterbox(out, inner, with_swscale),
+        },
         {"OpenCV": 2, "swscale": 3},
     )
 
@@ -97,15 +116,19 @@ def _crops(size: tuple[int, int]) -> Iterator[Row]:
         f"pillow-bicubic {_name(size)} to 256, crop 224",
         _writer(CROP, picture, 224),
         {"Pillow": _resizing.pillow_crop(out, picture)},
-        {"cykooz": _resizing.cykooz_resize(picture, 224)},
-        {"Pillow": 8, "cykooz": 1},
+        {
+            "Pillow, box": _resizing.pillow_box(out, picture),
+            "Pillow, reducing_gap": _resizing.pillow_box(out, picture, reducing_gap=2),
+            "cykooz": _resizing.cykooz_resize(picture, 224),
+        },
+        {"Pillow, box": 8, "cykooz": 1},
     )
     yield _beside(
         f"torch-bicubic {_name(size)} to 256, crop 224",
         _writer(dataclasses.replace(CROP, filter="torch-bicubic"), picture, 224),
         {"PyTorch": _resizing.torch_crop(out, picture)},
-        {},
-        {"PyTorch": 2.5},
+        {"PyTorch, cut first": _resizing.torch_cut_first(out, picture)},
+        {"PyTorch, cut first": 2.5},
     )
 
 
@@ -175,7 +198,7 @@ def rows(quick: bool) -> Iterator[Row]:
         yield from (_letterbox_bgr(size, side) for side in sides)
     for format in "NV12", "I420":
         yield from (_letterbox_yuv(format, side) for side in sides)
-    for size in (375, 500), FULL_HD:
+    for size in [(375, 500), FULL_HD, (1536, 2048), (3000, 4000)][: 1 if quick else None]:
         yield from _crops(size)
     yield from _regions(64)
     for filter in "opencv-linear", "pillow-bicubic":

@@ -10,17 +10,21 @@ import onnxruntime
 import pytensor as pt
 from benchmarks import Row, compare
 from benchmarks._copying import noise
+from benchmarks._sessions import bound_run, session
 from examples.models.resnet import export_resnet18
 
 
-def _run(size: int, model: pt.Computation, session: onnxruntime.InferenceSession) -> Row:
+def _run(size: int, model: pt.Computation, plain: onnxruntime.InferenceSession) -> Row:
     inputs = {"image": noise((size, 3, 224, 224), "float32")}
     binding = model.bind(copy=False)
     binding["image"] = inputs["image"]
     return compare(
         f"binding.run(), batch of {size}",
         lambda: binding.run()["logits"],
-        {"InferenceSession.run": lambda: session.run(None, inputs)[0]},
+        {
+            "session.run": lambda: plain.run(None, inputs)[0],
+            "I/O binding": bound_run(plain, inputs, "logits"),
+        },
         speedup=1,
         tolerance=1e-4,
         effort=4,
@@ -28,9 +32,7 @@ def _run(size: int, model: pt.Computation, session: onnxruntime.InferenceSession
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(export_resnet18(), options)
+    plain = session(export_resnet18())
     with pt.Computation.load(export_resnet18(), threads=1) as model:
         for size in (1,) if quick else (1, 8):
-            yield _run(size, model, session)
+            yield _run(size, model, plain)

@@ -1,28 +1,37 @@
-"""Relu on 25 MB in ONNX Runtime, TensorFlow and XLA, against each one's usual Python call."""
+"""Relu on 25 MB in ONNX Runtime, TensorFlow and XLA, beside their usual and their best calls."""
 
 import tempfile
 from collections.abc import Iterator
 
 import jax
 import numpy as np
-import onnx.parser
 import onnxruntime
 import tensorflow as tf
 
 import pytensor as pt
 from benchmarks import Row, Work, aligned, best_times, keep_freed_pages
+from benchmarks._sessions import bound_run, onnx_model
 
 _WITHIN_20_PERCENT = 1 / 1.2
 _TURNS = 4
+_USUAL, _BEST = "the usual call", "on lent memory"
 
 
-def _compare(name: str, ours: Work, peer: str, forms: list[Work], speedup: float) -> Row:
-    """Each turn is many runs long, since the first few find another's result in the cache."""
-    if not all(np.array_equal(np.asarray(ours()), np.asarray(form())) for form in forms):
-        raise AssertionError(f"{name}: {peer} gives another answer than pytensor")
-    turns = [[best_times([work], 0.6)[0] for work in (ours, *forms)] for _ in range(_TURNS)]
-    best = np.min(turns, axis=0).tolist()
-    return Row(name, best[0], {peer: min(best[1:])}, speedup=speedup)
+def _compare(name: str, ours: Work, peers: dict[str, list[Work]], speedup: float) -> Row:
+    """The target is about the first peer, which is the usual call.
+
+    Each turn is many runs long, since the first few find another's result in the cache.
+    """
+    forms = [(peer, form) for peer, each in peers.items() for form in each]
+    for peer, form in forms:
+        if not np.array_equal(np.asarray(ours()), np.asarray(form())):
+            raise AssertionError(f"{name}: {peer} gives another answer than pytensor")
+    works = [ours, *(form for _, form in forms)]
+    turns = [[best_times([work], 0.6)[0] for work in works] for _ in range(_TURNS)]
+    own, *others = np.min(turns, axis=0).tolist()
+    timed = list(zip(forms, others, strict=True))
+    best = {peer: min(t for (whose, _), t in timed if whose == peer) for peer in peers}
+    return Row(name, own, best, speedup=speedup, against=next(iter(peers)))
 
 
 def _bound(model: pt.Computation, x: np.ndarray) -> Work:
@@ -40,8 +49,7 @@ def _bound(model: pt.Computation, x: np.ndarray) -> Work:
 
 def _onnxruntime(x: np.ndarray) -> Row:
     graph = f"(float{list(x.shape)} x) => (float{list(x.shape)} y) {{ y = Relu(x) }}"
-    text = f'<ir_version: 10, opset_import: ["": 21]> relu {graph}'
-    data = onnx.parser.parse_model(text).SerializeToString()
+    data = onnx_model(graph)
     # Idle threads would spin, and take the cores from whichever session runs next.
     sleep = "session.intra_op.allow_spinning", "0"
     settings = onnxruntime.SessionOptions()
@@ -50,8 +58,10 @@ def _onnxruntime(x: np.ndarray) -> Row:
     return _compare(
         "ONNX Runtime",
         _bound(pt.Computation.load(data, options={"config": dict([sleep])}), x),
-        "session.run",
-        [lambda: session.run(None, {"x": x})[0]],
+        {
+            _USUAL: [lambda: session.run(None, {"x": x})[0]],
+            _BEST: [bound_run(session, {"x": x}, "y")],
+        },
         speedup=_WITHIN_20_PERCENT,
     )
 
@@ -67,7 +77,9 @@ def _tensorflow(x: np.ndarray) -> Row:
         lambda: signature(x=x)["y"].numpy(),
         lambda: np.asarray(signature(x=tf.constant(x))["y"]),
     ]
-    return _compare("TensorFlow", _bound(model, x), "signature call", forms, speedup=2)
+    lend = tf.experimental.dlpack.from_dlpack  # it needs an aligned array
+    lent: list[Work] = [lambda: np.from_dlpack(signature(x=lend(x.__dlpack__()))["y"])]
+    return _compare("TensorFlow", _bound(model, x), {_USUAL: forms, _BEST: lent}, speedup=2)
 
 
 def _xla(x: np.ndarray) -> Row:
@@ -76,8 +88,7 @@ def _xla(x: np.ndarray) -> Row:
     return _compare(
         "XLA, aligned input",
         _bound(model, x),
-        "jax.jit",
-        [lambda: np.asarray(relu(x)), lambda: np.asarray(relu(jax.device_put(x)))],
+        {_USUAL: [lambda: np.asarray(relu(x)), lambda: np.asarray(relu(jax.device_put(x)))]},
         speedup=_WITHIN_20_PERCENT,
     )
 

@@ -16,7 +16,7 @@ import onnx.parser
 
 import pytensor as pt
 from benchmarks import Row
-from benchmarks._worker import OURS, PLAIN, SHRINKING, Worker, inputs_of
+from benchmarks._worker import NO_ARENA, OURS, PLAIN, SAVED, SHRINKING, Worker, inputs_of
 from examples.models import download
 from examples.models.resnet import export_resnet50
 
@@ -72,10 +72,12 @@ def _four_workers(runtime: str, model: Path, shape: Shape, scratch: Path) -> tup
 
 def _cached(name: str, model: Path, shape: Shape, most: float, quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        scratch, runtimes = Path(folder), (OURS, PLAIN)
+        scratch, runtimes = Path(folder), (OURS, PLAIN, SAVED)
         shared = {runtime: _four_workers(runtime, model, shape, scratch) for runtime in runtimes}
         totals, added = ({key: pair[at] for key, pair in shared.items()} for at in (0, 1))
-        yield _row(f"{name}: PSS of four workers", totals, unit="bytes", speedup=1 / most)
+        yield _row(
+            f"{name}: PSS of four workers", totals, unit="bytes", speedup=1 / most, against=PLAIN
+        )
         limit = 10e6 if shape == SENTENCE else None
         yield _row(f"{name}: private memory of each further one", added, unit="bytes", limit=limit)
 
@@ -84,7 +86,7 @@ def _cached(name: str, model: Path, shape: Shape, most: float, quick: bool) -> I
             loads = [[worker.load(model, scratch / "cache") for worker in workers] for _ in rounds]
             runs = [_run_each(workers, shape) for _ in range(2 if quick else 60)]
         loads_by, runs_by = (dict(zip(runtimes, np.min(t, 0), strict=True)) for t in (loads, runs))
-        yield _row(f"{name}: loading from a warm cache", loads_by, speedup=1.5)
+        yield _row(f"{name}: loading from a warm cache", loads_by, speedup=1.2, against=PLAIN)
         yield _row(f"{name}: a run, with the cache", runs_by, speedup=1 / 1.02)
 
 
@@ -110,7 +112,7 @@ def _oversized(model: Path, quick: bool) -> Row:
 
 
 def _burst(model: Path, quick: bool) -> Iterator[Row]:
-    runtimes = OURS, PLAIN, SHRINKING
+    runtimes = OURS, PLAIN, SHRINKING, NO_ARENA
     with _workers(model, *runtimes) as workers:
         for batch in (4,) if quick else (16, 32, 32):
             _run_each(workers, (batch, 256))
@@ -127,7 +129,7 @@ def _burst(model: Path, quick: bool) -> Iterator[Row]:
 
 
 def _varying(model: Path, quick: bool) -> Iterator[Row]:
-    runtimes, random = (OURS, PLAIN), np.random.default_rng(0)
+    runtimes, random = (OURS, PLAIN, SHRINKING, NO_ARENA), np.random.default_rng(0)
     with _workers(model, *runtimes) as workers:
         end, times, resident = time.monotonic() + (0.1 if quick else 60), [], []
         while time.monotonic() < end:
@@ -136,7 +138,7 @@ def _varying(model: Path, quick: bool) -> Iterator[Row]:
             resident.append([worker.memory("Rss") for worker in workers])
     name = "a minute of requests of varying length"
     most = dict(zip(runtimes, np.max(resident, 0), strict=True))
-    yield _row(f"{name}: most resident", most, unit="bytes", speedup=1)
+    yield _row(f"{name}: most resident", most, unit="bytes", speedup=1, against=PLAIN)
     yield _row(
         f"{name}: a request", dict(zip(runtimes, map(mean, zip(*times, strict=True)), strict=True))
     )

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -64,7 +65,14 @@ def _tensorflow(folder: str) -> dict[str, list[Call]]:
         lambda inputs: signature(**inputs)["y"].numpy(),
         lambda inputs: loaded.serve(**inputs)["y"].numpy(),
     ]
-    return {"signature call": calls}
+    # TensorFlow 1's session skips the tracing of arguments, and is the quickest public call.
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
+        ports = tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def
+    served = ports["serving_default"]
+    feeds = [served.inputs[name].name for name in "abc"]
+    run = session.make_callable(served.outputs["y"].name, feeds)
+    return {"signature call": calls, "a session's callable": [lambda inputs: run(*inputs.values())]}
 
 
 def _in_turn(call: Call, batches: tuple[int, ...], skip: int) -> Work:
@@ -86,7 +94,7 @@ def rows(quick: bool) -> Iterator[Row]:
                 ("TensorFlow", folder, _tensorflow(folder)),
             ):
                 with pt.Computation.load(source, threads=1) as model:
-                    yield compare(
+                    row = compare(
                         f"{name}, {kind}",
                         _in_turn(_ours(model), batches, skip),
                         {
@@ -96,3 +104,4 @@ def rows(quick: bool) -> Iterator[Row]:
                         speedup=1,
                         effort=0.5,
                     )
+                yield replace(row, against="signature call")

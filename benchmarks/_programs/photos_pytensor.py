@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 import pytensor as pt
 from pytensor import image
@@ -17,6 +17,5 @@ def main(photos: Iterator[Path], model: Path, config: Path) -> Iterator[np.ndarr
     batch = io.allocate("image", (1, 3, 224, 224), layout="NCHW")
     for path in photos:
         with Image.open(path) as photo:
-            ImageOps.exif_transpose(photo, in_place=True)
             recipe.write(batch, photo)
         yield io.run()["logits"].numpy()

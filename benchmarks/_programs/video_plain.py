@@ -1,4 +1,4 @@
-"""The logits of each I420 frame. Resizing the planes first would give the model other pixels."""
+"""The logits of each I420 frame."""
 
 from collections.abc import Iterator
 from pathlib import Path

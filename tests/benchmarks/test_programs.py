@@ -19,7 +19,7 @@ def test_lines_leave_out_the_docstring_comments_and_blanks():
     assert count_lines("import os\n") == 1
 
 
-def test_a_target_may_name_its_peer_or_be_a_limit():
+def test_a_target_may_name_its_peer_or_be_a_limit_and_the_best_peer_is_shown_too():
     peers = {"plain": 3.0, "by hand": 1.0}
     named = Row("a", 1.0, peers, speedup=2, against="plain")
     assert named.met
@@ -27,20 +27,21 @@ def test_a_target_may_name_its_peer_or_be_a_limit():
     assert Row("b", 1e-6, limit=2e-6).met
     late = Row("b", 3e-6, limit=2e-6)
     lines = table("", [named, late], markdown=False).splitlines()
-    assert lines[3].split()[-5:] == ["3.00x", "≥", "2x", "plain", "met"]
+    assert lines[3].split()[-6:] == ["1.00x", "3.00x", "≥", "2x", "plain", "met"]
     assert lines[4].split()[-4:] == ["≤", "2", "µs", "missed"]
 
 
 @linux_only
-def test_versions_whose_answers_differ_are_not_reported(tmp_path):
+@pytest.mark.parametrize("is_exact", [True, False])
+def test_versions_whose_answers_differ_are_not_reported(tmp_path, is_exact):
     for package in "onnx", "onnxruntime", "cv2":
         need_installed(package)
     models = need("tests.onnx_models")
     versions, kind = {}, "float[1,3,224,224]"
-    for operator in "Abs", "Neg":
+    for operator in "Identity", "Neg":
         graph = f"({kind} image) => ({kind} logits) {{ logits = {operator}(image) }}"
         (tmp_path / operator).write_bytes(models.model(graph))
-        versions[operator] = Version("video_plain", (tmp_path / operator,))
+        versions[operator] = Version("video_plain", (tmp_path / operator,), is_exact)
     with pytest.raises(AssertionError, match="gives other answers"):
         contest(versions, [np.full((6, 4), 200, "u1")], turn=1, rounds=1, tolerance=1e-3)
 

@@ -45,12 +45,18 @@ def test_the_plain_loop_reads_and_writes_every_byte(read, written):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_a_quick_run_prints_the_rows_and_draws_the_chart(tmp_path):
-    for package in "cv2", "matplotlib", "onnx", "onnxruntime", "torch":
+    for package in "cv2", "matplotlib", "onnx", "onnxruntime", "silero_vad", "torch":
         need_installed(package)
-    groups = ["images", "arrays", "calls", "scaling"]
+    groups = ["images", "arrays", "calls", "scaling", "tiny_runs"]
     command = [sys.executable, "-m", "benchmarks", *groups, "--quick", "--chart"]
     printed = subprocess.check_output([*command, tmp_path / "speed.png"], cwd=ROOT, text=True)
-    for row in "normalised float32", "random permutations", "a live view", "on two threads":
+    for row in (
+        "normalised float32",
+        "random permutations",
+        "a live view",
+        "on two threads",
+        "bound",
+    ):
         assert row in printed
     with Image.open(tmp_path / "speed.png") as chart:
         assert chart.width > 1000
