@@ -177,7 +177,8 @@ class Splitter:
         self._model, self._leading, self._source = model, leading, source
         self._is_fixed = isinstance(batch_dimension(leading), int)
         self._known: dict[str, int] = {}
-        for name, port in by_name(model.program_shape.results).items():
+        self._outputs = by_name(model.program_shape.results)
+        for name, port in self._outputs.items():
             is_shown = port.layout or _named_axes(port, leading)
             if is_shown and (axis := batch_axis(port, leading)) is not None:
                 self._known[name] = axis
@@ -257,7 +258,12 @@ class Splitter:
             gaps = {axis: _distance(before.take(order, axis), after) for axis in found}
             unmoved, least = _distance(before, after), min(gaps.values())
             chosen[name] = [axis for axis, gap in gaps.items() if gap == least <= unmoved]
-            if len(chosen[name]) == 1 and least < unmoved and not self._has_sizes_from_values:
+            # A list of all the rows' detections can move as if each row had one.
+            declared = self._outputs[name].shape
+            open_axes = [axis for axis in found if not declared or declared[axis:][:1] != (count,)]
+            if open_axes and self._has_sizes_from_values:
+                chosen[name] = [axis for axis in chosen[name] if axis not in open_axes]
+            if len(chosen[name]) == 1 and least < unmoved:
                 self._known[name] = chosen[name][0]
         return chosen
 

@@ -322,3 +322,11 @@ def test_a_linked_folder_is_followed_once_even_in_a_loop(command):
         Path(link).symlink_to(target)
     found = [line["file"] for line in command.lines("run m.onnx top")]
     assert found == [*(f"top/b/{i}.png" for i in range(6)), "top/own/6.png"]
+
+
+def test_the_detections_of_a_fixed_batch_are_not_shared_out(command):
+    body = "flat = Reshape(x, to) keep = Greater(flat, zero) y = Compress(flat, keep)"
+    graph = f"(float[3,2] x) => (float[?] y) {{ {body} }}"
+    command.model(graph, to=np.array([-1]), zero=np.float32(0))
+    save_rows([[1.0, 0], [2.0, 3.0], [0, 0.0]])
+    assert "output 'y' has shape [3]" in command.refusal("run m.onnx rows")
