@@ -1,3 +1,3 @@
 target_sources(pytensor_objects PRIVATE
   account.c allocator.c arena.c buffer.c census.c checker.c demand.c device.c free_blocks.c heap.c
-  ledger.c locks.c machine.c memfd.c pool.c recorder.c shared.c sweeper.c system.c)
+  huge_pages.c ledger.c locks.c machine.c memfd.c pool.c recorder.c shared.c sweeper.c system.c)

@@ -8,6 +8,8 @@
 /* A sixth over the peak. With the rounding of sizes, that is under a quarter over what was asked.
  */
 #define SHARE_OVER_PEAK 6
+/* Moving pages costs little, so it starts much nearer to the peak than giving them back does. */
+#define SHARE_BEFORE_MOVING 32
 #define ALWAYS_ALLOWED_BYTES ((int64_t)8 << 20)
 
 enum { SLOT_BITS = 11, SLOT_COUNT = 1 << SLOT_BITS };
@@ -83,6 +85,17 @@ static void count_miss(int64_t asked_bytes, int64_t kept_bytes) {
   }
 }
 
+static int64_t recent_peak_bytes(void) {
+  return larger(demand.peak_bytes, demand.earlier_peak_bytes);
+}
+
+int64_t pt_demand_room_beside(int64_t block_bytes) {
+  const int64_t lent_bytes = demand.lent_bytes + block_bytes;
+  const int64_t peak_bytes = larger(recent_peak_bytes(), lent_bytes);
+  const int64_t over_bytes = larger(peak_bytes / SHARE_BEFORE_MOVING, ALWAYS_ALLOWED_BYTES);
+  return larger(peak_bytes + over_bytes, demand.loop_bytes) - lent_bytes;
+}
+
 int64_t pt_demand_lend(int64_t asked_bytes, int64_t block_bytes, bool is_fresh,
                        int64_t kept_bytes) {
   demand.lent_bytes += block_bytes;
@@ -96,7 +109,7 @@ int64_t pt_demand_lend(int64_t asked_bytes, int64_t block_bytes, bool is_fresh,
   }
   if (!is_new && !is_fresh) return kept_bytes;
   if (is_fresh) count_miss(asked_bytes, kept_bytes);
-  const int64_t peak_bytes = larger(demand.peak_bytes, demand.earlier_peak_bytes);
+  const int64_t peak_bytes = recent_peak_bytes();
   const int64_t usual_bytes =
       larger(peak_bytes + peak_bytes / SHARE_OVER_PEAK, ALWAYS_ALLOWED_BYTES);
   return larger(usual_bytes, demand.loop_bytes) - demand.lent_bytes;

@@ -8,6 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The most that the pool should keep beside a new block, if its pages could move into that block.
+ */
+int64_t pt_demand_room_beside(int64_t block_bytes);
+
 /* Counts a block that is lent for a request, and returns the most that the pool may now keep.
  * `is_fresh` says that it is new memory, although `kept_bytes` were kept. */
 int64_t pt_demand_lend(int64_t asked_bytes, int64_t block_bytes, bool is_fresh, int64_t kept_bytes);

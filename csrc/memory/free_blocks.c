@@ -2,6 +2,7 @@
  * that nothing has needed lately is at its start. */
 #include "memory/free_blocks.h"
 
+#include "memory/huge_pages.h"
 #include "memory/size_class.h"
 #include "memory/system.h"
 
@@ -206,6 +207,61 @@ pt_free_block *pt_free_blocks_evict_idle(void) {
     add_to_evicted(take_whole(entry), &evicted);
   }
   return evicted;
+}
+
+/* What is left at either end stays in the pool. */
+static pt_block take_huge_pages(pt_free_block *entry, int64_t wanted_bytes) {
+  const int64_t after_bytes = (int64_t)((uintptr_t)end_of(&entry->block) % PT_HUGE_PAGE_BYTES);
+  const int64_t whole_bytes = (entry->block.size_bytes - after_bytes) & -PT_HUGE_PAGE_BYTES;
+  if (!is_mapped(entry) || whole_bytes <= 0) return (pt_block){0};
+  if (after_bytes > 0) {
+    const pt_block after = take_end(entry, after_bytes);
+    add(&after, 0);
+  }
+  return take_end(entry, whole_bytes < wanted_bytes ? whole_bytes : wanted_bytes);
+}
+
+/* From the smallest blocks, which are of the least use as they are. */
+pt_free_block *pt_free_blocks_evict_huge_pages(int64_t wanted_bytes) {
+  pt_free_block *evicted = NULL;
+  wanted_bytes = pt_round_up(wanted_bytes, PT_HUGE_PAGE_BYTES);
+  const int last = pt_size_class(kept.size_bytes + 1);
+  for (int size_class = pt_size_class(PT_HUGE_PAGE_BYTES); size_class <= last; size_class++) {
+    pt_free_block *newer = NULL;
+    for (pt_free_block *entry = kept.classes[size_class].oldest; entry && wanted_bytes > 0;
+         entry = newer) {
+      newer = entry->links[BY_CLASS].newer;
+      const pt_block pages = take_huge_pages(entry, wanted_bytes);
+      if (pages.data) add_to_evicted(pages, &evicted);
+      wanted_bytes -= pages.size_bytes;
+    }
+  }
+  return evicted;
+}
+
+static void unmap(char *start, const char *end) {
+  pt_system_deallocate(&(pt_block){.data = start, .size_bytes = end - start});
+}
+
+bool pt_free_blocks_move(pt_free_block *evicted, const pt_block *block) {
+  char *to = block->data;
+  while (evicted) {
+    const pt_block pages = evicted->block;
+    evicted = evicted->links[BY_AGE].older;
+    for (char *from = pages.data; from < end_of(&pages); from += PT_HUGE_PAGE_BYTES) {
+      const pt_move_outcome outcome = pt_huge_page_move(from, to);
+      if (outcome == PT_MOVE_LOST) {
+        unmap(block->data, to);
+        unmap(to + PT_HUGE_PAGE_BYTES, end_of(block));
+        unmap(from, end_of(&pages));
+        pt_free_blocks_release(evicted);
+        return false;
+      }
+      if (outcome == PT_NOT_MOVED) unmap(from, from + PT_HUGE_PAGE_BYTES);
+      to += PT_HUGE_PAGE_BYTES;
+    }
+  }
+  return true;
 }
 
 void pt_free_blocks_release(pt_free_block *evicted) {

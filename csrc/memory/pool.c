@@ -3,14 +3,19 @@
 #include "memory/pool.h"
 
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/fail.h"
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/demand.h"
 #include "memory/free_blocks.h"
+#include "memory/huge_pages.h"
 #include "memory/locks.h"
 #include "memory/machine.h"
+#include "memory/size_class.h"
 #include "memory/sweeper.h"
 #include "memory/system.h"
 #include "pytensor/memory.h"
@@ -63,7 +68,11 @@ bool pt_pool_sweep(void) {
   const int64_t cached_bytes = pt_free_blocks_bytes();
   pt_demand_start_period(cached_bytes);
   unlock_and_release(evicted);
-  return cached_bytes > SWEPT_DOWN_TO_BYTES;
+  if (cached_bytes > SWEPT_DOWN_TO_BYTES) return true;
+#ifdef __GLIBC__
+  (void)malloc_trim(0); /* the small blocks went to its heap, which would keep their pages */
+#endif
+  return false;
 }
 
 int64_t pt_pool_cached_bytes(void) {
@@ -87,20 +96,55 @@ static pt_status allocate_fresh(int64_t size_bytes, bool zeroed, pt_block *out_b
   return pt_system_allocate(size_bytes, zeroed, out_block);
 }
 
+/* A new block that starts with these evicted pages. On failure they go back to the system. */
+static bool build_on(pt_free_block *pages, int64_t size_bytes, pt_block *out_block) {
+  const bool is_allocated = pt_system_allocate(size_bytes, false, out_block) == PT_OK;
+  if (is_allocated && pt_system_is_mapped(out_block)) return pt_free_blocks_move(pages, out_block);
+  if (is_allocated) pt_system_deallocate(out_block);
+  pt_free_blocks_release(pages);
+  return false;
+}
+
+/* For when no free block is large enough. Where new memory would take the pool past its peak, the
+ * pages of the smaller blocks move into the new one, so the gaps between tensors cost nothing. */
+static bool lend_gathered_and_unlock(int64_t asked_bytes, int64_t size_bytes, pt_block *out_block) {
+  const int64_t kept_bytes = pt_free_blocks_bytes();
+  int64_t wanted_bytes = kept_bytes - pt_demand_room_beside(size_bytes);
+  if (wanted_bytes > size_bytes) wanted_bytes = size_bytes;
+  const bool may_move = PT_CAN_MOVE_PAGES && size_bytes >= PT_HUGE_PAGE_BYTES && wanted_bytes > 0;
+  pt_free_block *pages = may_move ? pt_free_blocks_evict_huge_pages(wanted_bytes) : NULL;
+  const bool are_too_few = kept_bytes - pt_free_blocks_bytes() < wanted_bytes;
+  pt_unlock(PT_LOCK_POOL);
+  pt_block whole;
+  if (!pages || !build_on(pages, pt_round_up(size_bytes, PT_HUGE_PAGE_BYTES), &whole)) return false;
+  *out_block = (pt_block){.data = whole.data, .size_bytes = size_bytes};
+  const pt_block rest = {.data = (char *)whole.data + size_bytes,
+                         .size_bytes = whole.size_bytes - size_bytes};
+  pt_lock(PT_LOCK_POOL);
+  if (rest.size_bytes > 0) pt_free_blocks_put(&rest);
+  lend_and_unlock(asked_bytes, out_block, are_too_few);
+  return true;
+}
+
+static bool lend_used(int64_t asked_bytes, int64_t size_bytes, pt_block *out_block) {
+  pt_lock(PT_LOCK_POOL);
+  if (!pt_free_blocks_take(size_bytes, out_block))
+    return lend_gathered_and_unlock(asked_bytes, size_bytes, out_block);
+  lend_and_unlock(asked_bytes, out_block, false);
+  return true;
+}
+
 static pt_status allocate(pt_allocator *self, int64_t size_bytes, bool zeroed,
                           pt_block *out_block) {
   (void)self;
   if (!is_cacheable(size_bytes)) return allocate_fresh(size_bytes, zeroed, out_block);
   const int64_t rounded_bytes = pt_free_blocks_round_up(size_bytes);
   if (!is_cacheable(rounded_bytes)) return allocate_fresh(rounded_bytes, zeroed, out_block);
-  pt_lock(PT_LOCK_POOL);
   if (!(zeroed && size_bytes >= FRESH_ZEROS_BYTES) &&
-      pt_free_blocks_take(rounded_bytes, out_block)) {
-    lend_and_unlock(size_bytes, out_block, false);
+      lend_used(size_bytes, rounded_bytes, out_block)) {
     if (zeroed) memset(out_block->data, 0, (size_t)size_bytes);
     return PT_OK;
   }
-  pt_unlock(PT_LOCK_POOL);
   PT_TRY(allocate_fresh(rounded_bytes, zeroed, out_block));
   pt_lock(PT_LOCK_POOL);
   lend_and_unlock(size_bytes, out_block, true);

@@ -11,6 +11,7 @@
 #include "memory/allocator.h"
 #include "memory/checker.h"
 #include "memory/heap.h"
+#include "memory/huge_pages.h"
 #include "memory/machine.h"
 #include "memory/size_class.h"
 
@@ -53,8 +54,6 @@ static void unmap_pages(void *start, int64_t size_bytes) {
 
 #else
 
-enum { HUGE_PAGE_BYTES = 2 << 20 };
-
 int64_t pt_system_page_bytes(void) {
   return sysconf(_SC_PAGESIZE);
 }
@@ -67,14 +66,14 @@ static void unmap_pages(void *start, int64_t size_bytes) {
  */
 static void *map_pages(int64_t size_bytes) {
   const int64_t length = pt_round_up(size_bytes, pt_system_page_bytes());
-  const int64_t slack = size_bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
+  const int64_t slack = size_bytes >= PT_HUGE_PAGE_BYTES ? PT_HUGE_PAGE_BYTES : 0;
   char *start = pt_heap_fault_is_due()
                     ? MAP_FAILED
                     : mmap(NULL, (size_t)(length + slack), PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return NULL;
   if (slack == 0) return start;
-  const int64_t before = (int64_t)distance_to_multiple(start, HUGE_PAGE_BYTES);
+  const int64_t before = (int64_t)distance_to_multiple(start, PT_HUGE_PAGE_BYTES);
   unmap_pages(start, before);
   unmap_pages(start + before + length, slack - before);
 #ifdef MADV_HUGEPAGE

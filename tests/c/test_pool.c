@@ -187,6 +187,63 @@ static void what_is_held_stays_within_a_quarter_of_the_peak(void) {
   pt_memory_trim();
 }
 
+/* Leaves eight free blocks of 12 MiB, with a block that is lent between each and the next. */
+static void scatter_free_blocks(pt_buffer *out_dividers[8]) {
+  address_used_for(120 * MIB);
+  pt_buffer *blocks[8];
+  for (int i = 0; i < 8; i++) {
+    blocks[i] = allocated(NULL, 12 * MIB - 4 * KIB);
+    out_dividers[i] = allocated(NULL, 3 * MIB - 4 * KIB);
+    memset(pt_buffer_data(blocks[i]), 0xFF, 12 * MIB - 4 * KIB);
+    memset(pt_buffer_data(out_dividers[i]), i, 3 * MIB - 4 * KIB);
+  }
+  for (int i = 0; i < 8; i++) pt_buffer_release(blocks[i]);
+}
+
+static void release_dividers(pt_buffer *dividers[8]) {
+  for (int i = 0; i < 8; i++) {
+    CHECK(is_filled_with(pt_buffer_data(dividers[i]), 3 * MIB - 4 * KIB, i));
+    pt_buffer_release(dividers[i]);
+  }
+  pt_memory_trim();
+}
+
+static void the_pages_of_scattered_blocks_make_up_a_larger_one(void) {
+  pt_buffer *dividers[8];
+  scatter_free_blocks(dividers);
+  pt_buffer *large = allocated(NULL, 60 * MIB);
+  const unsigned char *bytes = pt_buffer_data(large);
+  for (int64_t at = MIB; at < 48 * MIB; at += 2 * MIB) CHECK_EQUAL(bytes[at], 0xFF); /* not new */
+  memset(pt_buffer_data(large), 0xEE, 60 * MIB);
+  pt_buffer *zeros = NULL;
+  CHECK_OK(try_allocate(NULL, 17 * MIB, true, &zeros));
+  CHECK(is_filled_with(pt_buffer_data(zeros), 17 * MIB, 0));
+  CHECK(is_filled_with(pt_buffer_data(large), 60 * MIB, 0xEE));
+  CHECK(totals().bytes_in_use + totals().bytes_cached <= (124 + 8) * MIB);
+  pt_buffer_release(zeros);
+  pt_buffer_release(large);
+  release_dividers(dividers);
+}
+
+static bool refuse_one_request(void) {
+  return --requests == 0;
+}
+
+/* The requests are for the record, the mapping, and then each move. */
+static void a_block_is_still_granted_when_its_pages_cannot_be_moved(void) {
+  for (int refused = 2; refused < 6; refused++) {
+    pt_buffer *dividers[8];
+    scatter_free_blocks(dividers);
+    requests = refused;
+    pt_heap_inject_faults(refuse_one_request);
+    pt_buffer *large = allocated(NULL, 30 * MIB);
+    pt_heap_inject_faults(NULL);
+    CHECK(is_filled_with(pt_buffer_data(large), 30 * MIB, 0));
+    pt_buffer_release(large);
+    release_dividers(dividers);
+  }
+}
+
 static void what_goes_unused_between_two_sweeps_is_given_back(void) {
   address_used_for(20 * MIB);
   address_used_for(1000);
@@ -231,6 +288,8 @@ int main(void) {
   RUN(blocks_that_are_lent_at_once_never_overlap);
   RUN(a_steady_loop_is_given_the_room_that_it_needs);
   RUN(what_is_held_stays_within_a_quarter_of_the_peak);
+  RUN(the_pages_of_scattered_blocks_make_up_a_larger_one);
+  RUN(a_block_is_still_granted_when_its_pages_cannot_be_moved);
   RUN(large_zeros_are_not_touched);
 #endif
   RUN(the_cache_is_bounded);
