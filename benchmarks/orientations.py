@@ -14,6 +14,7 @@ from PIL import Image
 import pytensor as pt
 from benchmarks import Row, Work, _resizing, aligned, compare, keep_freed_pages
 from benchmarks._copying import NORMALISE, noise, use_one_thread
+from benchmarks._drawing import generator
 from benchmarks._rows import summarize
 from pytensor.image import Frame, Recipe
 
@@ -84,6 +85,31 @@ def _views() -> Iterator[Row]:
             {"upright": _writer(recipe(), _input(640, 640), view.copy())},
             speedup=0.5,
         )
+
+
+def _lines_of_text() -> Row:
+    """On their side, these are many short rows."""
+    random, picture = generator(), noise((*FULL_HD, 3), "uint8")
+    sizes = random.uniform((80, 20), (600, 70), (32, 2))
+    centres = random.uniform((320, 150), (760, 1770), (32, 2))
+    boxes = np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+    def writer(source: object) -> Work:
+        recipe = Recipe(filter="opencv-linear", **NORMALISE)
+        batch = pt.as_tensor(aligned((32, 3, 48, 320), "float32"), layout="NCHW")
+
+        def work() -> object:
+            recipe.write_batch(batch, source, regions=boxes)
+            return batch
+
+        return work
+
+    return compare(
+        "on its side, 32 lines of text to 320x48",
+        writer(Frame(picture, orientation=6)),
+        {"upright": writer(TURNS[6](picture).copy())},
+        speedup=0.5,
+    )
 
 
 def _at_full_size() -> Iterator[Row]:
@@ -166,6 +192,7 @@ def rows(quick: bool) -> Iterator[Row]:
                 for format, orientation in sources
             ]
             yield summarize(f"{kind}, {name} of 1080p into 640x640", cases, speedup=0.5)
+    yield _lines_of_text()
     yield from _views()
     yield from _at_full_size()
     yield _phone_video()

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { MAX_PIXEL_BYTES = 4 };
-
 #define FIXED(real) ((int32_t)((real) * (1 << PT_YUV_BITS) + 0.5))
 /* From a standard's shares of red and blue in luma, and the steps that luma and chroma span. */
 #define YUV_FACTORS(red, blue, floor, luma_steps, chroma_steps)                                    \
@@ -25,6 +23,41 @@ static bool is_grey(const uint8_t *colour) {
   return colour[0] == colour[1] && colour[0] == colour[2];
 }
 
+static bool have_same_strides(const pt_component *a, const pt_component *b) {
+  return a->pixel_stride == b->pixel_stride && a->odd_row_offset == b->odd_row_offset &&
+         a->row_pair_stride == b->row_pair_stride;
+}
+
+/* Sets the group's `pixels` and `offsets`, if it has such. */
+static void find_pixels(pt_group *group) {
+  pt_component first = group->members[0];
+  if (first.pixel_stride < 1 || first.pixel_stride > PT_MAX_PIXEL_BYTES) return;
+  for (size_t i = 1; i < group->count; i++) {
+    if ((uintptr_t)group->members[i].data < (uintptr_t)first.data)
+      first.data = group->members[i].data;
+  }
+  unsigned taken = 0;
+  for (size_t i = 0; i < group->count; i++) {
+    const uintptr_t offset = (uintptr_t)group->members[i].data - (uintptr_t)first.data;
+    if (!have_same_strides(&group->members[i], &first) || offset >= (size_t)first.pixel_stride ||
+        taken >> offset & 1)
+      return;
+    taken |= 1U << offset;
+    group->offsets[i] = (int32_t)offset;
+  }
+  group->pixels = first;
+}
+
+/* `alpha` may be NULL. */
+static pt_group make_group(const pt_component *members, size_t count, const pt_component *alpha,
+                           int32_t row_length) {
+  pt_group group = {.count = count, .row_length = row_length};
+  memcpy(group.members, members, count * sizeof *members);
+  if (alpha) group.members[group.count++] = *alpha;
+  find_pixels(&group);
+  return group;
+}
+
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
                      size_t max_width, pt_reader *out_reader) {
   const pt_colours colours = picture->source.colours;
@@ -42,57 +75,48 @@ void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_pic
   if (colours >= PT_YUV_422) out_reader->yuv.data = pt_carve(carver, 3, pitch);
   if (colours != PT_GREY && to_grey) out_reader->rgb.data = pt_carve(carver, 3, pitch);
   if (blends) out_reader->alpha = pt_carve(carver, 1, pitch);
+
+  const pt_source *source = &picture->source;
+  const bool reads_three =
+      colours == PT_RGB || (colours == PT_GREY && out_reader->plane_count == 3);
+  out_reader->main = make_group(source->components, reads_three ? 3 : 1,
+                                blends ? &source->alpha : NULL, source->width);
+  if (colours >= PT_YUV_422)
+    out_reader->chroma = make_group(source->components + 1, 2, NULL, (source->width + 1) / 2);
 }
 
-/* If the components are different bytes of the same small pixels: the first of those bytes, and how
- * far each is from it. Otherwise NULL. */
-static const uint8_t *find_pixel(const pt_component *components, size_t count, int32_t x, int32_t y,
-                                 int32_t *out_offsets) {
-  const ptrdiff_t stride = components->pixel_stride;
-  if (stride < 1 || stride > MAX_PIXEL_BYTES) return NULL;
-  const uint8_t *starts[MAX_PIXEL_BYTES];
-  const uint8_t *first = starts[0] = pt_component_at(components, x, y);
-  for (size_t i = 1; i < count; i++) {
-    starts[i] = pt_component_at(&components[i], x, y);
-    if ((uintptr_t)starts[i] < (uintptr_t)first) first = starts[i];
-  }
-  unsigned taken = 0;
-  for (size_t i = 0; i < count; i++) {
-    const uintptr_t offset = (uintptr_t)starts[i] - (uintptr_t)first;
-    if (components[i].pixel_stride != stride || offset >= (size_t)stride || taken >> offset & 1)
-      return NULL;
-    taken |= 1U << offset;
-    out_offsets[i] = (int32_t)offset;
-  }
-  return first;
-}
-
-/* False if the components are not bytes of the same small pixels. */
-static bool unpack_components(const pt_reader *reader, const pt_component *components, size_t count,
-                              int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
-  const size_t stride = (size_t)components->pixel_stride;
-  int32_t offsets[MAX_PIXEL_BYTES];
-  const uint8_t *pixels = find_pixel(components, count, x, y, offsets);
-  if (!pixels || stride == 1) return false;
-  uint8_t *by_byte[MAX_PIXEL_BYTES] = {0};
+/* The byte at offsets[i] of each pixel goes to dst[i]. The row has `available` pixels left. */
+static void unpack(const pt_reader *reader, const uint8_t *pixels, size_t stride,
+                   const int32_t *offsets, size_t count, size_t width, size_t available,
+                   uint8_t *const *dst) {
+  uint8_t *by_byte[PT_MAX_PIXEL_BYTES] = {0};
   for (size_t i = 0; i < count; i++) by_byte[offsets[i]] = dst[i];
+  /* A whole vector is faster than fewer pixels, and what is too much goes into the slack. */
+  const size_t wanted = width > reader->kernels->min_width ? width : reader->kernels->min_width;
   /* The bytes that the last pixel does not use may be past the end of the frame. */
-  const size_t whole = width - !by_byte[stride - 1];
+  const size_t safe = available - !by_byte[stride - 1];
+  const size_t whole = wanted <= safe ? wanted : width < safe ? width : safe;
   pt_row_kernels_for(reader->kernels, whole)->unpack(by_byte, pixels, whole, stride);
   for (size_t i = 0; i < count && whole < width; i++)
     dst[i][whole] = pixels[whole * stride + (size_t)offsets[i]];
-  return true;
 }
 
-static void read_components(const pt_reader *reader, const pt_component *components, size_t count,
-                            int32_t x, int32_t y, size_t width, uint8_t *const *dst) {
-  if (unpack_components(reader, components, count, x, y, width, dst)) return;
-  for (size_t i = 0; i < count; i++) {
-    const uint8_t *first = pt_component_at(&components[i], x, y);
-    const ptrdiff_t stride = components[i].pixel_stride;
+static void read_group(const pt_reader *reader, const pt_group *group, int32_t x, int32_t y,
+                       size_t width, uint8_t *const *dst) {
+  const size_t available = (size_t)(group->row_length - x);
+  if (group->pixels.data && group->count > 1) {
+    unpack(reader, pt_component_at(&group->pixels, x, y), (size_t)group->pixels.pixel_stride,
+           group->offsets, group->count, width, available, dst);
+    return;
+  }
+  for (size_t i = 0; i < group->count; i++) {
+    const uint8_t *first = pt_component_at(&group->members[i], x, y);
+    const ptrdiff_t stride = group->members[i].pixel_stride;
     if (stride == 1) {
       memcpy(dst[i], first, width);
-    } else if (!unpack_components(reader, &components[i], 1, x, y, width, &dst[i])) {
+    } else if (stride > 1 && stride <= PT_MAX_PIXEL_BYTES) {
+      unpack(reader, first, (size_t)stride, (const int32_t[]){0}, 1, width, available, &dst[i]);
+    } else {
       pt_stride_runs((char *)dst[i], 1, (const char *)first, stride, width, 1);
     }
   }
@@ -106,11 +130,11 @@ static void read_yuv(const pt_reader *reader, int32_t x, int32_t y, size_t width
   const int32_t early = (x + source->chroma_lead[0]) % 2;
   uint8_t *const planes[3] = {yuv->data, yuv->data + yuv->pitch, yuv->data + 2 * yuv->pitch};
   uint8_t *const luma = planes[0] + early;
-  read_components(reader, source->components, 1, x, y, width, &luma);
+  read_group(reader, &reader->main, x, y, width, &luma);
   width += (size_t)early;
-  read_components(reader, source->components + 1, 2, (x + source->chroma_lead[0]) / 2,
-                  source->colours == PT_YUV_420 ? (y + source->chroma_lead[1]) / 2 : y,
-                  (width + 1) / 2, planes + 1);
+  read_group(reader, &reader->chroma, (x + source->chroma_lead[0]) / 2,
+             source->colours == PT_YUV_420 ? (y + source->chroma_lead[1]) / 2 : y, (width + 1) / 2,
+             planes + 1);
   uint8_t *const dst[3] = {rgb[0] - early, rgb[1] - early, rgb[2] - early};
   reader->kernels->yuv_to_rgb(dst, yuv, width, &yuv_factors[source->matrix][source->range]);
 }
@@ -126,37 +150,24 @@ static void to_grey(const pt_reader *reader, uint8_t *const *rgb, size_t width, 
   reader->kernels->down(&(pt_planes){dst, 0, 1}, rows, width, &taps, 0);
 }
 
-/* Reads the colours and the alpha together, since they are usually bytes of the same pixels. */
-static void read_with_alpha(const pt_reader *reader, size_t colour_count, int32_t x, int32_t y,
-                            size_t width, uint8_t *const *rgb) {
-  pt_component components[MAX_PIXEL_BYTES];
-  uint8_t *dst[MAX_PIXEL_BYTES];
-  for (size_t i = 0; i <= colour_count; i++) {
-    components[i] = i < colour_count ? reader->source->components[i] : reader->source->alpha;
-    dst[i] = i < colour_count ? rgb[i] : reader->alpha;
-  }
-  read_components(reader, components, colour_count + 1, x, y, width, dst);
-}
-
 static void read_inside(const pt_reader *reader, int32_t x, int32_t y, size_t width,
                         const pt_planes *dst) {
   const pt_source *source = reader->source;
   const pt_planes *into = reader->rgb.data ? &reader->rgb : dst;
   const size_t pitch = into->count == 3 ? into->pitch : 0;
   const bool swaps = reader->spec->channels == PT_CHANNELS_BGR;
-  uint8_t *const rgb[3] = {into->data + (swaps ? 2 * pitch : 0), into->data + pitch,
-                           into->data + (swaps ? 0 : 2 * pitch)};
+  uint8_t *planes[PT_MAX_PIXEL_BYTES] = {into->data + (swaps ? 2 * pitch : 0), into->data + pitch,
+                                         into->data + (swaps ? 0 : 2 * pitch)};
   if (source->colours >= PT_YUV_422) {
-    read_yuv(reader, x, y, width, rgb);
-  } else if (reader->alpha) {
-    read_with_alpha(reader, into->count, x, y, width, rgb);
-    for (size_t i = 0; i < into->count; i++)
-      reader->kernels->lay_over(into->data + i * pitch, reader->alpha, width,
-                                reader->spec->background_colour[i]);
+    read_yuv(reader, x, y, width, planes);
   } else {
-    read_components(reader, source->components, into->count, x, y, width, rgb);
+    if (reader->alpha) planes[reader->main.count - 1] = reader->alpha;
+    read_group(reader, &reader->main, x, y, width, planes);
   }
-  if (into != dst) to_grey(reader, rgb, width, dst->data);
+  for (size_t i = 0; reader->alpha && i < into->count; i++)
+    reader->kernels->lay_over(into->data + i * pitch, reader->alpha, width,
+                              reader->spec->background_colour[i]);
+  if (into != dst) to_grey(reader, planes, width, dst->data);
 }
 
 void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
@@ -178,14 +189,10 @@ void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
 
 const uint8_t *pt_reader_find_pixels(const pt_reader *reader, pt_interleaving *out_interleaving) {
   if (reader->yuv.data || reader->rgb.data || reader->alpha) return NULL;
-  const pt_component *components = reader->source->components;
-  const size_t count = reader->plane_count;
-  int32_t offsets[3];
-  const uint8_t *pixels = find_pixel(components, count, 0, 0, offsets);
-  if (!pixels) return NULL;
-  *out_interleaving = (pt_interleaving){.pixel_stride = (int32_t)components->pixel_stride};
+  const pt_group *group = &reader->main;
+  *out_interleaving = (pt_interleaving){.pixel_stride = (int32_t)group->pixels.pixel_stride};
   const bool swaps = reader->spec->channels == PT_CHANNELS_BGR;
-  for (size_t i = 0; i < count; i++)
-    out_interleaving->channel_offsets[i] = offsets[swaps ? count - 1 - i : i];
-  return pixels;
+  for (size_t i = 0; i < group->count; i++)
+    out_interleaving->channel_offsets[i] = group->offsets[swaps ? group->count - 1 - i : i];
+  return group->pixels.data;
 }

@@ -15,14 +15,29 @@ static inline bool pt_recipe_blends(const pt_recipe_spec *spec, const pt_source 
   return source->alpha.data && spec->background != PT_BACKGROUND_NONE;
 }
 
+enum { PT_MAX_PIXEL_BYTES = 4 };
+
+/* Components that are read together. */
+typedef struct pt_group {
+  pt_component members[PT_MAX_PIXEL_BYTES];
+  size_t count;
+  int32_t row_length; /* in pixels */
+  /* If they are different bytes of the same small pixels: the first of those bytes, and how far
+   * each is from it. Otherwise its `data` is NULL. */
+  pt_component pixels;
+  int32_t offsets[PT_MAX_PIXEL_BYTES];
+} pt_group;
+
 typedef struct pt_reader {
   const pt_source *source;
   const pt_recipe_spec *spec;
   const pt_row_kernels *kernels;
   size_t plane_count; /* 1 if every channel is the same */
-  pt_planes yuv;      /* for rows on their way to RGB */
-  pt_planes rgb;      /* and on their way to grey */
-  uint8_t *alpha;     /* NULL unless rows are laid over the background */
+  pt_group main;      /* luma, or else the colours and then any alpha */
+  pt_group chroma;
+  pt_planes yuv;  /* for rows on their way to RGB */
+  pt_planes rgb;  /* and on their way to grey */
+  uint8_t *alpha; /* NULL unless rows are laid over the background */
 } pt_reader;
 
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,

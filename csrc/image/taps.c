@@ -174,21 +174,20 @@ size_t pt_taps_max_span(const pt_taps *taps, const pt_scaling *scaling) {
                       step_of(scaling) * (double)taps->count + (double)taps->pitch + 2);
 }
 
-static void reverse_weights(int16_t *weights, size_t count) {
-  for (size_t i = 0; i < count / 2; i++) {
-    const int16_t weight = weights[i];
-    weights[i] = weights[count - 1 - i];
-    weights[count - 1 - i] = weight;
-  }
+static void swap_weights(int16_t *a, int16_t *b) {
+  const int16_t weight = *a;
+  *a = *b;
+  *b = weight;
 }
 
 /* Reverses the outputs, and the weights of each. The `lengths` are in the new order already. */
 static void reverse_table(const pt_taps *taps, int16_t *weights) {
-  reverse_weights(weights, taps->count * taps->pitch);
-  for (size_t i = 0; i < taps->count; i++, weights += taps->pitch) {
-    const size_t length = (size_t)taps->lengths[i];
-    memmove(weights, weights + taps->pitch - length, length * sizeof *weights);
-    memset(weights + length, 0, (taps->pitch - length) * sizeof *weights);
+  for (size_t i = 0; i < taps->count; i++) {
+    int16_t *own = weights + i * taps->pitch;
+    int16_t *other = weights + (taps->count - 1 - i) * taps->pitch;
+    for (size_t tap = 0; own < other && tap < taps->pitch; tap++)
+      swap_weights(own + tap, other + tap);
+    for (int16_t *last = own + taps->lengths[i] - 1; own < last;) swap_weights(own++, last--);
   }
 }
 
