@@ -4,7 +4,7 @@ A turned or mirrored source is to cost at most twice the same picture stored upr
 it must have. So each such target is a half.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import cv2
@@ -23,7 +23,12 @@ FORMATS = "RGB", "BGRA", "GREY", "NV12", "I420"
 FULL_HD = (1080, 1920)
 ROUNDING = 1e-5
 # By EXIF's number, the view that is upright.
-TURNS = {2: np.fliplr, 3: partial(np.rot90, k=2), 6: partial(np.rot90, k=-1), 8: np.rot90}
+TURNS: dict[int, Callable[[np.ndarray], np.ndarray]] = {
+    2: np.fliplr,
+    3: partial(np.rot90, k=2),
+    6: partial(np.rot90, k=-1),
+    8: np.rot90,
+}
 # The stored picture's size, the input's, and the fit.
 RESIZES = {
     "1080p into 640x640": (FULL_HD, (640, 640), "letterbox"),
@@ -37,7 +42,7 @@ QUADRILATERAL = np.array([(0.1, 0.1), (0.9, 0.15), (0.85, 0.9), (0.05, 0.8)])
 
 def _planes(format: str, height: int, width: int) -> list[np.ndarray]:
     half = height // 2, width // 2
-    shapes = {
+    shapes: dict[str, list[tuple[int, ...]]] = {
         "NV12": [(height, width), (*half, 2)],
         "I420": [(height, width), half, half],
         "GREY": [(height, width)],
@@ -45,7 +50,9 @@ def _planes(format: str, height: int, width: int) -> list[np.ndarray]:
     return [noise(shape, "uint8") for shape in shapes.get(format, [(height, width, len(format))])]
 
 
-def _writer(recipe: Recipe, dst: pt.Tensor, source: object, region: object = None) -> Work:
+def _writer(
+    recipe: Recipe, dst: pt.Tensor, source: object, region: np.ndarray | None = None
+) -> Work:
     def work() -> object:
         recipe.write(dst, source, region=region)
         return dst
