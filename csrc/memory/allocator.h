@@ -12,6 +12,7 @@
 struct pt_allocator {
   const char *name;
   pt_device device;
+  bool counts_itself; /* its buffers count for nothing at first: see `pt_ledger_recount` */
   /* `size_bytes` is positive. A failure sets the error message. */
   pt_status (*allocate)(pt_allocator *self, int64_t size_bytes, bool zeroed, pt_block *out_block);
   void (*deallocate)(pt_allocator *self, const pt_block *block);

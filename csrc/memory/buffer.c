@@ -22,7 +22,7 @@ static pt_buffer *new_record(int64_t size_bytes, const char *allocator_name, con
                                        pt_text_size(name) + pt_text_size(origin));
   if (!buffer) return NULL;
   atomic_init(&buffer->references, 1);
-  buffer->size_bytes = size_bytes;
+  buffer->size_bytes = buffer->counted_bytes = size_bytes;
   buffer->is_borrowed = false;
   buffer->ignores_limits = false;
   buffer->spare_readers = 0;
@@ -57,6 +57,7 @@ static pt_status enter_block(pt_buffer *buffer, pt_allocator *allocator) {
   buffer->device = allocator->device;
   buffer->allocator = allocator;
   buffer->allocator_name = allocator->name;
+  if (allocator->counts_itself) buffer->counted_bytes = 0;
   PT_TRY(pt_ledger_add(buffer));
   pt_allocator_retain(allocator);
   mark_spare(buffer, buffer->block.size_bytes - buffer->size_bytes, PT_ACCESS_NONE);
@@ -99,7 +100,8 @@ pt_status pt_buffer_allocate(int64_t size_bytes, const pt_buffer_options *option
     return PT_FAIL(PT_ERROR_OUT_OF_MEMORY, "out of memory: no machine has %" PRId64 " bytes",
                    size_bytes);
   }
-  if (!given.ignores_limits) PT_TRY(pt_ledger_check_room(size_bytes, given.account));
+  if (!given.ignores_limits && !allocator->counts_itself)
+    PT_TRY(pt_ledger_check_room(size_bytes, given.account));
 
   pt_buffer *buffer = new_record(size_bytes, NULL, given.name, given.origin);
   if (!buffer) return PT_ERROR_OUT_OF_MEMORY;
@@ -206,9 +208,11 @@ void *pt_buffer_release_context(const pt_buffer *buffer, pt_release_fn release) 
 pt_allocation_description pt_buffer_description(const pt_buffer *buffer) {
   const intptr_t references =
       atomic_load_explicit(&((pt_buffer *)buffer)->references, memory_order_acquire);
+  const bool is_paged = buffer->allocator && buffer->allocator->counts_itself;
   return (pt_allocation_description){.struct_size = sizeof(pt_allocation_description),
                                      .requested_bytes = buffer->size_bytes,
-                                     .allocated_bytes = buffer->block.size_bytes,
+                                     .allocated_bytes = is_paged ? buffer->counted_bytes
+                                                                 : buffer->block.size_bytes,
                                      .allocation_id = buffer->id,
                                      .allocator_name = buffer->allocator_name,
                                      .name = buffer->name,

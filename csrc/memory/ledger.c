@@ -49,14 +49,14 @@ static pt_status check_limits(int64_t size_bytes, const pt_account *account) {
 
 static pt_status check_room(const pt_buffer *buffer) {
   if (!buffer->is_borrowed && !buffer->ignores_limits) {
-    PT_TRY(check_limits(buffer->size_bytes, buffer->account));
+    PT_TRY(check_limits(buffer->counted_bytes, buffer->account));
   }
   const int64_t used =
       buffer->is_borrowed ? ledger.total.bytes_borrowed : ledger.total.bytes_in_use;
-  if (buffer->size_bytes <= INT64_MAX - used) return PT_OK;
+  if (buffer->counted_bytes <= INT64_MAX - used) return PT_OK;
   return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
                  "out of memory: %" PRId64 " bytes more than %" PRId64 " cannot be counted",
-                 buffer->size_bytes, used);
+                 buffer->counted_bytes, used);
 }
 
 pt_status pt_ledger_check_room(int64_t size_bytes, const pt_account *account) {
@@ -79,14 +79,18 @@ static void count_bytes(pt_memory_stats *stats, const pt_buffer *buffer, int64_t
   *(buffer->is_borrowed ? &stats->bytes_borrowed : &stats->bytes_in_use) += change_bytes;
 }
 
-static void count_arrival(pt_memory_stats *stats, const pt_buffer *buffer) {
-  count_bytes(stats, buffer, buffer->size_bytes);
-  if (buffer->is_borrowed) return;
-  stats->num_allocs++;
+static void raise_peak(pt_memory_stats *stats) {
   if (stats->bytes_in_use > stats->peak_bytes_in_use)
     stats->peak_bytes_in_use = stats->bytes_in_use;
-  if (buffer->size_bytes > stats->largest_alloc_size)
-    stats->largest_alloc_size = buffer->size_bytes;
+}
+
+static void count_arrival(pt_memory_stats *stats, const pt_buffer *buffer) {
+  count_bytes(stats, buffer, buffer->counted_bytes);
+  if (buffer->is_borrowed) return;
+  stats->num_allocs++;
+  raise_peak(stats);
+  if (buffer->counted_bytes > stats->largest_alloc_size)
+    stats->largest_alloc_size = buffer->counted_bytes;
 }
 
 static void charge(pt_account *account, pt_buffer *buffer) {
@@ -114,22 +118,55 @@ pt_status pt_ledger_add(pt_buffer *buffer) {
     count_arrival(&ledger.total, buffer);
     count_arrival(&ledger.devices[pt_device_slot(buffer->device)], buffer);
     if (buffer->account) charge(buffer->account, buffer);
-    pt_record_buffer(PT_EVENT_ALLOCATE, buffer, &ledger.total);
+    pt_record_buffer(PT_EVENT_ALLOCATE, buffer, buffer->counted_bytes, &ledger.total);
   }
   unlock_and_fit_cache();
   return status;
 }
 
-void pt_ledger_remove(const pt_buffer *buffer) {
+static void count_change(const pt_buffer *buffer, int64_t change_bytes) {
+  count_bytes(&ledger.total, buffer, change_bytes);
+  count_bytes(&ledger.devices[pt_device_slot(buffer->device)], buffer, change_bytes);
+  if (buffer->account) count_bytes(&buffer->account->stats, buffer, change_bytes);
+}
+
+void pt_ledger_recount(pt_buffer *buffer, int64_t counted_bytes) {
+  pt_lock(PT_LOCK_LEDGER);
+  const int64_t change_bytes = counted_bytes - buffer->counted_bytes;
+  if (buffer->counted_bytes >= 0 && change_bytes != 0) {
+    count_change(buffer, change_bytes);
+    buffer->counted_bytes = counted_bytes;
+    raise_peak(&ledger.total);
+    raise_peak(&ledger.devices[pt_device_slot(buffer->device)]);
+    if (buffer->account) pt_account_raise_peak(buffer->account);
+    pt_record_buffer(PT_EVENT_RECOUNT, buffer, change_bytes, &ledger.total);
+  }
+  unlock_and_fit_cache();
+}
+
+bool pt_ledger_limits(const pt_buffer *buffer) {
+  pt_lock(PT_LOCK_LEDGER);
+  const bool limits = !buffer->ignores_limits && (has_limit() || is_limited(buffer->account));
+  pt_unlock(PT_LOCK_LEDGER);
+  return limits;
+}
+
+pt_status pt_ledger_check_growth(const pt_buffer *buffer, int64_t size_bytes) {
+  pt_lock(PT_LOCK_LEDGER);
+  const pt_status status = check_limits(size_bytes, buffer->account);
+  pt_unlock(PT_LOCK_LEDGER);
+  return status;
+}
+
+void pt_ledger_remove(pt_buffer *buffer) {
   pt_lock(PT_LOCK_LEDGER);
   pt_buffer *older = pt_reveal(buffer->older);
   pt_buffer *newer = pt_reveal(buffer->newer);
   *(newer ? &newer->older : &ledger.newest) = buffer->older;
   if (older) older->newer = buffer->newer;
-  count_bytes(&ledger.total, buffer, -buffer->size_bytes);
-  count_bytes(&ledger.devices[pt_device_slot(buffer->device)], buffer, -buffer->size_bytes);
-  if (buffer->account) count_bytes(&buffer->account->stats, buffer, -buffer->size_bytes);
-  pt_record_buffer(PT_EVENT_FREE, buffer, &ledger.total);
+  count_change(buffer, -buffer->counted_bytes);
+  pt_record_buffer(PT_EVENT_FREE, buffer, buffer->counted_bytes, &ledger.total);
+  buffer->counted_bytes = -1;
   pt_unlock(PT_LOCK_LEDGER);
   pt_account_release(buffer->account);
 }

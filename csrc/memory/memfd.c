@@ -41,15 +41,23 @@ static pt_status refused(int64_t size_bytes) {
                  size_bytes, errno);
 }
 
-/* The kernel refuses neither of these: it would send SIGXFSZ, or kill processes to make room. */
-static pt_status check_room(int64_t size_bytes) {
+static rlim_t most_file_bytes(void) {
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   (void)getrlimit(RLIMIT_FSIZE, &limit);
-  if ((rlim_t)size_bytes > limit.rlim_cur) {
+  return limit.rlim_cur;
+}
+
+static int create_file(void) {
+  return (int)SYSTEM_CALL(syscall(SYS_memfd_create, "pytensor", CLOSE_ON_EXEC_AND_ALLOW_SEALS));
+}
+
+/* The kernel refuses neither of these: it would send SIGXFSZ, or kill processes to make room. */
+static pt_status check_room(int64_t size_bytes) {
+  if ((rlim_t)size_bytes > most_file_bytes()) {
     return PT_FAIL(PT_ERROR_OUT_OF_MEMORY,
                    "out of shared memory: %" PRId64 " bytes would pass the limit of %" PRIu64
                    " on a file's size (ulimit -f)",
-                   size_bytes, (uint64_t)limit.rlim_cur);
+                   size_bytes, (uint64_t)most_file_bytes());
   }
   const int64_t available = pt_machine_available_bytes();
   if (size_bytes > available) {
@@ -102,8 +110,7 @@ static pt_status refuse_and_close(int descriptor, int64_t size_bytes) {
 
 pt_status pt_memfd_create(int64_t size_bytes, pt_memfd *out_file) {
   PT_TRY(check_room(size_bytes));
-  const int descriptor =
-      (int)SYSTEM_CALL(syscall(SYS_memfd_create, "pytensor", CLOSE_ON_EXEC_AND_ALLOW_SEALS));
+  const int descriptor = create_file();
   if (descriptor < 0) return refused(size_bytes);
   if (set_pages_aside(descriptor, size_bytes) &&
       SYSTEM_CALL(fcntl(descriptor, ADD_SEALS, SIZE_SEALS)) == 0 &&
@@ -113,6 +120,20 @@ pt_status pt_memfd_create(int64_t size_bytes, pt_memfd *out_file) {
     return PT_OK;
   }
   return refuse_and_close(descriptor, size_bytes);
+}
+
+int pt_memfd_create_filled(const char *data, int64_t size_bytes) {
+  const int descriptor = (rlim_t)size_bytes > most_file_bytes() ? -1 : create_file();
+  for (int64_t done = 0; descriptor >= 0 && done < size_bytes;) {
+    const ssize_t written =
+        SYSTEM_CALL(write(descriptor, data + done, (size_t)(size_bytes - done)));
+    if (written <= 0) {
+      (void)close(descriptor);
+      return -1;
+    }
+    done += written;
+  }
+  return descriptor;
 }
 
 pt_status pt_memfd_open(pt_memfd *file) {

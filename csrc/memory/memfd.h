@@ -21,6 +21,9 @@ pt_status pt_memfd_inspect(int descriptor, pt_memfd *out_file);
 /* Maps an inspected file, and gives it a descriptor of its own. */
 pt_status pt_memfd_open(pt_memfd *file);
 
+/* Only on Linux: the descriptor of a file with a copy of these bytes, or -1. It is not sealed. */
+int pt_memfd_create_filled(const char *data, int64_t size_bytes);
+
 void pt_memfd_close(const pt_memfd *file);
 
 #endif

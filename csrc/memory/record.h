@@ -10,6 +10,7 @@ struct pt_buffer {
   atomic_intptr_t references;
   pt_block block;
   int64_t size_bytes;
+  int64_t counted_bytes; /* in the ledger's totals, under its lock; -1 once it has left them */
   int64_t id;
   pt_device device;
   bool is_borrowed;

@@ -56,13 +56,14 @@ static void record(pt_event event, const pt_memory_stats *total) {
   }
 }
 
-void pt_record_buffer(pt_event_kind kind, const pt_buffer *buffer, const pt_memory_stats *total) {
+void pt_record_buffer(pt_event_kind kind, const pt_buffer *buffer, int64_t size_bytes,
+                      const pt_memory_stats *total) {
   if (!recorders) return;
   record((pt_event){.kind = kind,
                     .is_borrowed = buffer->is_borrowed,
                     .device = buffer->device,
                     .allocation_id = buffer->id,
-                    .size_bytes = buffer->size_bytes,
+                    .size_bytes = size_bytes,
                     .allocator_name = buffer->allocator_name,
                     .name = buffer->name,
                     .origin = buffer->origin},

@@ -19,6 +19,7 @@ _BUILT_IN = {
     "pool": lib.pt_allocator_pool,
     "system": lib.pt_allocator_system,
     "shared": lib.pt_allocator_shared,
+    "paged": lib.pt_allocator_paged,
 }
 
 

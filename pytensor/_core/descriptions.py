@@ -11,7 +11,8 @@ class AllocationDescription(NamedTuple):
 
     Attributes:
         requested_bytes: its size.
-        allocated_bytes: what its allocator set aside for it.
+        allocated_bytes: what its allocator set aside for it; if that is "paged", the pages in use as last
+            counted, which `memory.live()` and `memory.stats()` do afresh.
         allocator_name: such as "pool", or "borrowed" for another library's memory.
         allocation_id: a number from 1 that no other buffer in this process ever has.
         has_single_reference: whether nothing of pytensor's holds it but whatever was asked.
@@ -28,6 +29,11 @@ class AllocationDescription(NamedTuple):
     ptr: int
     name: str | None
     origin: str | None
+
+
+def counted_bytes(root: AllocationDescription) -> int:
+    """What the buffer counts for in the totals."""
+    return root.allocated_bytes if root.allocator_name == "paged" else root.requested_bytes
 
 
 def read_description(found: CData) -> AllocationDescription:

@@ -13,14 +13,19 @@ from pytensor._core.calls import CData, py_text
 _CAPACITY_BYTES = 32 << 20
 _PERIOD_SECONDS = 0.02
 _BACKLOG_EVENTS = 2000
-_KINDS = {lib.PT_EVENT_ALLOCATE: "allocate", lib.PT_EVENT_FREE: "free", lib.PT_EVENT_COPY: "copy"}
+_KINDS = {
+    lib.PT_EVENT_ALLOCATE: "allocate",
+    lib.PT_EVENT_FREE: "free",
+    lib.PT_EVENT_COPY: "copy",
+    lib.PT_EVENT_RECOUNT: "recount",
+}
 
 
 class Event(NamedTuple):
     kind: str
     time_ns: int
     allocation_id: int
-    nbytes: int
+    nbytes: int  # for a recount of pages, the change
     bytes_in_use: int
     bytes_borrowed: int
     allocator: str | None

@@ -99,13 +99,15 @@ class History:
         if key not in self.lines and len(self.lines) >= _MOST_KEYS:
             key = OTHERS
         line = self.lines.get(key) or self.lines.setdefault(key, Line(event.time_ns))
-        sign = 1 if event.kind == "allocate" else -1
+        sign = -1 if event.kind == "free" else 1
         nbytes = self.bytes_by_line[key] = self.bytes_by_line.get(key, 0) + sign * event.nbytes
         self._total_bytes += sign * event.nbytes
-        line.held += sign
         if sign < 0:
+            line.held -= 1
             return
-        line.made += 1
+        if event.kind == "allocate":
+            line.held += 1
+            line.made += 1
         line.peak_bytes = max(line.peak_bytes, nbytes)
         if line.held > line.most_held:
             line.most_held, line.last_rise_ns, line.last_rise_at = (

@@ -5,7 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pytensor._core import fast, ffi, runs
-from pytensor._core.descriptions import AllocationDescription, describe, read_description
+from pytensor._core.descriptions import (
+    AllocationDescription,
+    counted_bytes,
+    describe,
+    read_description,
+)
 from pytensor._core.devices import target_name
 from pytensor.memory.accounts import open_accounts
 from pytensor.memory.ledger import census
@@ -37,7 +42,14 @@ class Group(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return sum(root.description.requested_bytes for root in self.roots)
+        return sum(counted_bytes(root.description) for root in self.roots)
+
+    @property
+    def allocator_text(self) -> str:
+        if self.allocator != "paged":
+            return self.allocator
+        reserved = sum(root.description.requested_bytes for root in self.roots)
+        return f"paged, {size_text(reserved)} reserved"
 
     @property
     def holders(self) -> Counter[str]:

@@ -54,14 +54,14 @@ def survivors(since: int | None, excused: Callable[[int], bool] = lambda _: Fals
 
 
 def leak_message(roots: list[Root]) -> str:
-    total = size_text(sum(root.description.requested_bytes for root in roots))
-    lines = [f"{counted(len(roots), 'buffer')} ({total}) still alive:"]
     groups = group_roots(roots)
+    total = size_text(sum(group.nbytes for group in groups))
+    lines = [f"{counted(len(roots), 'buffer')} ({total}) still alive:"]
     for group in groups[:MOST_ROWS]:
         name = f" named {group.name!r}" if group.name else ""
         origin = f", made at {printable(group.origin)}" if group.origin else ""
         lines.append(
             f"  {counted(len(group.roots), 'buffer')}{name} ({size_text(group.nbytes)}, "
-            f"{printable(group.allocator)}){origin}, held by {group.held_by or 'nothing now'}"
+            f"{printable(group.allocator_text)}){origin}, held by {group.held_by or 'nothing now'}"
         )
     return "\n".join([*lines, *rows_left_out(groups), *footnotes(roots)])

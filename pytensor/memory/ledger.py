@@ -61,6 +61,7 @@ def stats(*, target: str | None = None) -> Stats:
     device = ffi.NULL if target is None else ffi.new("pt_device *", parse_target(target))
     pending.collect()
     fast.drain()
+    lib.pt_paged_count(ffi.NULL)
     return read_stats(device)
 
 
@@ -75,6 +76,7 @@ def read_stats(device: CData = ffi.NULL) -> Stats:
 def reset_peak() -> None:
     """Start measuring `peak_bytes_in_use` afresh, for the process and for each loaded model."""
     fast.drain()
+    lib.pt_paged_count(ffi.NULL)
     lib.pt_memory_reset_peak()
     for account in open_accounts():
         lib.pt_account_reset_peak(account.runs)
@@ -94,6 +96,7 @@ def set_limit(nbytes: int | None) -> None:
     """
     limit = -1 if nbytes is None else read_count(nbytes, "the limit must be a number of bytes")
     fast.drain()
+    lib.pt_paged_count(ffi.NULL)
     lib.pt_memory_set_limit(limit)
 
 
@@ -159,6 +162,7 @@ def census(since: int | None) -> Iterator[CData]:
     start = 0 if since is None else read_count(since, "'since' must come from memory.mark()")
     pending.collect()
     fast.drain()
+    lib.pt_paged_count(ffi.NULL)
     out = ffi.new("pt_census **")
     check(lib.pt_census_take(start, out))
     with ffi.gc(out[0], lib.pt_census_destroy) as taken:

@@ -1,5 +1,6 @@
 """The table of who holds what."""
 
+from pytensor._core.descriptions import counted_bytes
 from pytensor.memory.accounts import current_footprint, open_accounts
 from pytensor.memory.holders import (
     MOST_ROWS,
@@ -59,7 +60,7 @@ def _holdings(roots: list[Root]) -> list[str]:
     if not groups:
         return ["No live buffers."]
     rows = [
-        (size_text(g.nbytes), len(g.roots), *_name_and_origin(g), g.allocator, g.held_by)
+        (size_text(g.nbytes), len(g.roots), *_name_and_origin(g), g.allocator_text, g.held_by)
         for g in groups[:MOST_ROWS]
     ]
     lines = table(("size", "buffers", "name", "origin", "allocator", "held by"), rows, figures=2)
@@ -91,7 +92,7 @@ def pinned_table(roots: list[Root]) -> list[str]:
 
 
 def _is_pinned(root: Root) -> bool:
-    size = root.description.requested_bytes
+    size = counted_bytes(root.description)
     only_views = bool(root.holders) and root.holders.keys() <= {"tensor", "export"}
     return only_views and size >= _PINNED_BYTES and root.viewed_bytes <= size * _PINNED_SHARE
 

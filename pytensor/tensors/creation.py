@@ -44,7 +44,8 @@ def empty(
         name: what reports of memory call it.
         padding: a border of (before, after) elements for each axis, which `padded()` shows.
         minor_to_major: the axes from the fastest-varying to the slowest; by default, row-major.
-        allocator: "pool", "system", "shared" (for other processes) or an Arena.
+        allocator: "pool", "system", "shared" (for other processes), "paged" (which costs only the
+            pages that are written) or an Arena.
         target: the device, such as "opencl:1".
 
     Returns:

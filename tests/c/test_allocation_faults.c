@@ -135,6 +135,12 @@ static void allocators_and_buffers_survive(void) {
   FAIL_IN_TURN(pt_account_create(100, &out.account));
   FAIL_IN_TURN(pt_census_take(0, &out.census));
   FAIL_IN_TURN(pt_recorder_create(4096, &out.recorder));
+  FAIL_IN_TURN(try_allocate(pt_allocator_paged(), 3 * MIB, false, &out.buffer));
+  pt_buffer *paged = allocated(pt_allocator_paged(), MIB);
+  memset(pt_buffer_data(paged), 1, MIB / 2);
+  const pt_page_edit sharing = {PT_PAGES_SHARE, MIB / 2, paged, MIB / 2, paged, 0};
+  FAIL_IN_TURN(pt_paged_edit(1, &sharing));
+  pt_buffer_release(paged);
   if (descriptor < 0) return;
   FAIL_IN_TURN(try_allocate(pt_allocator_shared(), 3 * MIB, false, &out.buffer));
   FAIL_IN_TURN(pt_shared_map(descriptor, NULL, &out.buffer));

@@ -41,8 +41,8 @@ typedef struct pt_wrap_options {
 typedef struct pt_allocation_description {
   size_t struct_size;
   int64_t requested_bytes;
-  int64_t allocated_bytes;
-  int64_t allocation_id; /* from 1, never reused */
+  int64_t allocated_bytes; /* of a paged buffer, the pages in use */
+  int64_t allocation_id;   /* from 1, never reused */
   const char *allocator_name;
   const char *name;   /* or NULL */
   const char *origin; /* or NULL */

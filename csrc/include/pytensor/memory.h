@@ -6,7 +6,8 @@
 
 PT_BEGIN_DECLS
 
-/* Sizes are as requested, of memory that pytensor allocated, unless a field says otherwise. */
+/* Sizes are as requested, of memory that pytensor allocated, unless a field says otherwise. A
+ * paged buffer counts for its pages in use. */
 typedef struct pt_memory_stats {
   size_t struct_size;
   int64_t num_allocs; /* allocations so far, freed ones included */

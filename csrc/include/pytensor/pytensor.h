@@ -30,6 +30,7 @@
 #include "pytensor/dtype.h"
 #include "pytensor/image.h"
 #include "pytensor/memory.h"
+#include "pytensor/paged.h"
 #include "pytensor/recorder.h"
 #include "pytensor/shape.h"
 #include "pytensor/shared.h"

@@ -10,7 +10,8 @@ PT_BEGIN_DECLS
 typedef enum pt_event_kind {
   PT_EVENT_ALLOCATE = 0, /* a root is made, by wrapping too */
   PT_EVENT_FREE = 1,
-  PT_EVENT_COPY = 2 /* `pt_memory_count_copy` */
+  PT_EVENT_COPY = 2,   /* `pt_memory_count_copy` */
+  PT_EVENT_RECOUNT = 3 /* a paged root has grown by `size_bytes`, which may be negative */
 } pt_event_kind;
 
 typedef struct pt_event {
