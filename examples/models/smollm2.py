@@ -3,7 +3,8 @@
     (input_ids: i64[batch,new], attention_mask: i64[batch,total], past_key_0, past_value_0, ...)
     -> (logits: f32[batch,vocabulary], present_key_0, present_value_0, ...)
 
-The logits are the last token's. The mask has a one for each token so far, the new ones too.
+The mask has a one for each token so far, the new ones too, and may be padded with zeros on the
+right. So may a first prompt. The logits are those of each row's own last token.
 """
 
 import json
@@ -21,7 +22,8 @@ from examples.models import download, made_once
 from examples.models.graph import Graph
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-HEADS, HEAD_WIDTH, END_OF_TURN = 3, 64, 2
+HEADS, HEAD_WIDTH = 3, 64
+START_OF_TURN, END_OF_TURN = 1, 2
 # Each output that holds keys or values, and the input that takes it in the next run.
 CACHE = {f"present_{part}_{n}": f"past_{part}_{n}" for n in range(30) for part in ("key", "value")}
 
@@ -36,7 +38,7 @@ def export_smollm2() -> Path:
         model = llama(config, weights)
         onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights")
 
-    return made_once("smollm2", write) / "model.onnx"
+    return made_once("smollm2-padded", write) / "model.onnx"
 
 
 def llama(config: Mapping[str, Any], published: Mapping[str, NDArray[Any]]) -> onnx.ModelProto:
@@ -49,7 +51,7 @@ def llama(config: Mapping[str, Any], published: Mapping[str, NDArray[Any]]) -> o
     turns = config["rope_theta"] ** -np.linspace(0, 1, head_width // 2, endpoint=False)
     angles = np.outer(np.arange(config["max_position_embeddings"]), turns)
     weights |= {"cos": np.cos(angles).astype("f4"), "sin": np.sin(angles).astype("f4")}
-    weights |= {"one": np.array(1), "second": np.array([1]), "last": np.array(-1)}
+    weights |= {"one": np.array(1), "second": np.array([1])}
 
     def cache(when: str) -> str:
         kind = f"float[batch,{cached_heads},{when},{head_width}]"
@@ -94,6 +96,8 @@ def llama(config: Mapping[str, Any], published: Mapping[str, NDArray[Any]]) -> o
         gate, up = project(y, f"{layer}.mlp.gate"), project(y, f"{layer}.mlp.up")
         y = node("Mul", node("Mul", gate, node("Sigmoid", gate)), up)
         x = node("Add", x, project(y, f"{layer}.mlp.down"))
-    x = normalise(node("Gather", x, "last", axis=1), "model.norm")
+    new = node("Gather", node("Shape", "input_ids"), "one")
+    last = node("Unsqueeze", node("Sub", node("Min", lengths, new), "one"), "second")
+    x = normalise(node("GatherND", x, last, batch_dims=1), "model.norm")
     node("Gemm", x, "model.embed_tokens.weight", transB=1)
     return graph.finish("logits")
