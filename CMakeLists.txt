@@ -104,6 +104,8 @@ foreach(library pytensor pytensor_static)
   target_link_libraries(${library} PRIVATE ${system_libraries})
 endforeach()
 
+add_subdirectory(csrc/run)
+
 if(PYTENSOR_INSTALL)
   include(cmake/Install.cmake)
 endif()

@@ -11,7 +11,7 @@ CSRC = Path(__file__).parent / "csrc"
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 # CFFI has no preprocessor. It reads integer constants itself; every other directive goes.
 DIRECTIVE = re.compile(r"^#(?!define PT_\w+ \d+$).*$", re.MULTILINE)
-CPLUSPLUS_GUARD_OR_EXPORT = re.compile(r"\bPT_(API|BEGIN_DECLS|END_DECLS)\b")
+CPLUSPLUS_GUARD_OR_EXPORT = re.compile(r"\bPT_(API|RUN_API|RUN_INTERNAL|BEGIN_DECLS|END_DECLS)\b")
 # CFFI before 2.1 expects Python.h to bring these, which it does not under the stable ABI of 3.11.
 PRELUDE = b"#include <Python.h>\n#include <stdlib.h>\n#include <string.h>\n"
 
@@ -31,11 +31,12 @@ def declarations(header: Path, seen: set[Path]) -> str:
 
 def main(output: str) -> None:
     headers = [CSRC / "include/pytensor/pytensor.h", CSRC / "copy/cpu_count.h"]
+    headers += [CSRC / "run/ort/session.h"]
     headers += sorted(CSRC.glob("services/*.h"))
     seen: set[Path] = set()
     ffi = FFI()
     ffi.cdef("".join(declarations(header, seen) for header in headers))
-    includes = "".join(f'#include "{h.parent.name}/{h.name}"\n' for h in headers)
+    includes = "".join(f'#include "{h.relative_to(CSRC).as_posix()}"\n' for h in headers)
     ffi.set_source("pytensor._core._cffi", includes, compiler_verbose=False)
     ffi.emit_c_code(output)
     Path(output).write_bytes(PRELUDE + Path(output).read_bytes())

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from pytensor.programs.shape import OpaqueInfo, ProgramShape, TextInfo
     from pytensor.programs.snapshot import Snapshot
     from pytensor.programs.state import SavedState, State
+    from pytensor.programs.stopping import CancelToken
 
 __version__ = _calls.py_text(_lib.pt_version())
 
@@ -63,6 +64,7 @@ __version__ = _calls.py_text(_lib.pt_version())
 _LAZY = {
     "Arena": "memory",
     "Binding": "programs.binding",
+    "CancelToken": "programs.stopping",
     "Comparison": "comparing.report",
     "Computation": "programs.computation",
     "Copy": "programs.service",
@@ -81,9 +83,10 @@ _LAZY = {
 _LAZY_MODULES = ("image", "opencl", "ray")
 
 __all__ = [
-    "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CancelledError",
-    "CapacityError", "Comparison", "Computation", "Copy", "CopyRequiredError", "DTypeError",
-    "DeadlineError", "Error", "FormatError", "GraphTensor", "IOTensor", "LeakError", "OpaqueInfo",
+    "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CancelToken",
+    "CancelledError", "CapacityError", "Comparison", "Computation", "Copy", "CopyRequiredError",
+    "DTypeError", "DeadlineError", "Error", "FormatError", "GraphTensor", "IOTensor", "LeakError",
+    "OpaqueInfo",
     "OutOfMemoryError", "ProgramShape", "Quantization", "ReadOnlyError", "ReferenceSet",
     "SavedState", "ServiceError", "ShapeError", "Snapshot", "State", "StateError", "SubTensor",
     "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "TextInfo", "Tile",

@@ -65,7 +65,7 @@ class DeadlineError(Error, TimeoutError):
 
 
 class CancelledError(Error, RuntimeError):
-    """A run was stopped by `Binding.cancel`."""
+    """A run was stopped by `Binding.cancel` or a `CancelToken`."""
 
 
 class LeakError(Error, AssertionError):

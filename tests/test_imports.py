@@ -45,7 +45,7 @@ def test_importing_the_package_loads_only_cffi_and_numpy():
 
 
 # The C folders, likewise. Every one may include the public headers.
-C_LAYERS = ["include", "base", "memory", "core", "copy", "image", "services", "python"]
+C_LAYERS = ["include", "base", "memory", "core", "copy", "image", "run", "services", "python"]
 
 
 def c_includes():

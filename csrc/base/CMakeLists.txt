@@ -1,4 +1,4 @@
-target_sources(pytensor_objects PRIVATE cgroups.c fail.c version.c)
+target_sources(pytensor_objects PRIVATE cgroups.c fail.c status.c version.c)
 if(WIN32)
   target_sources(pytensor_objects PRIVATE platform_windows.c)
 else()

@@ -4,37 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/platform.h"
-
-/* Room for two shapes of the highest rank and a sentence about them. */
-static PT_THREAD_LOCAL char message[1024];
-
 void pt_set_error(const char *format, ...) {
+  char message[PT_MESSAGE_BYTES];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-}
-
-const char *pt_error_message(void) {
-  return message;
-}
-
-const char *pt_status_name(pt_status status) {
-  static const char *const names[] = {
-      "PT_OK",
-      "PT_ERROR_ARGUMENT",
-      "PT_ERROR_SHAPE",
-      "PT_ERROR_DTYPE",
-      "PT_ERROR_BOUNDS",
-      "PT_ERROR_CAPACITY",
-      "PT_ERROR_READ_ONLY",
-      "PT_ERROR_TARGET",
-      "PT_ERROR_COPY_REQUIRED",
-      "PT_ERROR_OUT_OF_MEMORY",
-      "PT_ERROR_STATE",
-  };
-  return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown status";
+  pt_error_set_message(message);
 }
 
 static pt_status read_size(const void *sized, const char *what, size_t *out_size) {

@@ -12,7 +12,11 @@
 #define PT_PRINTF_LIKE(string, first)
 #endif
 
-/* Never allocates. Python users read the message too, so it names things as they would. */
+/* Room for a runtime's own account of a failure. */
+#define PT_MESSAGE_BYTES 4096
+
+/* Never allocates, and may quote the last message. Python users read it too, so it names things as
+ * they would. */
 void pt_set_error(const char *format, ...) PT_PRINTF_LIKE(1, 2);
 
 /* A macro, so that compilers and analysers see which status comes back. */

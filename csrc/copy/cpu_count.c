@@ -43,3 +43,13 @@ size_t pt_usable_cpu_count(void) {
 #endif
   return count > 0 ? (size_t)count : 1;
 }
+
+size_t pt_restricted_cpu_count(void) {
+#if defined(_WIN32)
+  const size_t present = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+#else
+  const size_t present = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+#endif
+  const size_t usable = pt_usable_cpu_count();
+  return usable < present ? usable : 0;
+}

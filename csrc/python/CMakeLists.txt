@@ -1,11 +1,12 @@
-# The two extension modules. Both link the shared library that the wheel carries, so that native
+# The two extension modules. Both link the shared libraries that the wheel carries, so that native
 # code in the same process shares their ledger.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 execute_process(
   COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
   OUTPUT_VARIABLE numpy_include COMMAND_ERROR_IS_FATAL ANY)
 
-file(GLOB bound_headers CONFIGURE_DEPENDS ../include/pytensor/*.h ../services/*.h ../copy/cpu_count.h)
+file(GLOB bound_headers CONFIGURE_DEPENDS ../include/pytensor/*.h ../services/*.h ../run/ort/*.h
+  ../copy/cpu_count.h)
 add_custom_command(
   OUTPUT _cffi.c
   COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/build_ffi.py ${CMAKE_CURRENT_BINARY_DIR}/_cffi.c
@@ -23,9 +24,13 @@ Python_add_library(_fast MODULE USE_SABI 3.11 WITH_SOABI ${fast_sources})
 target_include_directories(_fast PRIVATE ..)
 target_include_directories(_fast SYSTEM PRIVATE ${numpy_include})
 pytensor_set_warnings(_fast)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_compile_options(_fast PRIVATE -fno-plt)
+endif()
 
 foreach(module _cffi _fast)
-  target_link_libraries(${module} PRIVATE pytensor Threads::Threads)
+  target_link_libraries(${module} PRIVATE pytensor_run Threads::Threads)
+  target_compile_definitions(${module} PRIVATE PT_RUN_FOR_PYTHON)
   set_target_properties(${module} PROPERTIES
     INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib)
 endforeach()

@@ -137,15 +137,17 @@ static bool require_unmasked(PyObject *array) {
   return found == 0;
 }
 
-static PyObject *borrow(PyArrayObject *array, pt_dtype dtype, const char *origin) {
+static pt_tensor *borrow(PyArrayObject *array, pt_dtype dtype, const char *origin) {
   if (!require_unmasked((PyObject *)array)) return NULL;
   int64_t shape[PT_MAX_RANK];
   int64_t strides[PT_MAX_RANK];
   pt_tensor_spec spec = {.struct_size = sizeof spec, .dtype = dtype, .shape = shape};
   spec.rank = PyArray_NDIM(array);
-  if (spec.rank > PT_MAX_RANK)
-    return raise_message(PT_ERROR_SHAPE, "the array has rank %d, and the highest is %d",
-                         (int)spec.rank, PT_MAX_RANK);
+  if (spec.rank > PT_MAX_RANK) {
+    raise_message(PT_ERROR_SHAPE, "the array has rank %d, and the highest is %d", (int)spec.rank,
+                  PT_MAX_RANK);
+    return NULL;
+  }
   bool has_elements = true;
   for (int axis = 0; axis < spec.rank; axis++) {
     shape[axis] = PyArray_DIM(array, axis);
@@ -159,20 +161,21 @@ static PyObject *borrow(PyArrayObject *array, pt_dtype dtype, const char *origin
   const int64_t offset = root ? data - (const char *)pt_buffer_data(root) : 0;
   pt_tensor *tensor;
   const pt_status status = pt_tensor_create(&spec, root, offset, strides, read_only, &tensor);
-  PyObject *handle = handle_from_status(status, tensor);
+  if (status != PT_OK) raise_status(status);
   pt_buffer_release(root);
-  return handle;
+  return tensor;
 }
 
-static PyObject *borrow_array(PyObject *Py_UNUSED(module), PyObject *const *args,
-                              Py_ssize_t count) {
-  const char *origin;
-  if (!expect_arguments(count, 2) || !text_from_python(args[1], "origin", &origin)) return NULL;
-  PyArrayObject *array = (PyArrayObject *)args[0];
-  if (!PyArray_Check(args[0]) || PyArray_ISBYTESWAPPED(array)) Py_RETURN_NONE;
+static PyObject *borrow_array(PyObject *Py_UNUSED(module), PyObject *given) {
+  PyArrayObject *array = (PyArrayObject *)given;
+  if (!PyArray_Check(given) || PyArray_ISBYTESWAPPED(array)) Py_RETURN_NONE;
   pt_dtype dtype;
   if (!dtype_from_python((PyObject *)PyArray_DESCR(array), &dtype)) return NULL;
-  return borrow(array, dtype, origin);
+  const char *origin_text;
+  PyObject *origin = current_origin(&origin_text);
+  pt_tensor *tensor = origin ? borrow(array, dtype, origin_text) : NULL;
+  Py_XDECREF(origin);
+  return tensor ? handle_adopt(tensor) : NULL;
 }
 
 static bool has_dtype(PyArrayObject *array, PyArray_Descr *dtype) {
@@ -180,21 +183,17 @@ static bool has_dtype(PyArrayObject *array, PyArray_Descr *dtype) {
          (PyArray_TYPE(array) == dtype->type_num && !PyArray_ISBYTESWAPPED(array));
 }
 
-PyObject *borrow_array_of(PyObject *given, pt_dtype dtype) {
-  if (dtype == PT_DTYPE_INVALID || !(PyArray_Check(given) || PyArray_IsScalar(given, Number)))
-    Py_RETURN_NONE;
+bool borrow_array_of(PyObject *given, pt_dtype dtype, const char *origin, pt_tensor **out_tensor) {
+  *out_tensor = NULL;
+  if (!PyArray_Check(given) && !PyArray_IsScalar(given, Number)) return true;
+  PyArray_Descr *wanted = (PyArray_Descr *)dtype_to_python(dtype);
+  if (!wanted) return false;
   PyObject *array = PyArray_Check(given) ? Py_NewRef(given) : PyArray_FromScalar(given, NULL);
-  const char *text;
-  PyObject *origin = array ? current_origin(&text) : NULL;
-  PyObject *memory = NULL;
-  if (origin) {
-    memory = has_dtype((PyArrayObject *)array, (PyArray_Descr *)dtype_to_python(dtype))
-                 ? borrow((PyArrayObject *)array, dtype, text)
-                 : Py_NewRef(Py_None);
-  }
-  Py_XDECREF(origin);
-  Py_XDECREF(array);
-  return memory;
+  if (!array) return false;
+  const bool fits = has_dtype((PyArrayObject *)array, wanted);
+  if (fits) *out_tensor = borrow((PyArrayObject *)array, dtype, origin);
+  Py_DECREF(array);
+  return !fits || *out_tensor;
 }
 
 PyObject *doubles_from_array_like(PyObject *given, const double **out_values, int64_t *out_count) {
@@ -214,6 +213,6 @@ PyObject *doubles_from_array_like(PyObject *given, const double **out_values, in
 }
 
 bool arrays_init(PyObject *module) {
-  static PyMethodDef functions[] = {{"borrow_array", FASTCALL(borrow_array), NULL}, {0}};
+  static PyMethodDef functions[] = {{"borrow_array", borrow_array, METH_O, NULL}, {0}};
   return PyArray_ImportNumPyAPI() == 0 && PyModule_AddFunctions(module, functions) == 0;
 }

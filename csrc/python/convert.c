@@ -13,18 +13,25 @@ static PyObject *errors; /* the module */
 /* Filled on first use, since three of them import ml_dtypes. */
 static PyObject *dtypes[DTYPE_COUNT];
 
-static PyObject *raise_text(pt_status status, PyObject *text) {
-  if (!text) return NULL;
-  PyObject *error = PyObject_CallFunction(error_for, "iN", (int)status, text);
-  if (!error) return NULL;
-  PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-  Py_DECREF(error);
+/* Takes `text` over, which may be NULL after an exception. */
+static PyObject *make_error(pt_status status, PyObject *text) {
+  return text ? PyObject_CallFunction(error_for, "iN", (int)status, text) : NULL;
+}
+
+/* Likewise. */
+static PyObject *raise_error(PyObject *error) {
+  if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+  Py_XDECREF(error);
   return NULL;
 }
 
-PyObject *raise_status(pt_status status) {
+PyObject *error_for_status(pt_status status) {
   const char *message = pt_error_message();
-  return raise_text(status, PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace"));
+  return make_error(status, PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace"));
+}
+
+PyObject *raise_status(pt_status status) {
+  return raise_error(error_for_status(status));
 }
 
 PyObject *raise_message(pt_status status, const char *format, ...) {
@@ -33,20 +40,15 @@ PyObject *raise_message(pt_status status, const char *format, ...) {
   va_start(arguments, format);
   PyObject *text = PyUnicode_FromFormatV(format, arguments);
   va_end(arguments);
-  return raise_text(status, text);
+  return raise_error(make_error(status, text));
 }
 
-PyObject *raise_named(const char *name, const char *format, ...) {
-  PyErr_Clear();
-  va_list arguments;
-  va_start(arguments, format);
-  PyObject *text = PyUnicode_FromFormatV(format, arguments);
-  va_end(arguments);
-  PyObject *type = text ? PyObject_GetAttrString(errors, name) : NULL;
-  if (type) PyErr_SetObject(type, text);
-  Py_XDECREF(type);
-  Py_XDECREF(text);
-  return NULL;
+PyObject *none_from_status(pt_status status) {
+  return status == PT_OK ? Py_NewRef(Py_None) : raise_status(status);
+}
+
+PyObject *error_class(const char *name) {
+  return PyObject_GetAttrString(errors, name);
 }
 
 bool expect_arguments(Py_ssize_t given, Py_ssize_t expected) {
@@ -143,7 +145,11 @@ PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 
 void free_instance(PyObject *object) {
   PyTypeObject *type = Py_TYPE(object);
-  PyObject_Free(object);
+  if (PyType_IS_GC(type)) { /* a subclass may be */
+    PyObject_GC_Del(object);
+  } else {
+    PyObject_Free(object);
+  }
   Py_DECREF(type);
 }
 

@@ -40,12 +40,16 @@ static bool read_numbers(PyObject *given, const char *what, numbers *out) {
   return false;
 }
 
-static PyObject *run_copy(const pt_tensor *dst, const pt_tensor *src,
-                          const pt_copy_options *options) {
+pt_status copy_on_host(const pt_tensor *dst, const pt_tensor *src, const pt_copy_options *options) {
   PyThreadState *state = pt_tensor_size_bytes(dst) >= DROP_GIL_BYTES ? PyEval_SaveThread() : NULL;
   const pt_status status = pt_tensor_copy(dst, src, options);
   if (state) PyEval_RestoreThread(state);
-  return status == PT_OK ? Py_NewRef(Py_None) : raise_status(status);
+  return status;
+}
+
+static PyObject *run_copy(const pt_tensor *dst, const pt_tensor *src,
+                          const pt_copy_options *options) {
+  return none_from_status(copy_on_host(dst, src, options));
 }
 
 static PyObject *run_checks(const pt_tensor *dst, const pt_tensor *src,

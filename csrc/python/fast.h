@@ -15,8 +15,12 @@
 /* Raises the exception for `status`, with the library's message or with one of our own. */
 PyObject *raise_status(pt_status status);
 PyObject *raise_message(pt_status status, const char *format, ...);
-/* Raises the class of this name in pytensor.errors. */
-PyObject *raise_named(const char *name, const char *format, ...);
+/* The same exception as an object, which is not raised. */
+PyObject *error_for_status(pt_status status);
+/* None, or the exception for `status`. */
+PyObject *none_from_status(pt_status status);
+/* The class of this name in pytensor.errors. */
+PyObject *error_class(const char *name);
 bool expect_arguments(Py_ssize_t given, Py_ssize_t expected);
 /* Borrowed. */
 PyObject *dtype_to_python(pt_dtype dtype);
@@ -37,6 +41,10 @@ bool convert_init(PyObject *module);
 
 /* Takes `tensor` over, even if it fails. */
 PyObject *handle_adopt(pt_tensor *tensor);
+/* A further reference. */
+PyObject *handle_of(pt_tensor *tensor);
+/* As `handle_adopt`, for a look at what a port holds, which does not count as a holder. */
+PyObject *handle_in_passing(pt_tensor *tensor);
 /* The handle for the result of a call, or its exception. */
 PyObject *handle_from_status(pt_status status, pt_tensor *tensor);
 /* A further reference, which reports show as held by an export. */
@@ -76,8 +84,8 @@ bool owners_init(PyObject *module);
 
 /* arrays.c: NumPy's C API. */
 PyObject *handle_numpy(PyObject *self, PyObject *unused);
-/* A Handle if `given` is an array or a NumPy scalar of this dtype, else None. */
-PyObject *borrow_array_of(PyObject *given, pt_dtype dtype);
+/* As `share_plainly`, for arrays and NumPy scalars. */
+bool borrow_array_of(PyObject *given, pt_dtype dtype, const char *origin, pt_tensor **out_tensor);
 /* A new reference that keeps `*out_values` alive. */
 PyObject *doubles_from_array_like(PyObject *given, const double **out_values, int64_t *out_count);
 bool arrays_init(PyObject *module);
@@ -94,24 +102,38 @@ pt_tensor *capsule_source(PyObject *base);
 bool capsules_init(PyObject *module);
 
 /* copy.c */
+
+/* pt_tensor_copy, without the GIL if the copy is large. It sets no exception. */
+pt_status copy_on_host(const pt_tensor *dst, const pt_tensor *src, const pt_copy_options *options);
 bool copy_init(PyObject *module);
 
 /* devices.c */
 bool devices_init(PyObject *module);
 
-/* overlaps.c */
+/* locks.c */
+bool locks_init(PyObject *module);
 
-/* For two tuples that hold Handles among other things: a list of the places in `written` whose span
- * of bytes meets that of one in `read`, or of one in `written` that begins before it. */
-PyObject *find_overlaps(PyObject *written, PyObject *read);
-bool append_place(PyObject *list, Py_ssize_t place);
-bool overlaps_init(PyObject *module);
+/* tensors.c: instances of pytensor.Tensor. */
 
-/* The parts of a run: gate.c, stop.c, shortcut.c, realigning.c and native_run.c. */
-bool gate_init(PyObject *module);
-bool stop_init(PyObject *module);
-bool shortcut_init(PyObject *module);
-bool realigning_init(PyObject *module);
+/* Takes `handle` over, which may be NULL after an exception. */
+PyObject *tensor_from_handle(PyObject *handle);
+/* A new reference on the memory of a Tensor, or of an array or a NumPy scalar of this dtype. It is
+ * NULL for anything else, which is no failure. */
+bool share_plainly(PyObject *given, pt_dtype dtype, const char *origin, pt_tensor **out_tensor);
+bool tensors_init(PyObject *module);
+
+/* The parts of a run, which running.h describes. */
+
+/* A list of new Handles, one for each reference that the ports of bindings hold. */
+PyObject *held_by_all_cells(void);
+bool bindings_init(PyObject *module);
+bool calls_init(PyObject *module);
+bool cells_init(PyObject *module);
+bool contracts_init(PyObject *module);
+bool host_init(PyObject *module);
+bool models_init(PyObject *module);
 bool native_run_init(PyObject *module);
+bool service_init(PyObject *module);
+bool tokens_init(PyObject *module);
 
 #endif

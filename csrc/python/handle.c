@@ -9,6 +9,7 @@ typedef struct handle {
   struct handle *previous;
   struct handle *next;
   bool is_export;
+  bool is_passing;
 } handle;
 
 static PyTypeObject *handle_type;
@@ -25,7 +26,7 @@ PyObject *handle_adopt(pt_tensor *tensor) {
     return NULL;
   }
   self->tensor = tensor;
-  self->is_export = false;
+  self->is_export = self->is_passing = false;
   self->previous = ring.previous;
   self->next = &ring;
   ring.previous->next = self;
@@ -47,9 +48,19 @@ PyObject *handle_from_status(pt_status status, pt_tensor *tensor) {
   return status == PT_OK ? handle_adopt(tensor) : raise_status(status);
 }
 
-PyObject *handle_for_export(pt_tensor *tensor) {
+PyObject *handle_of(pt_tensor *tensor) {
   pt_tensor_retain(tensor);
+  return handle_adopt(tensor);
+}
+
+PyObject *handle_in_passing(pt_tensor *tensor) {
   PyObject *self = handle_adopt(tensor);
+  if (self) ((handle *)self)->is_passing = true;
+  return self;
+}
+
+PyObject *handle_for_export(pt_tensor *tensor) {
+  PyObject *self = handle_of(tensor);
   if (self) ((handle *)self)->is_export = true;
   return self;
 }
@@ -103,9 +114,11 @@ GETTER(tensor, PyLong_FromVoidPtr(t))
 GETTER(root, PyLong_FromVoidPtr(pt_tensor_buffer(t)))
 
 PyObject *handle_clone(PyObject *self, PyObject *Py_UNUSED(unused)) {
-  pt_tensor *tensor = ((handle *)self)->tensor;
-  pt_tensor_retain(tensor);
-  return handle_adopt(tensor);
+  return handle_of(((handle *)self)->tensor);
+}
+
+static PyObject *get_is_passing(PyObject *self, void *Py_UNUSED(closure)) {
+  return PyBool_FromLong(((handle *)self)->is_passing);
 }
 
 static PyObject *handle_overlaps(PyObject *self, PyObject *other) {
@@ -119,7 +132,7 @@ typedef struct holding {
   bool is_export;
 } holding;
 
-static PyObject *live_handles(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+static PyObject *list_ring(void) {
   /* Making a Python object may collect garbage and so change the ring: read it all first. */
   size_t count = 0;
   for (const handle *h = ring.next; h != &ring; h = h->next) count++;
@@ -143,16 +156,37 @@ static PyObject *live_handles(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
   return list;
 }
 
+/* What ports hold is listed as Handles too. */
+static PyObject *live_handles(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+  PyObject *held = held_by_all_cells();
+  PyObject *list = held ? list_ring() : NULL;
+  Py_XDECREF(held);
+  return list;
+}
+
 #define FIELD(field) {.name = #field, .get = get_##field}
 
 bool handle_init(PyObject *module) {
   static PyGetSetDef fields[] = {
-      FIELD(shape),        FIELD(strides),  FIELD(dtype),
-      FIELD(code),         FIELD(ndim),     FIELD(size),
-      FIELD(nbytes),       FIELD(offset),   FIELD(address),
-      FIELD(layout),       FIELD(readonly), FIELD(is_contiguous),
-      FIELD(is_quantized), FIELD(on_host),  FIELD(device),
-      FIELD(tensor),       FIELD(root),     {0},
+      FIELD(shape),
+      FIELD(strides),
+      FIELD(dtype),
+      FIELD(code),
+      FIELD(ndim),
+      FIELD(size),
+      FIELD(nbytes),
+      FIELD(offset),
+      FIELD(address),
+      FIELD(layout),
+      FIELD(readonly),
+      FIELD(is_contiguous),
+      FIELD(is_quantized),
+      FIELD(on_host),
+      FIELD(device),
+      FIELD(tensor),
+      FIELD(root),
+      FIELD(is_passing),
+      {0},
   };
   static PyMethodDef methods[] = {
       {"clone", handle_clone, METH_NOARGS, NULL},

@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "stop.h"
+#include "running.h"
+#include "services/native_run.h"
 
 enum { FEW_PORTS = 32 };
 
@@ -21,16 +22,14 @@ static void read_tensors(PyObject *tuple, size_t count, pt_tensor **out_tensors)
   }
 }
 
-static PyObject *raise_failure(pt_status status, const char *failure) {
-  if (!failure) return raise_status(status);
-  return status == PT_ERROR_STATE ? raise_named("ServiceError", "%s", failure)
-                                  : raise_message(status, "%s", failure);
+static PyObject *raise_own_words(pt_status status, const char *failure) {
+  return failure ? raise_message(status, "%s", failure) : raise_status(status);
 }
 
 /* Takes every result over. They all become Handles before `kept`, which is Python, sees any. */
 static PyObject *take_results(const native_runner *self, const native_run *run, pt_status status) {
   PyObject *results = status == PT_OK ? PyTuple_New((Py_ssize_t)run->output_count)
-                                      : raise_failure(status, run->failure);
+                                      : raise_own_words(status, run->failure);
   for (size_t i = 0; i < run->output_count; i++) {
     if (!results) {
       pt_tensor_release(run->results[i]);
@@ -55,21 +54,18 @@ static PyObject *runner_call(PyObject *object, PyObject *args, PyObject *Py_UNUS
   PyObject *outputs = PyTuple_GetItem(args, 1);
   if (!PyTuple_Check(inputs) || !PyTuple_Check(outputs))
     return PyErr_Format(PyExc_TypeError, "the inputs and the outputs must be tuples");
-  stop *call = stop_from_python(PyTuple_GetItem(args, 2));
+  const call_object *call = call_from_python(PyTuple_GetItem(args, 2));
   native_run run = {.input_count = (size_t)PyTuple_Size(inputs),
                     .output_count = (size_t)PyTuple_Size(outputs)};
-  PyObject *origin = call ? current_origin(&run.origin) : NULL;
-  if (!origin) return NULL;
+  if (!call) return NULL;
+  run.origin = call->call ? call->call->origin : NULL;
 
   /* The inputs, the outputs, the results, and then room for the flags. */
   const size_t slot_count = run.input_count + (3 * run.output_count);
   pt_tensor *few[FEW_PORTS];
   pt_tensor **slots =
       slot_count <= FEW_PORTS ? few : (pt_tensor **)PyMem_Malloc(slot_count * sizeof *slots);
-  if (!slots) {
-    Py_DECREF(origin);
-    return PyErr_NoMemory();
-  }
+  if (!slots) return PyErr_NoMemory();
   read_tensors(inputs, run.input_count, slots);
   read_tensors(outputs, run.output_count, slots + run.input_count);
   run.inputs = slots;
@@ -77,7 +73,7 @@ static PyObject *runner_call(PyObject *object, PyObject *args, PyObject *Py_UNUS
   run.results = slots + run.input_count + run.output_count;
   run.is_kept = (bool *)(run.results + run.output_count);
   memset((void *)run.results, 0, 2 * run.output_count * sizeof *slots);
-  run.stop = &call->interface;
+  run.stop = &call->stop;
 
   PyThreadState *state = PyEval_SaveThread();
   const pt_status status = self->function(self->context, &run);
@@ -85,7 +81,6 @@ static PyObject *runner_call(PyObject *object, PyObject *args, PyObject *Py_UNUS
   PyObject *results = take_results(self, &run, status);
   free(run.failure);
   if (slots != few) PyMem_Free((void *)slots);
-  Py_DECREF(origin);
   return results;
 }
 

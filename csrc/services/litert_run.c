@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/stop.h"
+
 static void forget_buffer(litert_call *call, size_t place) {
   if (call->buffers[place]) call->api->LiteRtDestroyTensorBuffer(call->buffers[place]);
   call->buffers[place] = NULL;
@@ -39,7 +41,7 @@ int litert_plan(litert_call *call) {
 
 bool litert_should_stop(void *context) {
   const litert_call *call = context;
-  return call->stop && call->stop->is_due(call->stop);
+  return call->stop && pt_stop_check(call->stop) != PT_OK;
 }
 
 static pt_status outcome(const litert_call *call, native_run *run, int status) {
@@ -56,7 +58,7 @@ static pt_status outcome(const litert_call *call, native_run *run, int status) {
   if (run->failure && !length)
     (void)snprintf(run->failure, size_bytes, "%sstatus %d", call->failure_prefix, status);
   free(reason);
-  return PT_ERROR_STATE;
+  return PT_ERROR_SERVICE;
 }
 
 static pt_status decline(native_run *run) {

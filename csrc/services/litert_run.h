@@ -57,10 +57,10 @@ typedef struct litert_call {
   bool has_plan; /* whether the runtime has planned for the inputs' shapes in `ports` */
   size_t input_count;
   size_t output_count;
-  litert_port *ports;     /* the inputs, then the outputs */
-  void **buffers;         /* one for each port; NULL at first */
-  litert_layout *layouts; /* one for each output, and a spare for the runtime to overrun */
-  run_stop *stop;         /* of the run in flight */
+  litert_port *ports;         /* the inputs, then the outputs */
+  void **buffers;             /* one for each port; NULL at first */
+  litert_layout *layouts;     /* one for each output, and a spare for the runtime to overrun */
+  const struct pt_stop *stop; /* of the run in flight */
 } litert_call;
 
 /* A native_run_fn, whose context is a litert_call. It takes every port of the model, and allocates

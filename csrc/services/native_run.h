@@ -1,20 +1,11 @@
-/* A run that a service makes in C. `_fast.NativeRun` calls it with the GIL dropped, and turns its
- * results into Handles before any Python code runs. It is not public API. */
+/* The part of a run that a service in Python makes in C. `_fast.NativeRun` calls it with the GIL
+ * dropped, and turns its results into Handles before any Python code runs. It is not public API. */
 #ifndef PYTENSOR_SERVICES_NATIVE_RUN_H
 #define PYTENSOR_SERVICES_NATIVE_RUN_H
 
 #include "pytensor/tensor.h"
 
-/* Whether a run is to stop, for its deadline or because it was cancelled. Each function takes the
- * struct itself, and may be called on any thread until the run returns. */
-typedef struct run_stop {
-  /* For a runtime that polls. */
-  bool (*is_due)(void *self);
-  /* For a runtime that has to be told: `tell(context)` is called when the stop is due, at once if
-   * it is already, and on any thread. It must be quick. NULL ends the watch, and has to come before
-   * the run returns; no call is in progress after that. */
-  void (*watch)(void *self, void (*tell)(void *context), void *context);
-} run_stop;
+struct pt_stop;
 
 typedef struct native_run {
   size_t input_count;
@@ -25,7 +16,7 @@ typedef struct native_run {
   pt_tensor **results;
   bool *is_kept;      /* the runtime may still change that result's memory */
   const char *origin; /* for the ledger; or NULL */
-  run_stop *stop;
+  const struct pt_stop *stop;
   /* After an error, the runtime's own words, from malloc, for the caller to free. Left NULL, the
    * error is the library's, and pt_error_message explains it. */
   char *failure;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/text.h"
+
 enum { STRING_BYTES = 24 }; /* of a TF_TString */
 
 static tf_functions tf;
@@ -41,12 +43,6 @@ static void *lend_numbers(unsigned type, const pt_tensor *tensor) {
                          return_loan, pt_tensor_buffer(tensor));
 }
 
-static size_t count_elements(int64_t rank, const int64_t *shape) {
-  size_t count = 1;
-  for (int64_t axis = 0; axis < rank; axis++) count *= (size_t)shape[axis];
-  return count;
-}
-
 static void free_strings(void *strings, size_t size_bytes, void *context) {
   (void)context;
   for (size_t at = 0; at < size_bytes; at += STRING_BYTES)
@@ -56,40 +52,34 @@ static void free_strings(void *strings, size_t size_bytes, void *context) {
 
 /* Each string owns its bytes. A table or a variable would keep a view after the run. */
 static void *unpack_strings(unsigned type, const pt_tensor *packed) {
-  const int64_t *header = pt_tensor_data(packed);
-  const int64_t rank = header[0];
-  const int64_t *shape = header + 1;
-  const int64_t *sizes_bytes = shape + rank;
-  const size_t count = count_elements(rank, shape);
-  const size_t lines = (count * STRING_BYTES / PT_ALIGNMENT_BYTES) + 1;
+  const pt_strings given = pt_strings_of(packed);
+  const size_t lines = (given.count * STRING_BYTES / PT_ALIGNMENT_BYTES) + 1;
   char *strings = aligned_alloc(PT_ALIGNMENT_BYTES, lines * PT_ALIGNMENT_BYTES);
   if (!strings) return NULL;
-  const char *bytes = (const char *)(sizes_bytes + count);
-  for (size_t i = 0; i < count; bytes += sizes_bytes[i++]) {
+  const char *bytes = given.bytes;
+  for (size_t i = 0; i < given.count; bytes += given.sizes_bytes[i++]) {
     tf.TF_StringInit(strings + (i * STRING_BYTES));
-    tf.TF_StringCopy(strings + (i * STRING_BYTES), bytes, (size_t)sizes_bytes[i]);
+    tf.TF_StringCopy(strings + (i * STRING_BYTES), bytes, (size_t)given.sizes_bytes[i]);
   }
-  return tf.TF_NewTensor(type, shape, (int)rank, strings, count * STRING_BYTES, free_strings, NULL);
+  return tf.TF_NewTensor(type, given.shape, given.rank, strings, given.count * STRING_BYTES,
+                         free_strings, NULL);
 }
 
 static pt_status pack_strings(const pt_tensor_spec *spec, const char *strings,
-                              pt_tensor **out_packed) {
-  const size_t count = count_elements(spec->rank, spec->shape);
-  int64_t total_bytes = (int64_t)((1 + (size_t)spec->rank + count) * sizeof(int64_t));
-  for (size_t i = 0; i < count; i++)
+                              const pt_tensor_options *options, pt_tensor **out_packed) {
+  int64_t total_bytes = 0;
+  for (size_t i = pt_strings_count(spec->rank, spec->shape); i-- > 0;)
     total_bytes += (int64_t)tf.TF_StringGetSize(strings + (i * STRING_BYTES));
-  const pt_tensor_spec flat = {
-      .struct_size = sizeof flat, .dtype = PT_UINT8, .rank = 1, .shape = &total_bytes};
-  const pt_status status = pt_tensor_allocate(&flat, NULL, out_packed);
+  const pt_status status =
+      pt_strings_allocate(spec->rank, spec->shape, total_bytes, options, out_packed);
   if (status != PT_OK) return status;
 
-  int64_t *header = pt_tensor_data(*out_packed);
-  *header++ = spec->rank;
-  for (int32_t axis = 0; axis < spec->rank; axis++) *header++ = spec->shape[axis];
-  char *bytes = (char *)(header + count);
-  for (size_t i = 0; i < count; bytes += header[i++]) {
-    header[i] = (int64_t)tf.TF_StringGetSize(strings + (i * STRING_BYTES));
-    memcpy(bytes, tf.TF_StringGetDataPointer(strings + (i * STRING_BYTES)), (size_t)header[i]);
+  const pt_strings packed = pt_strings_of(*out_packed);
+  char *bytes = packed.bytes;
+  for (size_t i = 0; i < packed.count; bytes += packed.sizes_bytes[i++]) {
+    const char *string = strings + (i * STRING_BYTES);
+    packed.sizes_bytes[i] = (int64_t)tf.TF_StringGetSize(string);
+    memcpy(bytes, tf.TF_StringGetDataPointer(string), (size_t)packed.sizes_bytes[i]);
   }
   return PT_OK;
 }
@@ -144,8 +134,11 @@ static pt_status take(const tf_call *call, native_run *run, size_t output, void 
   if (spec.rank > PT_MAX_RANK) return fail(run, PT_ERROR_SHAPE, "a result has too many axes");
   for (int axis = 0; axis < spec.rank; axis++) shape[axis] = tf.TF_Dim(*tensor, axis);
   pt_tensor **result = &run->results[output];
-  if (spec.dtype == PT_DTYPE_INVALID) return pack_strings(&spec, tf.TF_TensorData(*tensor), result);
-  if (count_elements(spec.rank, shape) == 0) return pt_tensor_allocate(&spec, NULL, result);
+  const pt_tensor_options named = {
+      .struct_size = sizeof named, .name = call->name, .origin = run->origin};
+  if (spec.dtype == PT_DTYPE_INVALID)
+    return pack_strings(&spec, tf.TF_TensorData(*tensor), &named, result);
+  if (pt_strings_count(spec.rank, shape) == 0) return pt_tensor_allocate(&spec, NULL, result);
 
   void *moved = tf.TF_TensorMaybeMove(*tensor); /* only if nothing else holds its memory */
   if (moved) *tensor = moved;
@@ -192,7 +185,7 @@ static pt_status fetch(const tf_call *call, native_run *run, const tensor_list *
                    fetched->edges, (void *)fetched->tensors, fetched->count,
                    (const void *)call->targets, call->target_count, NULL, outcome);
   pt_status status =
-      tf.TF_GetCode(outcome) ? fail(run, PT_ERROR_STATE, tf.TF_Message(outcome)) : PT_OK;
+      tf.TF_GetCode(outcome) ? fail(run, PT_ERROR_SERVICE, tf.TF_Message(outcome)) : PT_OK;
   tf.TF_DeleteStatus(outcome);
   void **next = fetched->tensors;
   for (size_t i = 0; status == PT_OK && i < run->output_count; i++) {

@@ -39,8 +39,7 @@ typedef struct tf_edge {
   int slot;
 } tf_edge;
 
-/* Strings come and go packed in a tensor of bytes: as int64, the rank, each dimension and each
- * string's size; and then the strings' bytes. */
+/* Strings come and go packed, as run/text.h says. */
 typedef struct tf_port {
   tf_edge edge;
   unsigned type;      /* a TF_DataType */

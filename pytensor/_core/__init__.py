@@ -15,10 +15,10 @@ if find_spec("pytensor._core._fast") is None:
 from pytensor._core import _fast as fast
 from pytensor._core import dtypes, origins
 from pytensor._core._cffi import ffi, lib
-from pytensor._core._fast import Handle, Stop
+from pytensor._core._fast import Handle
 from pytensor._core.status import check, error_for
 
-__all__ = ["Handle", "Stop", "check", "fast", "ffi", "lib"]
+__all__ = ["Handle", "check", "fast", "ffi", "lib"]
 
 fast.configure(error_for, dtypes.from_code, dtypes.code_of)
 fast.configure_making(

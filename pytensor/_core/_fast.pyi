@@ -50,6 +50,9 @@ class Handle:
     @property
     def root(self) -> int:
         """The pt_buffer's address, or 0."""
+    @property
+    def is_passing(self) -> bool:
+        """Whether it is only a look at what a port holds, and no holder itself."""
     def clone(self) -> Handle:
         """A further reference, for a holder that `has_single_reference` should count."""
     def overlaps(self, other: Handle, /) -> bool: ...
@@ -106,7 +109,7 @@ def wrap(
 ) -> Handle:
     """Foreign memory. When its last holder goes, `deleter` runs and `owner` is dropped."""
 
-def borrow_array(array: object, origin: str | None, /) -> Handle | None:
+def borrow_array(array: object, /) -> Handle | None:
     """None unless it is a NumPy array in the machine's byte order."""
 
 def import_capsule(capsule: object, origin: str | None, /) -> tuple[Handle, bool]:
@@ -143,76 +146,180 @@ def drain() -> None:
 
 def shut_down() -> None: ...
 def after_fork() -> None: ...
+def configure_tensors(tensor_type: type, /) -> None: ...
+def tensor_of_handle(handle: Handle, /) -> Any: ...
 
 @final
-class Stop:
-    """One call's passage through a Gate. It is due once that is cancelled or past its deadline."""
-
-    @property
-    def program(self) -> Any:
-        """What the gate guards, which stays open until the call returns."""
-    @property
-    def remaining(self) -> float | None:
-        """The seconds until the deadline, or None with no timeout."""
-    def check(self) -> None:
-        """Raise CancelledError or DeadlineError if it is due."""
-
-@final
-class Gate:
-    """The one way to a loaded program. Each function that it calls gets a Stop first.
-
-    A `caller` that is not None may be inside only once. Up to four further arguments are passed on.
-    """
+class Contract:
+    """What a port or an IOTensor asks of memory. See csrc/run/contract.h."""
 
     def __init__(
         self,
+        *,
+        label: bytes,
+        name: bytes,
+        dtype: object,
+        shape: tuple[int | bytes | None, ...] | None,
+        layout: str | None,
+        type_name: bytes,
+        quantization: int,
+        axis_from_end: int,
+        is_constant: bool,
+        is_optional: bool,
+    ) -> None:
+        """With no dtype it holds text or, if it has a `type_name`, is opaque."""
+    @property
+    def label(self) -> str: ...
+    def check_values(self, given: Handle | Contract, /) -> None:
+        """The dtype and the quantization."""
+    def check_shape(self, given: Handle | Contract, /) -> None: ...
+    def empty_error(self, is_input: bool, /) -> Exception: ...
+    def labelled(self, memory: Handle, /) -> Handle:
+        """A further reference, with this layout and quantization where it has none."""
+    def allocate(self, shape: object, layout: str | None, /) -> Handle: ...
+
+# The kinds of content that a Cell has.
+NOTHING: int
+GIVEN: int
+RESULT: int
+INDIRECT: int
+
+@final
+class Cell:
+    """What one port of a binding points at. See csrc/run/slot.h."""
+
+    def read(self) -> tuple[int, Handle | None]: ...
+    def held(self) -> list[Handle]:
+        """What it holds now, and the initial state if that is something else."""
+    def assign(self, kind: int, memory: Handle | None, /) -> None: ...
+    def check_giving(self, memory: Handle | None, /) -> None: ...
+
+def advance_cells(changes: list[tuple[Cell, int, Handle | None]], /) -> None:
+    """Change what they all hold in one step, and not what a restart goes back to."""
+
+class Token:
+    def _cancel(self) -> None: ...
+    def _is_cancelled(self) -> bool: ...
+
+@final
+class Model:
+    """A loaded program, and the one way to it. See csrc/run/model.h."""
+
+    def __init__(
+        self,
+        *,
         name: str,
+        infos: tuple[object, ...],
+        contracts: tuple[Contract, ...],
+        input_count: int,
+        input_places: dict[str, int],
+        output_places: dict[str, int],
+        account: int,
         program: object,
-        is_concurrent: bool,
-        no_timeout: str | None,
         endings: tuple[Callable[[], object], ...],
-        /,
+        no_timeout: str | None,
+        no_cancel: str | None,
+        session: int,
+        device: tuple[int, int],
+        alignment: int,
+        overread_bytes: int,
+        takes_turns: bool,
+        shape_hint: str | None,
     ) -> None: ...
     @property
-    def program(self) -> Any:
-        """None once it is closed."""
+    def is_closed(self) -> bool: ...
+    @property
+    def no_cancel(self) -> str | None:
+        """The end of the message that refuses a cancel."""
+    def note_port(
+        self,
+        place: int,
+        /,
+        *,
+        is_unread: bool,
+        is_read_back: bool,
+        is_on_device: bool,
+        lacked_input: int,
+    ) -> None: ...
+    def contract(self, place: int, /) -> Contract: ...
+    def find(self, name: object, side: int, /) -> int:
+        """A port's place, or UnknownNameError."""
     def require(self) -> Any:
         """The program, or StateError."""
+    def begin(
+        self,
+        slots: Slots | None,
+        tensors: Sequence[object] | None,
+        inputs: object,
+        outputs: object,
+        ops: object,
+        timeout: float | None,
+        cancel: Token | None,
+        /,
+    ) -> Call: ...
     def run(
-        self, function: Callable[..., _T], caller: object, timeout: float | None, /, *more: object
-    ) -> _T:
-        """Call it beside other runs if the program is concurrent, else after them."""
-    def run_alone(self, function: Callable[[Stop], _T], /) -> _T: ...
-    def visit(self, function: Callable[..., _T], caller: object, /, *more: object) -> _T:
-        """Call it at once, for work that leaves the runtime alone."""
-    def cancel(self, caller: object, /) -> None: ...
+        self,
+        slots: Slots | None,
+        tensors: Sequence[object] | None,
+        inputs: object,
+        outputs: object,
+        ops: object,
+        timeout: float | None,
+        cancel: Token | None,
+        /,
+    ) -> dict[str, Any]:
+        """`begin`, `execute` and `finish`."""
+    def beside_runs(self, function: Callable[[Any], _T], /) -> _T:
+        """Call it with the program, as a run would be."""
+    def between_runs(self, function: Callable[[Any], _T], /) -> _T: ...
     def close(self) -> None:
         """Admit no more, wait for those inside, and call the endings. Dropping it does the same."""
-    def inherit(self, is_fork_safe: bool, /) -> None: ...
 
 @final
-class Shortcut:
-    """The loops over a run's ports, for memory that needs nothing done. See programs/plan.py."""
+class Slots:
+    """A binding's part in C. Its pairs are places: an output's, and its input's."""
 
-    def __init__(
-        self,
-        tensor_type: type,
-        inputs: tuple[tuple[object, ...], ...],
-        outputs: tuple[tuple[object, ...], ...],
-        overread_bytes: int,
-        account: int,
-        /,
-    ) -> None: ...
-    def gather(self, given: object, cells: object, /) -> tuple[tuple[Any, ...], list[int] | None]:
-        """Each input's memory, and None if all is plain; else the inputs that are not.
+    def __init__(self, model: Model, forbids_copies: bool, /) -> None: ...
+    @property
+    def carried(self) -> tuple[tuple[int, int], ...]: ...
+    @property
+    def is_in_place(self) -> bool: ...
+    def cell(self, place: int, /) -> Cell: ...
+    def check_carry(self, pairs: tuple[tuple[int, int], ...], /) -> None: ...
+    def carry(self, pairs: tuple[tuple[int, int], ...], in_place: bool, /) -> None: ...
+    def restart(self) -> None: ...
+    def between_runs(self, function: Callable[[], _T], /) -> _T:
+        """Call it while the binding is busy with nothing else, or raise StateError."""
+    def cancel(self) -> None: ...
+    def copies(self) -> list[tuple[bytes, int, str]]: ...
 
-        An input that does not fit its port is None. The place -1 is for an unknown name, or an
-        output with memory given.
-        """
-    def finish(
-        self, made: Sequence[Any], inputs: object, outputs: object, cells: object, stop: Stop, /
-    ) -> dict[str, Any] | None:
-        """Point the cells at plain results, and return their Tensors; else change nothing."""
+@final
+class Call:
+    """A run that has begun. Its binding is busy until it fails, finishes or is abandoned."""
+
+    def execute(self) -> None:
+        """On any thread. It changes no port, and does nothing if the run has been abandoned."""
+    def finish(self) -> dict[str, Any]:
+        """Commit, and return the results."""
+    def abandon(self) -> bool:
+        """Let go now or, if it is executing, stop it. Returns whether it is."""
+    @property
+    def remaining(self) -> float | None: ...
+    def check(self) -> None: ...
+
+def configure_runs(
+    *,
+    forbidders: set[object],
+    observers: list[Any],
+    observe: Callable[[str], Any],
+    memory_for: Callable[[Contract, Any, object], Handle],
+    unpack_text: Callable[[Handle], object],
+    copy: Callable[[Handle, Handle], None],
+    wait_for_device: Callable[[Handle], None],
+) -> None: ...
+
+SHAPE_UNKNOWN: str
+"""The reason for a copy of an output whose shape only the run shows."""
 
 @final
 class NativeRun:
@@ -222,20 +329,8 @@ class NativeRun:
         self, function: int, context: int, keep_alive: object, kept: Callable[[Handle], object], /
     ) -> None: ...
     def __call__(
-        self, inputs: tuple[Any, ...], outputs: tuple[Handle | None, ...], stop: Stop, /
+        self, inputs: tuple[Any, ...], outputs: tuple[Handle | None, ...], stop: object, /
     ) -> tuple[Any, ...]: ...
-
-def realign(
-    rules: tuple[tuple[object, ...], ...], inputs: tuple[Any, ...], places: list[int], /
-) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
-    """The inputs with those at `places` staged, and the copies; None unless all that is wrong with
-    them is their alignment. See csrc/python/realigning.c."""
-
-def can_be_overread(memory: Handle, overread_bytes: int, /) -> bool:
-    """Whether that many bytes past the end of dense memory are mapped."""
-
-def find_overlaps(written: tuple[object, ...], read: tuple[object, ...], /) -> list[int]:
-    """The places in `written` that may overlap one in `read`, or a lower one in `written`."""
 
 def call_holding(lock: object, function: Callable[..., _T], /, *arguments: object) -> _T:
     """`with lock: function(*arguments)`, which no exception can leave with a C lock held."""

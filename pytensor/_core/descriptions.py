@@ -50,10 +50,11 @@ def read_description(found: CData) -> AllocationDescription:
     )
 
 
-def describe(buffer: CData) -> AllocationDescription | None:
-    """Of a pt_buffer that the caller holds; None for NULL."""
+def describe(buffer: CData, *, own_references: int = 0) -> AllocationDescription | None:
+    """Of a pt_buffer that the caller holds; None for NULL. Those references are not counted."""
     if not buffer:
         return None
     found = struct("pt_allocation_description")
     check(lib.pt_buffer_describe(buffer, found))
+    found.has_single_reference = found.reference_count - own_references == 1
     return read_description(found)

@@ -14,6 +14,11 @@ _ERRORS: dict[int, type[errors.Error]] = {
     lib.PT_ERROR_COPY_REQUIRED: errors.CopyRequiredError,
     lib.PT_ERROR_OUT_OF_MEMORY: errors.OutOfMemoryError,
     lib.PT_ERROR_STATE: errors.StateError,
+    lib.PT_ERROR_UNKNOWN_NAME: errors.UnknownNameError,
+    lib.PT_ERROR_FORMAT: errors.FormatError,
+    lib.PT_ERROR_SERVICE: errors.ServiceError,
+    lib.PT_ERROR_DEADLINE: errors.DeadlineError,
+    lib.PT_ERROR_CANCELLED: errors.CancelledError,
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any, NamedTuple, NoReturn
 
-from pytensor._core import Handle, check, fast, ffi, lib, origins
+from pytensor._core import Handle, check, fast, ffi, lib
 from pytensor._core.calls import CData, tensor_of
 from pytensor.errors import ArgumentError, DTypeError
 from pytensor.image import _pillow, _pyav
@@ -124,7 +124,7 @@ def as_native_frame(source: object, with_alpha: bool) -> NativeFrame:
     """Take anything that a recipe reads. `with_alpha` says whether the recipe uses alpha."""
     if isinstance(source, Frame):
         return source._native
-    plane = fast.borrow_array(source, origins.here() if origins.tracking.holders else None)
+    plane = fast.borrow_array(source)
     if plane is None and _pyav.is_video_frame(source):
         return Frame(source)._native
     if plane is None and _pillow.is_pillow_image(source):

@@ -6,21 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NoReturn
 
-from pytensor._core import Stop, dtypes, fast
-from pytensor._core.runs import observers
-from pytensor.errors import ArgumentError, DTypeError, ShapeError, StateError
+from pytensor._core import fast, lib
+from pytensor.errors import ArgumentError
 from pytensor.programs import state
-from pytensor.programs.graph_tensor import GraphTensor, Port
+from pytensor.programs.graph_tensor import GraphTensor
 from pytensor.programs.loaded import Loaded
-from pytensor.programs.plan import Carried
 from pytensor.programs.ports import Ports
-from pytensor.programs.run import observed_run, run
 from pytensor.programs.service import Copy
-from pytensor.programs.shape import TextInfo, format_briefly
+from pytensor.programs.shape import format_briefly
 from pytensor.programs.state import State
-from pytensor.tensors import roots
-from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape
-from pytensor.tensors.quantization import reorder_quantization
+from pytensor.programs.stopping import CancelToken
+from pytensor.tensors.info import ShapeLike, TensorInfo
+from pytensor.tensors.matching import contract_of
 from pytensor.tensors.tensor import Tensor, tensor_of_handle
 
 if TYPE_CHECKING:
@@ -47,29 +44,35 @@ class Binding:
     [6.0, 12.0, 24.0]
     """
 
-    __slots__ = ("__weakref__", "_enter", "_ports")
+    __slots__ = ("__weakref__", "_model", "_ports")
 
     def __init__(self, loaded: Loaded, copy: bool | None) -> None:
-        self._ports, self._enter = Ports(loaded, copy), loaded.gate.run
+        self._ports, self._model = Ports(loaded, forbids_copies=copy is False), loaded.model
 
     @property
     def inputs(self) -> Mapping[str, GraphTensor]:
         """The inputs by name, in the model's order."""
-        return self._tensors(self._ports.input_tensors)
+        return self._by_name(self._ports.input_tensors)
 
     @property
     def outputs(self) -> Mapping[str, GraphTensor]:
         """The outputs by name, in the model's order."""
-        return self._tensors(self._ports.output_tensors)
+        return self._by_name(self._ports.output_tensors)
 
-    def _tensors(self, tensors: Mapping[str, GraphTensor]) -> Mapping[str, GraphTensor]:
-        self._ports.loaded.require()
+    def _by_name(self, tensors: Mapping[str, GraphTensor]) -> Mapping[str, GraphTensor]:
+        self._model.require()
         return MappingProxyType(tensors)
 
     @property
     def copies(self) -> dict[str, Copy]:
         """The copies that the last successful run could not avoid, by the name of their port."""
-        return dict(self._ports.copies)
+        found: dict[str, list[tuple[int, str]]] = {}  # a name may be in and out
+        for name, nbytes, reason in self._ports.slots.copies():
+            found.setdefault(name.decode(errors="surrogateescape"), []).append((nbytes, reason))
+        return {
+            name: Copy(sum(n for n, _ in each), "; ".join(dict.fromkeys(why for _, why in each)))
+            for name, each in found.items()
+        }
 
     @property
     def state(self) -> State:
@@ -77,10 +80,10 @@ class Binding:
         return State(self._ports)
 
     def __getitem__(self, name: str) -> GraphTensor:
-        return self._ports.find(name).tensor
+        return self._ports.find(name)
 
     def __setitem__(self, name: str, tensor: object) -> None:
-        self._ports.find(name).tensor.set_tensor(tensor)
+        self._ports.find(name).set_tensor(tensor)
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys([*self.inputs, *self.outputs]))
@@ -108,22 +111,19 @@ class Binding:
             UnknownNameError, ShapeError, DTypeError: it does not fit the model.
         """
         port = self._ports.find(name)
-        port.require_numbers()
-        info = port.info
-        dims = _default_shape(port, layout) if shape is None else fast.integers(shape, "shape")
-        kind = info.dtype if dtype is None else dtypes.normalise(dtype)
-        port.check(kind, dims, TensorInfo(dims, kind, layout=layout).layout)
-        quantization = reorder_quantization(info.quantization, info.layout, layout)
-        made = roots.allocate(dims, kind, layout or info.layout, quantization, name, zeroed=True)
-        tensor = tensor_of_handle(made)
-        port.tensor.set_tensor(tensor)
+        if dtype is not None:
+            dims = None if shape is None else fast.integers(shape, "shape")
+            port._contract.check_values(contract_of(TensorInfo(dims, dtype)))
+        tensor = tensor_of_handle(port._contract.allocate(shape, layout or None))
+        port.set_tensor(tensor)
         return tensor
 
     def carry(self, outputs_to_inputs: Mapping[str, str], *, in_place: bool = False) -> None:
         """Feed outputs back to inputs after each successful run, with no copy.
 
         What each input holds now becomes its initial value, which `restart` goes back to and runs
-        never write. Assigning the input later replaces that: to rewind or fork, use `state`.
+        never write. Assigning the input later replaces that: to rewind or fork, use `state`. The
+        carried outputs' results are read-only, since they are the next run's inputs.
 
         Args:
             outputs_to_inputs: the name of each output, and of its input. `{}` stops carrying.
@@ -135,9 +135,15 @@ class Binding:
             StateError: an output has memory given, or the binding is running.
             ArgumentError: the model's graph does not show `in_place` to be safe.
         """
-        pairs = tuple(outputs_to_inputs.items())
-        carried = Carried(pairs, bool(in_place and pairs))
-        self._ports.loaded.gate.visit(_carry, self._ports, self._ports, carried)
+        find, slots = self._model.find, self._ports.slots
+        places = tuple(
+            (find(output, lib.PT_SIDE_OUTPUT), find(input_, lib.PT_SIDE_INPUT))
+            for output, input_ in outputs_to_inputs.items()
+        )
+        if in_place and places:
+            slots.check_carry(places)
+            self._ports.loaded.require().check_in_place(dict(outputs_to_inputs))
+        slots.carry(places, bool(in_place))
 
     def restart(self) -> None:
         """Start a new sequence: put every carried input back to its initial value.
@@ -148,8 +154,7 @@ class Binding:
         Raises:
             StateError: the model has been reset, or the binding is running.
         """
-        ports = self._ports
-        ports.loaded.gate.visit(lambda _: state.restart(ports), ports)
+        state.restart(self._ports)
 
     def run(
         self,
@@ -158,6 +163,7 @@ class Binding:
         *,
         ops: Iterable[str] = (),
         timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> dict[str, Tensor]:
         """Run the model on what the inputs hold now. A run that fails changes no port.
 
@@ -166,6 +172,7 @@ class Binding:
             outputs: the names of those wanted; by default, all that can be used.
             ops: the names of operations to run for their effect, such as a training step.
             timeout: the seconds after which the run is stopped. Waiting for a turn counts.
+            cancel: a token that stops the run, even if it is cancelled before the run starts.
 
         Returns:
             A Tensor for each output, by name; for text, a NumPy array.
@@ -174,12 +181,41 @@ class Binding:
             StateError: an input has no memory, or another thread is running this binding.
             CopyRequiredError: the run needs a copy, and copies are forbidden.
             DeadlineError, CancelledError: the run was stopped.
+            OutOfMemoryError: the run is too large for a limit.
             ServiceError: the runtime failed.
         """
         ports = self._ports
-        return self._enter(
-            observed_run if observers else run, ports, timeout, ports, inputs, outputs, ops
-        )
+        return self._model.run(ports.slots, ports.tensors, inputs, outputs, ops, timeout, cancel)
+
+    async def run_async(
+        self,
+        inputs: Mapping[str, object] | None = None,
+        outputs: Iterable[str] | None = None,
+        *,
+        ops: Iterable[str] = (),
+        timeout: float | None = None,
+    ) -> dict[str, Tensor]:
+        """Run the model as `run` does, without blocking the event loop.
+
+        Cancelling the task stops the run, and a call that raises has not advanced carried state. If
+        the runtime cannot be stopped, the binding stays busy until the run ends.
+
+        Args:
+            inputs, outputs, ops: as for `run`. The inputs are read when the run starts, so leave
+                their memory alone until this returns.
+            timeout: the seconds from now after which the run is stopped, even if it is waiting.
+
+        Returns:
+            What `run` returns.
+
+        Raises:
+            Error: whatever `run` raises.
+        """
+        from pytensor.programs.awaiting import complete  # asyncio is slow to import
+
+        model, ports = self._model, self._ports
+        call = model.begin(ports.slots, ports.tensors, inputs, outputs, ops, timeout, None)
+        return await complete(call, can_be_stopped=model.no_cancel is None)
 
     def cancel(self) -> None:
         """Stop the run in flight, from any thread. It raises CancelledError in its own.
@@ -189,10 +225,9 @@ class Binding:
         Raises:
             ArgumentError: the model's runtime cannot be stopped.
         """
-        loaded = self._ports.loaded
-        if why := getattr(loaded.gate.program, "no_cancel", None):
-            raise ArgumentError(loaded.refusal("cancel()", why))
-        loaded.gate.cancel(self._ports)
+        if refusal := self._model.no_cancel:
+            raise ArgumentError(f"cancel() {refusal}")
+        self._ports.slots.cancel()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Binding cannot be copied or pickled: call bind() again")
@@ -200,34 +235,3 @@ class Binding:
     def __repr__(self) -> str:
         loaded = self._ports.loaded
         return f"<Binding of {loaded.name!r}: {format_briefly(loaded.shape)}>"
-
-
-def _carry(stop: Stop, ports: Ports, carried: Carried) -> None:
-    targets: dict[str, str] = {}
-    for output, input_ in carried.pairs:
-        source, target = ports.find(output, "output"), ports.find(input_, "input")
-        if targets.setdefault(input_, output) != output:
-            raise ArgumentError(
-                f"two outputs are carried to one input, {input_!r}: {targets[input_]!r} and "
-                f"{output!r}"
-            )
-        if isinstance(source.info, TextInfo):
-            raise DTypeError(f"{source.label} holds text, and only numbers can be carried")
-        source.require_numbers()
-        if source.has_memory_given:
-            raise StateError(f"{source.label} has memory given, so it cannot be carried")
-        info = source.info
-        target.check(info.dtype, info.shape, info.layout, info.quantization)
-    if carried.in_place:
-        stop.program.check_in_place(dict(carried.pairs))
-    ports.carry(carried)
-
-
-def _default_shape(port: Port, layout: str | None) -> Shape:
-    info = port.info
-    shape = fixed_shape(info)
-    if shape is None:
-        raise ShapeError(f"{port.label} is {info}, which has open dimensions: give a shape")
-    if layout and info.layout and sorted(layout) == sorted(info.layout):
-        return tuple(shape[info.layout.index(letter)] for letter in layout)
-    return shape

@@ -11,18 +11,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self
 
 from pytensor._core import fast
-from pytensor._core.runs import observers
 from pytensor.errors import ArgumentError, StateError
 from pytensor.memory.accounts import ModelAccount, ModelStats
 from pytensor.programs import registry
 from pytensor.programs.binding import Binding
 from pytensor.programs.loaded import Loaded
-from pytensor.programs.ports import Ports
-from pytensor.programs.run import observed_run, run
 from pytensor.programs.service import Service
 from pytensor.programs.shape import ProgramShape, format_briefly, with_layouts
 from pytensor.programs.snapshot import Snapshot
 from pytensor.programs.sources import open_source
+from pytensor.programs.stopping import CancelToken
 from pytensor.tensors.tensor import Tensor
 
 _MOST_THREADS = 4096
@@ -30,7 +28,7 @@ _MOST_THREADS = 4096
 
 class _Owned(NamedTuple):
     loaded: Loaded
-    ports: Ports  # which every `run` shares
+    model: fast.Model
     layouts: dict[str, str]
     options: dict[str, Any]
 
@@ -76,7 +74,8 @@ class Computation:
                 options that it was loaded with.
             service: the runtime, such as "litert"; by default, the one for this kind of model.
             layouts: labels for the axes of inputs and outputs, such as `{"image": "NCHW"}`.
-            threads: how many one run may use.
+            threads: how many one run may use. By default, no more than the process may; in ONNX
+                Runtime under a limit on memory, one.
             options: the service's own settings.
             name: what messages and the ledger call the model; by default, its file's name.
             memory_limit: the most bytes that its runs and their results may hold at once.
@@ -102,18 +101,17 @@ class Computation:
             model, name=account.name, account=account, cache=folder if chosen.has_cache else None
         )
         program = chosen.load(model, None if threads is None else index(threads), options)
-        loaded = Loaded(program, account, chosen.name, clean_up)
+        if cache is not None and not chosen.has_cache:
+            program.metadata["cache"] = f"not used: the service {chosen.name!r} cannot map weights"
         try:
-            if cache is not None and not chosen.has_cache:
-                program.metadata["cache"] = (
-                    f"not used: the service {chosen.name!r} cannot map weights"
-                )
-            loaded.shape = with_layouts(program.shape, layouts)
-            self = cls()
-            self._owned = _Owned(loaded, Ports(loaded, None, keeps_results=False), layouts, options)
+            shape = with_layouts(program.shape, layouts)
         except BaseException:
-            loaded.gate.close()
+            program.close()
+            clean_up()
             raise
+        loaded = Loaded(program, shape, account, chosen.name, clean_up)
+        self = cls()
+        self._owned = _Owned(loaded, loaded.model, layouts, options)
         return self
 
     def _require(self) -> _Owned:
@@ -127,7 +125,7 @@ class Computation:
     def is_null(self) -> bool:
         """Whether it has no model: it was made empty, moved or reset."""
         owned = self._owned
-        return owned is None or owned.loaded.is_reset
+        return owned is None or owned.model.is_closed
 
     @property
     def name(self) -> str:
@@ -159,7 +157,7 @@ class Computation:
 
         It waits for runs in flight. For state that a binding carries, use `Binding.restart`.
         """
-        self._require().loaded.gate.run_alone(lambda stop: stop.program.restart())
+        self._require().model.between_runs(lambda program: program.restart())
 
     def memory_stats(self) -> ModelStats:
         """Return how much memory this model holds.
@@ -189,6 +187,7 @@ class Computation:
         *,
         ops: Iterable[str] = (),
         timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> dict[str, Tensor]:
         """Run the model once.
 
@@ -198,28 +197,59 @@ class Computation:
             outputs: the names of those wanted; by default, all that can be used.
             ops: the names of operations to run for their effect, such as a training step.
             timeout: the seconds after which the run is stopped. Waiting for a turn counts.
+            cancel: a token that stops the run, even if it is cancelled before the run starts.
 
         Returns:
             A Tensor for each output, by name; for text, a NumPy array. Later runs leave them alone.
 
         Raises:
             UnknownNameError, DTypeError, ShapeError: an input does not fit the model.
-            DeadlineError: the timeout passed.
+            DeadlineError, CancelledError: the run was stopped.
+            OutOfMemoryError: the run is too large for a limit.
             ServiceError: the runtime failed.
         """
-        loaded, ports, _, _ = self._owned or self._require()
-        return loaded.gate.run(
-            observed_run if observers else run, None, timeout, ports, inputs, outputs, ops
-        )
+        model = (self._owned or self._require()).model
+        return model.run(None, None, inputs, outputs, ops, timeout, cancel)
+
+    async def run_async(
+        self,
+        inputs: Mapping[str, object],
+        outputs: Iterable[str] | None = None,
+        *,
+        ops: Iterable[str] = (),
+        timeout: float | None = None,
+    ) -> dict[str, Tensor]:
+        """Run the model as `run` does, without blocking the event loop.
+
+        As many awaited runs go on at once as there are cores, and the rest wait in order.
+        Cancelling the task stops the run, or drops it if it has not started.
+
+        Args:
+            inputs, outputs, ops: as for `run`. The inputs are read when the run starts, so leave
+                their memory alone until this returns.
+            timeout: the seconds from now after which the run is stopped, even if it is waiting.
+
+        Returns:
+            What `run` returns.
+
+        Raises:
+            Error: whatever `run` raises.
+        """
+        from pytensor.programs.awaiting import complete  # asyncio is slow to import
+
+        model = self._require().model
+        call = model.begin(None, None, inputs, outputs, ops, timeout, None)
+        return await complete(call, can_be_stopped=model.no_cancel is None)
 
     def snapshot(self) -> Snapshot:
         """Take a copy of the whole model with its current weights, to save, send or load again.
 
         Raises:
-            StateError: its files have changed since it was loaded.
+            StateError: its files have changed since it was loaded, or runs have changed state
+                that the runtime cannot give back.
         """
-        loaded, _, layouts, options = self._require()
-        made: Snapshot = loaded.gate.run(lambda stop: stop.program.snapshot(), None, None)
+        loaded, model, layouts, options = self._require()
+        made: Snapshot = model.beside_runs(lambda program: program.snapshot())
         options = {**options, **made.options}  # a service may correct some for the snapshot
         return replace(
             made, service=loaded.service, name=loaded.name, layouts=layouts, options=options
@@ -233,12 +263,11 @@ class Computation:
 
     def reset(self) -> None:
         """Free the model, once runs in flight have ended. Results stay valid; bindings do not."""
-        owned = self._owned
-        if owned is not None:
+        if owned := self._owned:
             try:
-                owned.loaded.gate.close()
+                owned.model.close()
             finally:
-                if owned.loaded.gate.program is None:
+                if owned.model.is_closed:
                     self._owned = None
 
     def __enter__(self) -> Self:

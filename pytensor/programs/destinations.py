@@ -1,69 +1,55 @@
-"""Where an output goes that has memory given, or forwards to another IOTensor."""
+"""Where an output goes that has raw bytes given, or points at a window or another IOTensor."""
 
 from __future__ import annotations
 
 from pytensor._core import Handle
-from pytensor.errors import ShapeError
-from pytensor.programs import staging
-from pytensor.programs.graph_tensor import Port
-from pytensor.programs.service import Obstacle
-from pytensor.tensors import views
-from pytensor.tensors.info import Shape, fixed_shape, format_type
-from pytensor.tensors.iotensor import Kind
+from pytensor.tensors.info import Shape
+from pytensor.tensors.iotensor import GIVEN, IOTensor, Kind, Pointee
 
 
 class Destination:
-    """An output's state when a run was set up.
+    """The end of an output's chain as one run found it. csrc/python/calls.c drives it.
 
-    A tensor that was given has a shape that the result must match. Raw bytes that were given take
-    the result's shape. With neither, `link` is None and the result keeps its own memory.
+    A tensor there is the run's `memory`, whose shape the result must match. Raw bytes take the
+    result's shape. With neither, the result keeps its own memory, and the chain's end shows it.
     """
 
-    __slots__ = ("holder", "link", "memory", "obstacle", "ordered", "port")
+    __slots__ = ("_holder", "_link", "_port", "is_raw_bytes", "memory")
 
-    def __init__(self, port: Port) -> None:
-        self.port = port
-        self.holder, link = port.end_of_chain()
-        is_own = link is not None and link.kind is Kind.OWN and self.holder is port.tensor
-        self.link = None if link is None or is_own or link.kind is Kind.RESULT else link
-        self.memory: Handle | None = None  # as the user sees it, once its shape is known
-        self.ordered: Handle | None = None  # the same in the port's order
-        self.obstacle: Obstacle | None = None  # why the runtime does not write it in place
-        if self.link is not None:
-            memory = port.writable_memory(self.link)
-            if self.link.kind is Kind.TENSOR:
-                self._use(memory)
+    def __init__(self, port: IOTensor) -> None:
+        self._port = port
+        self._holder, link = port._io_chain()[-1]
+        is_own = link is not None and link.kind is Kind.OWN and self._holder is port
+        self._link = None if link is None or is_own or link.kind is Kind.RESULT else link
+        self.is_raw_bytes = self._link is not None and self._link.kind is not Kind.TENSOR
+        self.memory = port._view() if self._link and not self.is_raw_bytes else None
 
-    def foresee(self, shape: Shape) -> bool:
-        """As `expect`, before the run. False if only the run can tell whether the memory fits."""
-        is_tensor = self.link is not None and self.link.kind is Kind.TENSOR
-        if (
-            is_tensor
-            and self.ordered
-            and self.ordered.shape != shape == fixed_shape(self.port.info)
-        ):
-            return False  # the port has allowed it, since the model may declare the wrong batch
-        self.expect(shape)
-        return True
+    def shape_bytes(self, shape: Shape) -> Handle:
+        """The raw bytes, for a result of this shape. CapacityError if they are too few."""
+        assert self._link is not None
+        ours, theirs = self._port.orig_layout, self._holder.orig_layout
+        if ours and theirs:
+            shape = tuple(shape[ours.index(letter)] for letter in theirs)
+        self._link = self._holder._with_shape(self._link, shape)
+        assert isinstance(self._link.source, Handle)
+        return self._link.source
 
-    def expect(self, shape: Shape) -> None:
-        """Ready the given memory for a result of this shape, or raise. The port is unchanged."""
-        assert self.link is not None
-        if self.link.kind is not Kind.TENSOR:
-            self.link = self.port.reshaped(self.holder, self.link, shape)
-            assert isinstance(self.link.source, Handle)
-            self._use(views.with_defaults(self.link.source, self.port.info))
-        elif self.ordered is not None and self.ordered.shape != shape:
-            dtype = self.ordered.dtype
-            raise ShapeError(
-                f"{self.port.label} has memory for {format_type(dtype, self.ordered.shape)}, but "
-                f"the run gives {format_type(dtype, shape)}. For a shape that varies, use "
-                "set_user_tensor or give it no memory."
-            )
+    def check(self, result: Handle) -> None:
+        """Raise if the result does not fit a port that this one forwards to."""
+        for node, _ in self._port._io_chain()[1:]:
+            node._check_new_shape(result)
 
-    def _use(self, memory: Handle) -> None:
-        self.memory, self.ordered = memory, staging.in_port_order(memory, self.port.info)
+    def show(self, result: Handle) -> None:
+        """Point the chain's end at the result, unless it has been pointed elsewhere meanwhile."""
+        holder, written, now = self._holder, self._link, self._holder._link
+        if written is None:
+            if now is None or now.kind not in GIVEN:
+                held = holder._contract.labelled(result)
+                holder._point(Pointee(held, Kind.RESULT, held.nbytes))
+        elif self.is_raw_bytes and now and now is not written and _share_a_root(now, written):
+            holder._point(written)
 
-    def commit(self, result: Handle) -> None:
-        if self.link is None or self.link.kind is not Kind.TENSOR:
-            self.port.redirect(self.holder, self.link, result)
+
+def _share_a_root(first: Pointee, second: Pointee) -> bool:
+    a, b = first.source, second.source
+    return isinstance(a, Handle) and isinstance(b, Handle) and a.root == b.root

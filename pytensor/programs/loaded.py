@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from typing import Protocol, TypeAlias, TypeVar
 
-from pytensor._core import Handle, fast, runs
+from pytensor._core import Handle, copies, fast, runs
 from pytensor.memory.accounts import ModelAccount
-from pytensor.programs.plan import Carried, Plan, Wish
+from pytensor.programs import text, values
 from pytensor.programs.service import Program
 from pytensor.programs.shape import ProgramShape
+from pytensor.tensors import backends, copying
+from pytensor.tensors.matching import contract_of
 
-_MOST_CARRIES = 64
 _T = TypeVar("_T")
 
 
@@ -26,63 +27,80 @@ class Dependent(Protocol):
 
 
 _Dependents: TypeAlias = "set[weakref.ref[Dependent]]"
-Plans: TypeAlias = dict[Wish, Plan]
 
 
 class Loaded:
-    """Every use of the program passes through `gate`, which csrc/python/gate.c describes.
+    """Every use of the program goes through `model`, which csrc/run/model.h describes.
 
-    The gate frees the program when it is closed, or when the last owner and binding have gone.
+    That frees the program when it is closed, or when the last owner and binding have gone. A port's
+    *place* counts the inputs and then the outputs.
     """
 
     def __init__(
-        self, program: Program, account: ModelAccount, service: str, clean_up: Callable[[], object]
+        self,
+        program: Program,
+        shape: ProgramShape,
+        account: ModelAccount,
+        service: str,
+        clean_up: Callable[[], object],
     ) -> None:
-        self.account, self.name, self.service = account, account.name, service
-        self.shape: ProgramShape = program.shape
-        self.misdeclared: set[str] = set()  # outputs that a run gave another shape than declared
-        self._was_inherited = False
+        self.account, self.name, self.service, self.shape = account, account.name, service, shape
         self._dependents: _Dependents = set()
-        self._plans: dict[Carried, Plans] = {}
-        # None of these may hold `self`: the collector cannot see into a gate.
-        endings = (
-            partial(_let_go, self._dependents, self._plans),
-            account.announce_closing,
-            program.close,
-            clean_up,
-            account.close,
+        self.infos, first_output = shape.parameters + shape.results, len(shape.parameters)
+        places = [(str(info.name), place) for place, info in enumerate(self.infos)]
+        self.input_places = dict(places[:first_output])
+        self.output_places = dict(places[first_output:])
+        notes = program.notes
+        optional = {self.input_places[name] for name in shape.optional}
+        optional.update(self.output_places[name] for name in notes.optional_outputs)
+        refusal = f"cannot be used with {self.name!r} in {service}"
+        self.model = fast.Model(
+            name=self.name,
+            infos=self.infos,
+            contracts=tuple(
+                contract_of(info, is_optional=place in optional)
+                for place, info in enumerate(self.infos)
+            ),
+            input_count=first_output,
+            input_places=self.input_places,
+            output_places=self.output_places,
+            account=account.runs_address,
+            program=program,
+            # None of these may hold `self`: the collector cannot see into a Model.
+            endings=(
+                partial(_let_go, self._dependents),
+                account.announce_closing,
+                program.close,
+                clean_up,
+                account.close,
+            ),
+            no_timeout=program.no_timeout and f"timeout= {refusal}: {program.no_timeout}",
+            no_cancel=program.no_cancel and f"{refusal}: {program.no_cancel}",
+            session=program.session_address,
+            device=program.device,
+            alignment=program.alignment,
+            overread_bytes=program.overread_bytes,
+            takes_turns=not program.concurrent,
+            shape_hint=program.shape_hint or None,
         )
-        no_timeout = program.no_timeout and self.refusal("timeout=", program.no_timeout)
-        self.gate = fast.Gate(self.name, program, program.concurrent, no_timeout, endings)
+        for name, place in places:
+            lacked = notes.lacking.get(name) if place >= first_output else None
+            self.model.note_port(
+                place,
+                is_unread=name in notes.unread,
+                is_read_back=name in notes.read_back,
+                is_on_device=name in notes.on_device,
+                lacked_input=-1 if lacked is None else self.input_places[lacked],
+            )
         account.open()
         _all_loaded.add(weakref.ref(self, _all_loaded.discard))
 
-    @property
-    def is_reset(self) -> bool:
-        return self.gate.program is None and not self._was_inherited
-
     def require(self) -> Program:
-        program: Program = self.gate.require()
+        program: Program = self.model.require()
         return program
-
-    def refusal(self, what: str, why: str) -> str:
-        return f"{what} cannot be used with {self.name!r} in {self.service}: {why}"
-
-    def plans_for(self, carried: Carried) -> Plans:
-        """The plans so far of every binding that carries the same."""
-        if len(self._plans) >= _MOST_CARRIES and carried not in self._plans:
-            self._plans.clear()
-        return self._plans.setdefault(carried, {})
 
     def add_dependent(self, dependent: Dependent) -> None:
         self._dependents.add(weakref.ref(dependent, self._dependents.discard))
-
-    def inherit(self) -> None:
-        """In the child of a fork, where the runtime's threads are missing."""
-        program = self.gate.program
-        self._was_inherited |= program is not None
-        # One that is closed may still have calls in its queue, of threads that are gone.
-        self.gate.inherit(program is not None and bool(program.fork_safe))
 
     def held_memory(self) -> Iterator[tuple[str, Handle]]:
         for dependent in _still_alive(self._dependents):
@@ -95,10 +113,9 @@ def _still_alive(references: set[weakref.ref[_T]]) -> list[_T]:
     return [each for reference in references.copy() if (each := reference()) is not None]
 
 
-def _let_go(dependents: _Dependents, plans: dict[Carried, Plans]) -> None:
+def _let_go(dependents: _Dependents) -> None:
     for dependent in _still_alive(dependents):
         dependent.let_go()
-    plans.clear()
 
 
 def _held_by_ports() -> Iterator[tuple[str, Handle]]:
@@ -106,12 +123,22 @@ def _held_by_ports() -> Iterator[tuple[str, Handle]]:
         yield from loaded.held_memory()
 
 
-def _after_fork() -> None:
-    for loaded in _still_alive(_all_loaded):
-        loaded.inherit()
+def _observe(model: str) -> ExitStack:
+    """What to close when the run is over."""
+    with ExitStack() as stack:
+        for observer in runs.observers.copy():
+            stack.enter_context(observer(model))
+        return stack.pop_all()
 
 
 _all_loaded: set[weakref.ref[Loaded]] = set()
 runs.port_listers.append(_held_by_ports)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+fast.configure_runs(
+    forbidders=copies.forbidden.holders,
+    observers=runs.observers,
+    observe=_observe,
+    memory_for=values.memory_for,
+    unpack_text=text.unpack,
+    copy=copying.copy,
+    wait_for_device=backends.wait,
+)

@@ -1,10 +1,10 @@
 """What a runtime implements to become a service. This protocol is provisional.
 
 A service only talks to its runtime. Names, dtypes, shapes, staging, the count of copies, carrying,
-locking and lifetimes are the work of `run.py`, done once for all of them.
+locking and lifetimes are the work of csrc/run, done once for all of them.
 
-A Program is a loaded model. A Runner is what it prepares, once, for a choice of outputs and ops.
-The addresses and shapes of one run are the arguments of `Runner.run`.
+A Program is a loaded model. A Runner is what it prepares, once, for a choice of outputs and ops:
+the table of csrc/run/service.h, written in Python.
 """
 
 from __future__ import annotations
@@ -12,27 +12,27 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from pytensor._core import Handle, Stop
+from pytensor._core import Handle
+from pytensor._core.devices import HOST, Device
 from pytensor.errors import ArgumentError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.programs.shape import ProgramShape, unknown_name
 from pytensor.programs.snapshot import Snapshot
-from pytensor.tensors.info import Shape, fixed_shape
+from pytensor.tensors.info import Shape
 from pytensor.tensors.tensor import handle_of as handle_of
 
-# One entry for each of `shape.parameters`: a Handle, None for an input that is left out, or for a
-# TextInfo port a dense NumPy array of objects, each a str or bytes. A Handle is checked, dense,
-# aligned and in the model's order. One with no elements may have address 0.
+# One entry for each of `shape.parameters`: a Handle, or None for an input that is left out. A
+# Handle is checked, dense, aligned and in the model's order. One with no elements may have address
+# 0. Text is packed, here and in results: see `text.unpack` and `text.pack`.
 Inputs: TypeAlias = tuple[Any, ...]
 # One entry for each wanted output: the memory to write, or None if the run is to return the result.
 Outputs: TypeAlias = tuple[Handle | None, ...]
-# One entry for each wanted output: a Handle, a Transient, an array of objects for a TextInfo port,
-# or None if its memory was given or it is an optional with no value.
+# One entry for each wanted output: a Handle, a Transient, or None if its memory was given or it is
+# an optional with no value.
 Results: TypeAlias = Sequence[Any]
 
 
@@ -55,12 +55,35 @@ class Obstacle(NamedTuple):
     way_out: str  # a sentence that says how to avoid the copy
 
 
-class InnerCopy(NamedTuple):
-    """A copy that the runtime or the service makes by itself."""
+class Forecast(NamedTuple):
+    """What is known of an output before a run."""
 
-    port: str
-    nbytes: int
-    obstacle: Obstacle
+    shape: Shape | None = None
+    obstacle: Obstacle | None = None  # why the runtime cannot write memory that is given
+    kept: Obstacle | None = None  # why the result will be a Transient
+    inner_copy: Obstacle | None = None  # why the runtime copies it by itself
+
+
+class Stop(Protocol):
+    """What tells a run to give up."""
+
+    @property
+    def remaining(self) -> float | None:
+        """The seconds until the deadline, or None with no timeout."""
+
+    def check(self) -> None:
+        """Raise CancelledError or DeadlineError if the run is to stop."""
+
+
+class PortNotes(NamedTuple):
+    """What is unusual about some ports in every run, by their names."""
+
+    unread: Collection[str] = ()  # inputs that no run needs
+    # Outputs that cannot do without an input of an unusable type, and that input.
+    lacking: Mapping[str, str] = MappingProxyType({})
+    optional_outputs: Collection[str] = ()  # which may have no value
+    read_back: Collection[str] = ()  # outputs that the runtime reads, and past their end
+    on_device: Collection[str] = ()  # which it uses in the memory of the program's device
 
 
 class Transient(NamedTuple):
@@ -94,12 +117,18 @@ class Runner(ABC):
     has to be freed belongs to the program.
     """
 
-    # The inputs that may be left out of these runs, beside those in `shape.optional`.
-    unread: Collection[str] = ()
+    unread: Collection[str] = ()  # the inputs that these runs do not need
     # The inputs that these runs cannot borrow. Each run gets them in new pool memory, which the
     # runtime may overwrite, read 64 bytes past, or keep (with a reference of its own).
     input_obstacles: Mapping[str, Obstacle] = MappingProxyType({})
-    copies_inside: bool = False  # whether `inner_copies` is worth asking
+    copies_inside: bool = False  # whether `foresee` matters even if no output has memory given
+
+    def foresee(self, inputs: Inputs) -> dict[str, Forecast]:
+        """What it knows of the outputs, by name. The inputs are not staged yet.
+
+        The runtime is lent given memory only for an output that is here, with no obstacle.
+        """
+        return {}
 
     @abstractmethod
     def run(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
@@ -108,6 +137,7 @@ class Runner(ABC):
         A Handle in the result is new and dense, in memory that later runs leave alone and that
         outlives the program. One that overlaps an input is copied afterwards. So is one that is
         returned although its output had memory, because that turned out to have the wrong shape.
+        OutOfMemoryError may lead to another try, so it must leave the runtime's state as it was.
         To be stoppable, call `stop.check()` now and then, or give the runtime `stop.remaining`.
 
         An exception may arrive between any two bytecodes. So give each object of the runtime's to
@@ -115,38 +145,19 @@ class Runner(ABC):
         has this method's signature.
         """
 
-    def set_up(self, inputs: Inputs, outputs: Outputs) -> Callable[[Stop], Results]:
-        """What to call for each of many runs on the same memory. Override it if lending is slow.
-
-        Other runs, with other shapes, may come between the calls. The result is dropped when a port
-        changes, on any thread, and possibly after the program has been closed.
-        """
-        return partial(self.run, inputs, outputs)
-
-    def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
-        """Why the runtime cannot write this dense, aligned memory. The run then copies."""
-        return Obstacle("the runtime allocates its own results", "Give the output no memory.")
-
-    def inner_copies(
-        self, inputs: Inputs, outputs: Outputs, results: Results | None
-    ) -> Sequence[InnerCopy]:
-        """Asked before a run (`results` is None) to refuse it, and after it, to count the bytes."""
-        return ()
-
 
 class Program(ABC):
     """A model that is loaded in a runtime."""
 
     shape: ProgramShape
     metadata: dict[str, Any]
-    alignment: int = 1  # in bytes, of memory used in place; never less than an element's size
+    notes: PortNotes = PortNotes()
+    alignment: int = 1  # in bytes, of memory used in place; at most 64
     overread_bytes: int = 0  # how far past an input's end the runtime may read; at most 64
-    targets: Collection[str] = ("cpu",)  # where memory used in place may be
+    device: Device = HOST  # where else than on the host memory used in place may be
     concurrent: bool = True  # False: one thread at a time, from `runner` to the last copy
-    fork_safe: bool = False
     is_stateful: bool = False  # whether a run can change what a later run gives
-    # Whether an output may be declared with the sizes of the example that it was exported with.
-    may_declare_traced_shapes: bool = False
+    session_address: int = 0  # of a pt_ort_session, which C runs with no Runner
     shape_hint: str = ""  # a sentence for the error about an input's fixed dimension
     # Why `timeout=` and `cancel()` are refused, as a clause; None if runs watch their Stop for it.
     no_timeout: str | None = "its runtime cannot stop a run"
@@ -163,19 +174,14 @@ class Program(ABC):
             "this model's service cannot update an input in place: carry without in_place"
         )
 
-    def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
-        """The outputs' shapes that are known before a run. Asked only if one has memory given."""
-        shapes = {str(port.name): fixed_shape(port) for port in self.shape.results}
-        return {name: shape for name, shape in shapes.items() if shape is not None}
-
-    @abstractmethod
     def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
         """Prepare for these outputs and ops, whose names are checked. The caller keeps it."""
+        raise NotImplementedError
 
     def restart(self) -> None:  # noqa: B027 - most programs have no state
         """Put the runtime's own state back as it was at loading, with no run in flight.
 
-        Runners, and what they have set up, go on working.
+        Runners go on working.
         """
 
     @abstractmethod

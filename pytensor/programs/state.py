@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from pytensor._core import Handle, fast
+from pytensor._core import Handle, fast, lib
 from pytensor.errors import (
     ArgumentError,
     BoundsError,
@@ -19,12 +19,12 @@ from pytensor.errors import (
     ShapeError,
     StateError,
 )
-from pytensor.programs import staging
-from pytensor.programs.graph_tensor import INITIAL, NOW, Port, read_cells, set_cells
+from pytensor.programs.graph_tensor import GraphTensor
 from pytensor.programs.ports import Ports
 from pytensor.programs.shape import abridged, unknown_name
 from pytensor.tensors import copying, roots, views
-from pytensor.tensors.info import format_type
+from pytensor.tensors.info import TensorInfo, format_type
+from pytensor.tensors.matching import contract_of
 from pytensor.tensors.quantization import quantization_of
 from pytensor.tensors.tensor import Tensor, handle_of, tensor_of_handle
 
@@ -94,16 +94,16 @@ class State(Mapping[str, Tensor]):
         if name not in self:
             raise unknown_name("carried input", name, self)
         return tensor_of_handle(
-            views.read_only(_memory_of(self._ports.find(name, "input"))).clone()
+            views.read_only(_memory_of(self._ports.find(name, lib.PT_SIDE_INPUT))).clone()
         )
 
     def __contains__(self, name: object) -> bool:
         self._ports.loaded.require()
-        return name in self._ports.carrying[0].inputs
+        return name in self._ports.carried_names()
 
     def __iter__(self) -> Iterator[str]:
         self._ports.loaded.require()
-        return (name for _, name in self._ports.carried.pairs)
+        return iter(self._ports.carried_names())
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -113,11 +113,11 @@ class State(Mapping[str, Tensor]):
     @property
     def nbytes(self) -> int:
         """The size of the carried tensors, added up. In place, that is their whole capacity."""
-        held = (self._ports.find(name, "input").memory() for name in self)
+        held = (self._ports.find(name, lib.PT_SIDE_INPUT)._memory_for_run() for name in self)
         return sum(memory.nbytes for memory in held if memory)
 
     def save(self) -> SavedState:
-        """Take a checkpoint. It copies nothing, unless the state is carried in place.
+        """Take a checkpoint. It copies only state that is carried in place, or that you bound.
 
         Returns:
             What `restore` takes, on this binding or any other that carries the same inputs.
@@ -177,27 +177,36 @@ class State(Mapping[str, Tensor]):
 
     def _between_runs(self, change: Callable[..., Any], *arguments: object) -> Any:
         ports = self._ports
-        return ports.loaded.gate.visit(lambda _: change(ports, *arguments), ports)
+        return ports.slots.between_runs(lambda: change(ports, *arguments))
 
     def __repr__(self) -> str:
-        names = [name for _, name in self._ports.carried.pairs]
+        names = self._ports.carried_names()
         return f"<State of {abridged(map(repr, names)) or 'nothing'}>"
 
 
 def restart(ports: Ports) -> None:
-    if ports.carried.in_place:
-        held = (port.memory() and _writable_memory_of(port) for port in ports.carried_inputs())
-        _write([_write_of_zeros(memory) for memory in held if memory])
+    if ports.slots.is_in_place:
+        ports.slots.between_runs(lambda: _zero(ports))
     else:
-        cells = [port.cell for port in ports.carried_inputs()]
-        set_cells(cells, [NOW] * len(cells), read_cells(cells, INITIAL))
+        ports.slots.restart()
+
+
+def _zero(ports: Ports) -> None:
+    held = (port._memory_for_run() and _writable_memory_of(port) for port in ports.carried_inputs())
+    _write([_write_of_zeros(memory) for memory in held if memory])
 
 
 def _save(ports: Ports) -> SavedState:
-    held = {port.name: port.memory() for port in ports.carried_inputs()}
-    if ports.carried.in_place:
-        held = {name: memory and copying.converted(memory) for name, memory in held.items()}
+    held = {}
+    for port in ports.carried_inputs():
+        memory = port._memory_for_run()
+        held[port.name] = memory if _is_frozen(port) else memory and copying.converted(memory)
     return SavedState(held)
+
+
+def _is_frozen(port: GraphTensor) -> bool:
+    """Whether nobody can write what it holds, as with a result. Whoever bound memory still can."""
+    return port._cell.read()[0] == fast.RESULT
 
 
 def _restore(ports: Ports, saved: Mapping[str, Handle | None]) -> None:
@@ -208,23 +217,23 @@ def _restore(ports: Ports, saved: Mapping[str, Handle | None]) -> None:
             f"the checkpoint holds {theirs or 'nothing'}, but this binding carries "
             f"{ours or 'nothing'}"
         )
-    if ports.carried.in_place:
+    if ports.slots.is_in_place:
         _write([write for port in carried for write in _writes_to_restore(port, saved[port.name])])
     else:
         _point(carried, [saved[port.name] for port in carried])
 
 
-def _writes_to_restore(port: Port, saved: Handle | None) -> list[_Write]:
+def _writes_to_restore(port: GraphTensor, saved: Handle | None) -> list[_Write]:
     """The writes that put a checkpoint at the start of the port's own memory."""
     memory = _writable_memory_of(port)
     if saved is None:
         return [_write_of_zeros(memory)]
     if saved.dtype != memory.dtype:
-        port.check(saved.dtype, saved.shape)
+        port._check(saved)
     sizes = list(zip(saved.shape, memory.shape, strict=False))
     differing = [axis for axis, (theirs, ours) in enumerate(sizes) if theirs != ours]
     problem = (
-        f"{port.label} is carried in place in {format_type(memory.dtype, memory.shape)}, and the "
+        f"{port._label} is carried in place in {format_type(memory.dtype, memory.shape)}, and the "
         f"checkpoint has {format_type(saved.dtype, saved.shape)}"
     )
     if saved.ndim != memory.ndim or len(differing) > 1 or 0 in differing:
@@ -237,7 +246,7 @@ def _writes_to_restore(port: Port, saved: Handle | None) -> list[_Write]:
 
 def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
     carried = _require_carried(ports)
-    if not ports.carried.in_place:
+    if not ports.slots.is_in_place:
         _point(carried, [_copy_of_entries(port, indices, axis) for port in carried])
         return
     writes: list[_Write] = []
@@ -247,7 +256,7 @@ def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
         at, chosen = _entries(port, memory, indices, axis, reorders=True)
         if len(chosen) != memory.shape[at]:
             raise ShapeError(
-                f"{port.label} is carried in place, so its axis {at} has to keep "
+                f"{port._label} is carried in place, so its axis {at} has to keep "
                 f"{memory.shape[at]} entries, not {len(chosen)}"
             )
         for to, source in _moves(chosen.tolist()):
@@ -288,24 +297,24 @@ def _moves(sources: list[int]) -> Iterator[tuple[Any, Any]]:
         yield to, None
 
 
-def _copy_of_entries(port: Port, indices: ArrayLike, axis: int) -> Handle:
+def _copy_of_entries(port: GraphTensor, indices: ArrayLike, axis: int) -> Handle:
     memory = _memory_of(port)
     at, chosen = _entries(port, memory, indices, axis, reorders=True)
     shape = (*memory.shape[:at], len(chosen), *memory.shape[at + 1 :])
     labels = memory.layout, quantization_of(memory)
-    port.check(memory.dtype, shape, *labels)
+    port._contract.check_shape(contract_of(TensorInfo(shape, memory.dtype, layout=memory.layout)))
     made = roots.allocate(shape, memory.dtype, *labels, port.name, device=memory.device)
     if memory.on_host and memory.size:
         np.take(memory.numpy(), chosen, at, made.numpy(), "clip")  # "raise" would buffer it all
     elif memory.size:
         for to, source in enumerate(chosen.tolist()):
-            staging.copy_bits(_entry(made, at, to), _entry(memory, at, source))
+            copying.copy(*_write_of_bits(_entry(made, at, to), _entry(memory, at, source)))
     return made
 
 
 def _truncate(ports: Ports, length: int, axis: int) -> None:
     carried, shorter = _require_carried(ports), []
-    if ports.carried.in_place:
+    if ports.slots.is_in_place:
         raise ArgumentError(
             "state that is carried in place keeps its capacity: to rewind, give the next run a "
             "shorter mask or length"
@@ -315,15 +324,17 @@ def _truncate(ports: Ports, length: int, axis: int) -> None:
         at = _axis_of(port, memory, axis)
         if not 0 <= length <= memory.shape[at]:
             raise BoundsError(
-                f"cannot keep {length} entries of {port.label}: axis {at} has {memory.shape[at]}"
+                f"cannot keep {length} entries of {port._label}: axis {at} has {memory.shape[at]}"
             )
         start = memory.index((*[slice(None)] * at, slice(length)))
-        shorter.append(start if start.is_contiguous else copying.converted(start))
+        shorter.append(
+            start if start.is_contiguous and _is_frozen(port) else copying.converted(start)
+        )
     _point(carried, shorter)
 
 
 def _clear(ports: Ports, indices: ArrayLike, axis: int) -> None:
-    carried, in_place = _require_carried(ports), ports.carried.in_place
+    carried, in_place = _require_carried(ports), ports.slots.is_in_place
     cleared, writes = [], []
     for port in carried:
         memory = _writable_memory_of(port) if in_place else copying.converted(_memory_of(port))
@@ -335,51 +346,51 @@ def _clear(ports: Ports, indices: ArrayLike, axis: int) -> None:
         _point(carried, cleared)
 
 
-def _require_carried(ports: Ports) -> list[Port]:
-    if not ports.carried.pairs:
+def _require_carried(ports: Ports) -> list[GraphTensor]:
+    if not ports.slots.carried:
         raise StateError("this binding has no state: call carry first")
     return ports.carried_inputs()
 
 
-def _memory_of(port: Port) -> Handle:
-    if (memory := port.memory()) is None:
-        raise port.unbound_error()
+def _memory_of(port: GraphTensor) -> Handle:
+    if (memory := port._memory_for_run()) is None:
+        raise port._null_error()
     return memory
 
 
-def _writable_memory_of(port: Port) -> Handle:
+def _writable_memory_of(port: GraphTensor) -> Handle:
     if (memory := _memory_of(port)).readonly:
-        raise ReadOnlyError(f"{port.label} is updated in place, but is read-only")
+        raise ReadOnlyError(f"{port._label} is updated in place, but is read-only")
     return memory
 
 
-def _axis_of(port: Port, memory: Handle, axis: int) -> int:
+def _axis_of(port: GraphTensor, memory: Handle, axis: int) -> int:
     if not -memory.ndim <= axis < memory.ndim:
         raise ShapeError(
-            f"{port.label} is {format_type(memory.dtype, memory.shape)}, with no axis {axis}"
+            f"{port._label} is {format_type(memory.dtype, memory.shape)}, with no axis {axis}"
         )
     return axis % memory.ndim
 
 
 def _entries(
-    port: Port, memory: Handle, indices: ArrayLike, axis: int, *, reorders: bool = False
+    port: GraphTensor, memory: Handle, indices: ArrayLike, axis: int, *, reorders: bool = False
 ) -> tuple[int, NDArray[np.intp]]:
     """The axis and the indices, both checked and counted from the front."""
     at, given = _axis_of(port, memory, axis), np.atleast_1d(indices)
     size, quantization = memory.shape[at], quantization_of(memory)
     if reorders and quantization and quantization.axis == at:
-        raise DTypeError(f"{port.label} has a scale for each entry of axis {at}, so none can move")
+        raise DTypeError(f"{port._label} has a scale for each entry of axis {at}, so none can move")
     if given.ndim > 1:
         raise ShapeError(f"'indices' must have one axis, got the shape {given.shape}")
     if given.dtype == bool:
         if len(given) != size:
-            raise BoundsError(f"the mask has {len(given)} entries, but {port.label} has {size}")
+            raise BoundsError(f"the mask has {len(given)} entries, but {port._label} has {size}")
         return at, np.flatnonzero(given)
     if given.size and given.dtype.kind not in "iu":
         raise DTypeError(f"'indices' must be integers or booleans, got {given.dtype}")
     for entry in (int(given.min()), int(given.max())) if given.size else ():
         if not -size <= entry < size:
-            raise BoundsError(f"index {entry} is outside {port.label}, whose axis {at} has {size}")
+            raise BoundsError(f"index {entry} is outside {port._label}, whose axis {at} has {size}")
     return at, given.astype(np.intp) % max(size, 1)
 
 
@@ -404,8 +415,15 @@ def _write(writes: Sequence[_Write]) -> None:
     list(map(fast.copy if on_host else copying.copy, destinations, sources, *[repeat(None)] * 4))
 
 
-def _point(carried: list[Port], memory: Sequence[Handle | None]) -> None:
-    contents = [
-        x and port.accept(tensor_of_handle(x)) for port, x in zip(carried, memory, strict=True)
-    ]
-    set_cells([port.cell for port in carried], [NOW] * len(carried), contents)
+def _point(carried: list[GraphTensor], memory: Sequence[Handle | None]) -> None:
+    """Nobody else may be able to write that memory."""
+    changes: list[tuple[fast.Cell, int, Handle | None]] = []
+    for port, each in zip(carried, memory, strict=True):
+        if each is None:
+            changes.append((port._cell, fast.NOTHING, None))
+        else:
+            port._check(each)
+            changes.append(
+                (port._cell, fast.RESULT, views.read_only(port._contract.labelled(each)))
+            )
+    fast.advance_cells(changes)

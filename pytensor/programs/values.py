@@ -1,4 +1,4 @@
-"""What a port takes that is not a tensor: Python's numbers, and text."""
+"""Turning what a user gives an input into memory."""
 
 from __future__ import annotations
 
@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pytensor.errors import DTypeError, ShapeError
-from pytensor.tensors import matching
+from pytensor._core import Handle, fast
+from pytensor.errors import DTypeError
+from pytensor.programs import text
+from pytensor.programs.shape import OpaqueInfo, TextInfo
 from pytensor.tensors.info import TensorInfo
+from pytensor.tensors.iotensor import share_for
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -41,33 +44,12 @@ def scalar_for(label: str, info: TensorInfo, number: Any) -> NDArray[Any]:
     raise DTypeError(f"{label} expects {info}, and {shown} does not fit {info.dtype.name}")
 
 
-def text_for(label: str, info: TensorInfo, given: object) -> NDArray[Any]:
-    """A dense array of objects, each a str or bytes, whose shape fits the port."""
-    try:
-        array = np.array(given, object, order="C")
-    except ValueError as error:
-        raise ShapeError(f"{label} expects {info}, and this is not an array: {error}") from None
-    for kind in set(map(type, array.flat)):
-        if issubclass(kind, (list, tuple, np.ndarray)):
-            raise ShapeError(f"{label} expects {info}, got rows of different lengths")
-        if not issubclass(kind, (str, bytes)):
-            raise DTypeError(f"{label} expects {info}, but an item is of type {kind.__name__}")
-    if isinstance(given, (str, bytes)) and info.shape:
-        raise ShapeError(f"{label} expects {info}, got one string: put it in a list")
-    matching.check_shape(label, info, array.shape, None)
-    return array
-
-
-def text_bytes(label: str, array: NDArray[Any]) -> int:
-    """The size of the strings in UTF-8."""
-    try:
-        return sum(
-            len(item.encode(errors="surrogateescape") if isinstance(item, str) else item)
-            for item in array.flat
-        )
-    except UnicodeEncodeError as error:
-        raise DTypeError(f"{label} has a string that is not valid Unicode: {error}") from None
-
-
-def unusable(label: str, info: TensorInfo) -> DTypeError:
-    return DTypeError(f"{label} is {info}, and pytensor can pass only tensors of numbers or text")
+def memory_for(contract: fast.Contract, info: TensorInfo, given: object) -> Handle:
+    """What a run takes for an input that is given neither a Tensor nor an array of its dtype."""
+    if isinstance(info, TextInfo):
+        return text.pack(text.checked(contract, info, given), contract.label)
+    if isinstance(info, OpaqueInfo):
+        raise contract.empty_error(True)
+    if type(given) in NUMBERS:
+        given = scalar_for(contract.label, info, given)
+    return share_for(contract.label, info, given)

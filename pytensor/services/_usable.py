@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 
-from pytensor.errors import DTypeError
-from pytensor.programs.service import Inputs
+from pytensor.programs.service import Inputs, PortNotes
 from pytensor.programs.shape import OpaqueInfo, ProgramShape
 
 
@@ -16,16 +15,17 @@ class UsablePorts:
         """`needing` gives the places of the outputs that cannot do without the input at a place."""
         unusable = {n: p for n, p in enumerate(shape.parameters) if isinstance(p, OpaqueInfo)}
         self.unusable_inputs = frozenset(str(port.name) for port in unusable.values())
-        self._lacking = {
-            shape.results[output].name: port
+        lacking = {
+            str(shape.results[output].name): str(port.name)
             for place, port in unusable.items()
             for output in needing(place)
         }
+        self.notes = PortNotes(unread=self.unusable_inputs, lacking=lacking)
         self.input_places = [n for n in range(len(shape.parameters)) if n not in unusable]
         self.output_places = [
             place
             for place, port in enumerate(shape.results)
-            if not isinstance(port, OpaqueInfo) and port.name not in self._lacking
+            if not isinstance(port, OpaqueInfo) and port.name not in lacking
         ]
         self.inputs = tuple(shape.parameters[n] for n in self.input_places)
         self.outputs = tuple(shape.results[n] for n in self.output_places)
@@ -35,13 +35,6 @@ class UsablePorts:
         return tuple([inputs[n] for n in self.input_places]) if self.unusable_inputs else inputs
 
     def places_of(self, outputs: Iterable[str]) -> list[int]:
-        """Where each is in `outputs`. Raises DTypeError for one that needs an unusable input."""
-        places, found = {port.name: n for n, port in enumerate(self.outputs)}, []
-        for name in outputs:
-            if port := self._lacking.get(name):
-                raise DTypeError(
-                    f"output {name!r} needs input {port.name!r}, which is {port} and not a tensor "
-                    "that pytensor can make: leave that output out of outputs="
-                )
-            found.append(places[name])
-        return found
+        """Where each is in `outputs`."""
+        places = {port.name: n for n, port in enumerate(self.outputs)}
+        return [places[name] for name in outputs]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pytensor._core import Handle, fast, origins
+from pytensor._core import Handle, fast
 from pytensor.errors import DTypeError, ShapeError
 from pytensor.tensors import backends, dlpack
 
@@ -15,7 +15,7 @@ from pytensor.tensors import backends, dlpack
 def share(source: Any) -> Handle | None:
     """The memory of a tensor, array, DLPack producer or buffer; None if that needs a copy."""
     if isinstance(source, np.ndarray):
-        return fast.borrow_array(source, origins.here())
+        return fast.borrow_array(source)
     if isinstance(source, fast.BufferExporter):
         view: Handle = source._view()  # type: ignore[attr-defined]
         return view

@@ -125,11 +125,6 @@ def format_type(dtype: DTypeLike, shape: Sequence[Dimension] | None) -> str:
     return f"{dtypes.short_name(dtype)}[{format_dimensions(shape)}]"
 
 
-def format_like(info: TensorInfo, shape: Sequence[Dimension] | None) -> str:
-    """How `info` would print with another shape."""
-    return info._format(shape)
-
-
 def format_dimensions(shape: Sequence[Dimension] | None) -> str:
     if shape is None:
         return "..."

@@ -13,10 +13,11 @@ import numpy as np
 from pytensor._core import Handle, fast
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import CapacityError, CopyRequiredError, DTypeError, ShapeError, StateError
-from pytensor.tensors import importing, matching, roots, views
+from pytensor.tensors import importing, roots, views
 from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, fixed_shape, format_type
 from pytensor.tensors.lazy import LazyTensor
-from pytensor.tensors.quantization import Quantization, quantization_of
+from pytensor.tensors.matching import contract_of
+from pytensor.tensors.quantization import Quantization
 
 # Two threads that link two IOTensors to each other must not both find no cycle.
 _linking = ForkSafeLock()
@@ -58,17 +59,20 @@ class IOTensor(LazyTensor):
     (5, 3)
     """
 
-    __slots__ = ("_dynamic", "_info", "_label", "_stand_in")
+    __slots__ = ("_contract", "_dynamic", "_info", "_label", "_stand_in")
     _link: Pointee | None
 
     def __init__(self, info: TensorInfo) -> None:
         if not isinstance(info, TensorInfo):
             raise TypeError(f"expected a TensorInfo, got {type(info).__name__}")
-        self._link, self._is_source = None, False
+        self._link = None
+        label = f"IOTensor {info.name!r}" if info.name else "this IOTensor"
+        self._describe_by(info, contract_of(info, label))
+
+    def _describe_by(self, info: TensorInfo, contract: fast.Contract) -> None:
+        self._info, self._contract, self._label = info, contract, contract.label
+        self._is_source = self._dynamic = False
         self._stand_in: tuple[object, weakref.ref[IOTensor]] | None = None
-        self._info = info
-        self._dynamic = False
-        self._label = f"IOTensor {info.name!r}" if info.name else "this IOTensor"
 
     @property
     def orig_info(self) -> TensorInfo:
@@ -146,27 +150,16 @@ class IOTensor(LazyTensor):
     def _accept(self, given: object) -> Pointee:
         """Check what is given, and change nothing."""
         if isinstance(given, LazyTensor):
-            known = given._known_info()
-            matching.check_dtype(self._label, self._info, known.dtype, known.shape)
-            self._check(known.shape, known.layout, known.quantization)
+            self._check(contract_of(given._known_info()))
             return Pointee(given, Kind.TENSOR)
-        handle = importing.share(given)
-        if handle is None:
-            raise DTypeError(
-                f"{self._label} expects {self._info}, but {importing.why_not_shared(given)}. "
-                "Binding never copies or converts: allocate it and use copy_from."
-            )
-        shape = handle.shape
-        matching.check_dtype(self._label, self._info, handle.dtype, shape)
-        self._check(shape, handle.layout, quantization_of(handle))
-        return Pointee(views.with_defaults(handle, self._info).clone(), Kind.TENSOR, handle.nbytes)
+        handle = share_for(self._label, self._info, given)
+        self._check(handle)
+        return Pointee(self._contract.labelled(handle), Kind.TENSOR, handle.nbytes)
 
-    def _check(
-        self, shape: matching.Dimensions | None, layout: str | None, given: Quantization | None
-    ) -> None:
-        matching.check_quantization(self._label, self._info, given, layout)
+    def _check(self, given: Handle | fast.Contract) -> None:
+        self._contract.check_values(given)
         if not self._dynamic:
-            matching.check_shape(self._label, self._info, shape, layout)
+            self._contract.check_shape(given)
 
     def set_user_tensor(self, buffer: Any, size: int | None = None) -> None:
         """Point it at raw bytes, which it sees with its own dtype and shape.
@@ -218,18 +211,18 @@ class IOTensor(LazyTensor):
             order = info.minor_to_major if len(info.minor_to_major or ()) == len(dims) else None
             made = roots.allocate(dims, info.dtype, name=info.name, minor_to_major=order)
             before = fixed_shape(info) if link is None else None
-            changed = Pointee(views.with_defaults(made, info), Kind.OWN, made.nbytes)
+            changed = Pointee(last._contract.labelled(made), Kind.OWN, made.nbytes)
             changed = changed._replace(new_shape=None if dims == before else dims)
         elif link is None:
             raise last._null_error()
         else:
             changed = last._with_shape(link, dims)
-        layout = last._derive(upstream_of(changed), changed).layout
+        shown = last._derive(upstream_of(changed), changed)
         for node, _ in chain:
-            node._check_new_shape(dims, layout)
+            node._check_new_shape(shown)
         last._point(changed)
 
-    def _check_new_shape(self, shape: Shape, layout: str | None) -> None:
+    def _check_new_shape(self, memory: Handle) -> None:
         """An IOTensor takes any; a GraphTensor does not."""
 
     def _outgrown(self, link: Pointee, shape: Shape) -> bool:
@@ -245,7 +238,7 @@ class IOTensor(LazyTensor):
 
     def _reshaped(self, link: Pointee, shape: Shape, info: TensorInfo | None) -> Pointee:
         handle = self._fit(upstream_of(link), link.capacity, shape, info)
-        return link._replace(source=views.with_defaults(handle, self._info), has_shape=True)
+        return link._replace(source=self._contract.labelled(handle), has_shape=True)
 
     def _fit(self, handle: Handle, capacity: int, shape: Shape, info: TensorInfo | None) -> Handle:
         """`handle`'s bytes as `shape`: as raw bytes seen with `info`, or else as a dense tensor."""
@@ -300,7 +293,7 @@ class IOTensor(LazyTensor):
             passed.append(found)
             found = link.source
         for node in reversed(passed):
-            if views.has_defaults(node._info) and _defaults(node._info) != _defaults(found._info):
+            if any(_defaults(node._info)) and _defaults(node._info) != _defaults(found._info):
                 found = node
             node._stand_in = era, weakref.ref(found)
         return found
@@ -328,11 +321,9 @@ class IOTensor(LazyTensor):
             return upstream  # checked and labelled when it was given
         if link.new_shape is not None:
             upstream = self._fit(upstream, upstream.nbytes, link.new_shape, None)
-        matching.check_quantization(
-            self._label, self._info, quantization_of(upstream), upstream.layout
-        )
-        self._check_new_shape(upstream.shape, upstream.layout)
-        return views.with_defaults(upstream, self._info)
+        self._contract.check_values(upstream)
+        self._check_new_shape(upstream)
+        return self._contract.labelled(upstream)
 
     def _declare(self, upstream: TensorInfo | None, link: Pointee | None) -> TensorInfo:
         info = self._info
@@ -348,6 +339,17 @@ class IOTensor(LazyTensor):
 
 def _defaults(info: TensorInfo) -> tuple[object, ...]:
     return info.layout, info.quantization, info.constant
+
+
+def share_for(label: str, info: TensorInfo, given: object) -> Handle:
+    """The memory of what is to be bound, which is never a copy."""
+    handle = importing.share(given)
+    if handle is None:
+        raise DTypeError(
+            f"{label} expects {info}, but {importing.why_not_shared(given)}. "
+            "Binding never copies or converts: allocate it and use copy_from."
+        )
+    return handle
 
 
 def upstream_of(link: Pointee) -> Handle:

@@ -1,77 +1,42 @@
-"""Whether memory is what a port declares. Each refusal names both sides and the way out."""
+"""From a TensorInfo to the C contract that checks memory against it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import replace
 
-from pytensor._core.dtypes import DType
-from pytensor.errors import DTypeError, ShapeError
-from pytensor.tensors.info import Dimension, TensorInfo, format_like, format_type
-from pytensor.tensors.quantization import Quantization, reorder_quantization
-
-Dimensions = Sequence[Dimension]
+from pytensor._core import fast, lib
+from pytensor._core.calls import address_of
+from pytensor.tensors.info import TensorInfo
+from pytensor.tensors.quantization import c_quantization, resolve_axis
 
 
-def check_dtype(label: str, info: TensorInfo, dtype: DType, shape: Dimensions | None) -> None:
-    if dtype != info.dtype:
-        raise DTypeError(
-            f"{label} expects {info}, got {format_type(dtype, shape)}: the dtype is {dtype.name}, "
-            f"not {info.dtype.name}. Binding never converts: allocate it and use copy_from."
-        )
+def contract_of(info: TensorInfo, label: str = "", *, is_optional: bool = False) -> fast.Contract:
+    """`label` is how its refusals name it."""
+    quantization, axis_from_end = info.quantization, 0
+    if quantization and quantization.axis is not None and quantization.axis < 0:  # any rank fits
+        if info.layout:
+            quantization = resolve_axis(quantization, len(info.layout))
+        else:
+            quantization, axis_from_end = replace(quantization, axis=0), -quantization.axis
+    scales = c_quantization(quantization, lib.PT_MAX_RANK)
+    return fast.Contract(
+        label=encode_name(label),
+        name=encode_name(info.name or ""),
+        dtype=None if info.dtype.hasobject else info.dtype,
+        shape=info.shape and tuple(encode_name(n) if isinstance(n, str) else n for n in info.shape),
+        layout=info.layout,
+        type_name=encode_name(getattr(info, "type_name", "")),
+        quantization=address_of(scales),
+        axis_from_end=axis_from_end,
+        is_constant=info.constant,
+        is_optional=is_optional,
+    )
 
 
-def check_quantization(
-    label: str, info: TensorInfo, given: Quantization | None, layout: str | None
-) -> None:
-    wanted = info.quantization
-    if wanted and given and reorder_quantization(given, layout, info.layout) != wanted:
-        raise DTypeError(
-            f"{label} expects {wanted}, got {given}. Allocate it, and requantize with copy_from."
-        )
-
-
-def check_shape(
-    label: str, info: TensorInfo, shape: Dimensions | None, layout: str | None, hint: str = ""
-) -> None:
-    """The rank, then each fixed dimension; by letter if both sides have a layout."""
-    problem = None if shape is None else _mismatch(info, shape, layout)
-    if shape is None or problem is None:
-        return
-    expected = f"{info} {info.layout}" if info.layout and layout else str(info)
-    got = format_like(info, shape) + (f" {layout}" if info.layout and layout else "")
-    advice = "" if layout and info.layout else _advice(info, shape)
-    if hint and problem.startswith("axis"):
-        advice += f" {hint}"
-    raise ShapeError(f"{label} expects {expected}, got {got}: {problem}.{advice}")
-
-
-def _mismatch(info: TensorInfo, shape: Dimensions, layout: str | None) -> str | None:
-    wanted = info.shape
-    if wanted is None and info.layout:
-        wanted = (None,) * len(info.layout)
-    if wanted is None:
-        return None
-    if len(shape) != len(wanted):
-        return f"the rank is {len(shape)}, not {len(wanted)}"
-    letters = layout and info.layout
-    if layout and letters and layout != letters:
-        if set(layout) != set(letters):
-            return "the axes have other letters"
-        shape = [shape[layout.index(letter)] for letter in letters]
-    for axis, fixed in enumerate(wanted):
-        if type(fixed) is int and shape[axis] != fixed and type(shape[axis]) is int:
-            return f"axis {letters[axis] if letters else axis} is {shape[axis]}, not {fixed}"
-    return None
-
-
-def _advice(info: TensorInfo, shape: Dimensions) -> str:
-    """For the two usual slips: channels at the wrong end, and no batch axis."""
-    rank = len(info.shape or ())
-    if len(shape) == rank - 1 and _mismatch(info, (1, *shape), None) is None:
-        return " If it is one item, give it a batch axis with x[None]."
-    if len(shape) == rank == 4:
-        n, a, b, c = shape
-        for layout, reordered in (("NHWC", (n, c, a, b)), ("NCHW", (n, b, c, a))):
-            if info.layout != layout and _mismatch(info, reordered, None) is None:
-                return f' If it is {layout}, use copy_from(..., src_layout="{layout}").'
-    return ""
+def encode_name(name: object) -> bytes:
+    """The bytes that a runtime gave, or else some that C can hold."""
+    text = str(name).replace("\0", "\\x00")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="backslashreplace")

@@ -87,18 +87,6 @@ def resolve_axis(quantization: Quantization, rank: int) -> Quantization:
     return Quantization(quantization.scale, quantization.zero_point, axis + rank)
 
 
-def reorder_quantization(
-    quantization: Quantization | None, layout: str | None, new_layout: str | None
-) -> Quantization | None:
-    """The same, for axes that are in another order."""
-    if quantization is None or quantization.axis is None or not (layout and new_layout):
-        return quantization
-    letter = layout[quantization.axis]
-    if letter not in new_layout:
-        raise ShapeError(f"the quantization is along {letter!r}, which {new_layout!r} lacks")
-    return Quantization(quantization.scale, quantization.zero_point, new_layout.index(letter))
-
-
 def c_quantization(quantization: Quantization | None, rank: int) -> CData:
     if quantization is None:
         return ffi.NULL

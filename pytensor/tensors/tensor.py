@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from pytensor._core import Handle, dtypes, fast, ffi, lib, origins
+from pytensor._core import Handle, dtypes, fast, ffi, lib
 from pytensor._core.calls import root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.devices import Device, parse_target, target_name
@@ -141,7 +141,7 @@ class TensorBase(Values):
         """
         fast.drain()
         handle = self._root_handle()
-        return describe(root_of(handle))
+        return describe(root_of(handle), own_references=handle.is_passing)
 
     def shares_buffer_with(self, other: Any) -> bool:
         """Return whether both have the same underlying buffer, even if they do not overlap.
@@ -248,8 +248,7 @@ class TensorBase(Values):
         """
         dst = self._view()
         # The usual case makes no further Python call: each is a few percent of a small copy.
-        origin = origins.here() if origins.tracking.holders else None
-        source = src._handle if type(src) is Tensor else fast.borrow_array(src, origin)
+        source = src._handle if type(src) is Tensor else fast.borrow_array(src)
         if source is not None and dst.on_host and source.on_host:
             fast.copy(dst, source, src_layout, scale, mean, std)
         else:
@@ -369,14 +368,9 @@ class Tensor(TensorBase):
         return self.to()
 
 
-_new = Tensor.__new__
-
-
-def tensor_of_handle(handle: Handle) -> Tensor:
-    """Takes the handle over. Pass `handle.clone()` if something else may hold it too."""
-    tensor = _new(Tensor)
-    tensor._handle = handle
-    return tensor
+fast.configure_tensors(Tensor)
+# It takes the handle over. Pass `handle.clone()` if something else may hold it too.
+tensor_of_handle: Callable[[Handle], Tensor] = fast.tensor_of_handle
 
 
 def restore(*packed: Any) -> Tensor:

@@ -6,12 +6,7 @@ from pytensor._core import Handle, fast, ffi, lib
 from pytensor._core.calls import c_text, root_of
 from pytensor._core.descriptions import describe
 from pytensor.tensors.info import Shape, TensorInfo, dense_strides
-from pytensor.tensors.quantization import (
-    Quantization,
-    c_quantization,
-    quantization_of,
-    reorder_quantization,
-)
+from pytensor.tensors.quantization import Quantization, c_quantization, quantization_of
 from pytensor.tensors.roots import c_spec
 
 
@@ -27,21 +22,6 @@ def labelled(
         c_text(handle.layout if layout is None else layout, "layout"),
         c_quantization(quantization or quantization_of(handle), handle.ndim),
     )
-
-
-def has_defaults(info: TensorInfo) -> bool:
-    return bool(info.layout or info.quantization or info.constant)
-
-
-def with_defaults(handle: Handle, info: TensorInfo) -> Handle:
-    """With `info`'s layout and quantization where it has none; read-only if that is constant."""
-    if not has_defaults(info):
-        return handle
-    takes_layout = info.layout and handle.layout is None and len(info.layout) == handle.ndim
-    quantization = None if handle.is_quantized else info.quantization
-    quantization = reorder_quantization(quantization, info.layout, handle.layout)
-    handle = labelled(handle, info.layout if takes_layout else None, quantization)
-    return read_only(handle) if info.constant else handle
 
 
 def unlabelled(handle: Handle) -> Handle:

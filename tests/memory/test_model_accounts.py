@@ -1,7 +1,7 @@
 """One model's share of the ledger: its name, its figures and its limit."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ import pytest
 import pytensor as pt
 from pytensor import memory
 from tests.onnx_models import model
-from tests.support import eventually
+from tests.support import eventually, run_python
 
 # A run holds two tables of n * n floats, and its result has n.
 OUTER = """(float[n,1] x) => (float[n,1] y) {
@@ -109,17 +109,79 @@ def test_only_the_oversized_requests_fail(whose, threads):
 
 
 @pytest.mark.parametrize("whose", ["model", "process"])
-def test_the_run_that_holds_the_most_is_stopped_although_a_small_one_asks(whose):
+def test_a_run_that_lacks_room_waits_for_it_within_its_deadline_and_holds_nothing(whose):
     own_limit = 10_000_000 if whose == "model" else None
     large = pt.Computation.load(model(HOLDER), threads=1, memory_limit=own_limit)
     small = large if own_limit else pt.Computation.load(model(HOLDER), threads=1)
-    memory.set_limit(None if own_limit else memory.stats().bytes_in_use + 10_000_000)
-    with ThreadPoolExecutor(1) as pool:
-        long_run = pool.submit(large.run, holding(9_000_000, 2**62), timeout=60)
+    before, token = memory.stats().bytes_in_use, pt.CancelToken()
+    memory.set_limit(None if own_limit else before + 10_000_000)
+    strided = {**holding(2_000_000), "n": np.array([500_000, 0])[::2]}
+    with ThreadPoolExecutor(2) as pool:
+        long_run = pool.submit(large.run, holding(9_000_000, 2**62), timeout=60, cancel=token)
         assert eventually(lambda: large.memory_stats().bytes_in_use >= 9_000_000)
-        assert small.run(holding(2_000_000))["y"].nbytes == 2_000_000
-        with pytest.raises(pt.OutOfMemoryError, match=r"needs 9\d{6} bytes or more"):
-            long_run.result()
+        with pytest.raises(pt.OutOfMemoryError, match="needs 2000000\\d bytes or more"):
+            small.run(holding(20_000_000))
+        with pytest.raises(pt.DeadlineError):
+            small.run(strided, timeout=0.05)
+        waiting = pool.submit(small.run, strided, timeout=60)
+        assert not wait([waiting], 0.1).done
+        assert memory.stats().bytes_in_use - before < 9_001_000
+        token.cancel()
+        assert waiting.result()["y"].nbytes == 2_000_000
+    assert isinstance(long_run.exception(), pt.CancelledError)
+
+
+@pytest.mark.parametrize("threads", [None, 2])
+@pytest.mark.parametrize("whose", ["model", "process"])
+def test_every_request_that_fits_by_itself_is_answered_and_its_state_advances_once(whose, threads):
+    graph = """(float[n,1] x, float[1] count) => (float[n,1] y, float[1] next) {
+        next = Add(count, one)  row = Transpose(x)  table = Mul(x, row)  sines = Sin(table)
+        both = Add(table, sines)  y = MatMul(both, x) }"""
+    own_limit, before = 16_000_000 if whose == "model" else None, memory.stats().bytes_in_use
+    memory.set_limit(None if own_limit else before + 16_000_000)
+    data = model(graph, one=np.ones(1, "f4"))
+    limited = pt.Computation.load(data, threads=threads, memory_limit=own_limit)
+    memory.reset_peak()
+
+    def serve(_):
+        io = limited.bind()
+        io["count"] = np.zeros(1, "f4")
+        io.carry({"next": "count"})
+        answers = [io.run(ones(900), timeout=120)["y"][0, 0].item() for _ in range(2)]
+        return io["count"].item(), [round(each / (1 + np.sin(1))) for each in answers]
+
+    with limited, ThreadPoolExecutor(32) as pool:
+        assert list(pool.map(serve, range(32))) == [(2, [900, 900])] * 32
+        assert threads or limited.memory_stats().peak_bytes_in_use <= 16_000_000
+
+
+def test_a_limit_is_hard_with_the_default_threads():
+    printed = run_python(f"""
+        import resource, numpy as np, pytensor as pt
+        limited = pt.Computation.load({model(HOLDER)!r}, memory_limit=50_000_000)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        try:
+            limited.run({{"n": np.array([400_000_000]), "turns": 1}})
+        except pt.OutOfMemoryError:
+            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    """)
+    assert int(printed) < 50_000  # kB
+
+
+def test_a_model_with_more_threads_has_what_it_took_past_the_limit_in_its_peak():
+    with pt.Computation.load(model(HOLDER), threads=2, memory_limit=10**6) as limited:
+        with pytest.raises(pt.OutOfMemoryError):
+            limited.run(holding(10**7))
+        assert limited.memory_stats().peak_bytes_in_use >= 10**7
+
+
+@pytest.mark.parametrize("form", ["misaligned", "strided"])
+def test_every_kind_of_staged_input_counts_against_the_limit(form):
+    graph = "(float[n] x) => (float y) { y = ReduceSum <keepdims = 0> (x) }"
+    raw = np.zeros(32_004, "u1")
+    x = raw[1:16_001].view("f4") if form == "misaligned" else raw[:32_000].view("f4")[::2]
+    with pytest.raises(pt.OutOfMemoryError, match=r"input 'x' needs a copy.* 16000 .*4096"):
+        pt.Computation.load(model(graph), memory_limit=4096).run({"x": x})
 
 
 def test_a_run_on_one_thread_is_never_given_memory_past_the_limit():

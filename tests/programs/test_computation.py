@@ -1,5 +1,6 @@
 import copy
 import gc
+import os
 import pickle
 import re
 import threading
@@ -167,3 +168,39 @@ def test_a_missing_runtime_gives_the_command_that_installs_it():
             print(error)
     """)
     assert 'pip install ".[onnx]"' in printed
+
+
+def test_a_model_whose_file_name_is_not_utf_8_stages_its_inputs(tmp_path):
+    (path := tmp_path / os.fsdecode(b"caf\xe9.onnx")).write_bytes(onnx_models.model(NEGATE))
+    strided = np.ones((1, 6), "f4")[:, ::2]
+    assert pt.Computation.load(path).run({"x": strided})["y"].tolist() == [[-1] * 3]
+
+
+def test_a_model_with_no_usable_output_is_not_run():
+    graph = "(float[2] x) => (seq(float[2]) all) { all = SequenceConstruct(x) }"
+    with pytest.raises(pt.DTypeError, match=r"output 'all' is seq"):
+        pt.Computation.load(onnx_models.model(graph)).run({"x": np.ones(2, "f4")})
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="there are no affinities here")
+def test_by_default_a_model_keeps_to_the_cpus_that_the_process_may_use():
+    printed = run_python(f"""
+        import os
+        cpu = min(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cpu])
+        import numpy as np, pytensor as pt
+        model = pt.Computation.load({onnx_models.model(NEGATE)!r})
+        threads = [int(each) for each in os.listdir("/proc/self/task")]
+        print(all(os.sched_getaffinity(each) == {{cpu}} for each in threads))
+    """)
+    assert printed == "True\n"
+
+
+def test_a_port_outlives_its_binding_and_a_reset_without_holding_the_model(model):
+    io = model.bind()
+    io.run(ONES)
+    port = io["y"]
+    assert port.describe().has_single_reference
+    model.reset()
+    del io
+    assert port.tolist() == [[-1] * 3]

@@ -281,3 +281,40 @@ def test_a_checkpoint_cannot_be_written_through_a_binding_that_restored_it():
     with pytest.raises(pt.ReadOnlyError):
         io.restart()
     assert saved["past_k"].numpy().any()
+
+
+def test_nothing_that_is_written_later_changes_a_checkpoint(growing):
+    io, initial = growing.bind(), np.ones((3, 2), "f4")
+    io["past"], io["sum"] = np.zeros((3, 0), "f4"), initial
+    io.carry({"present": "past", "next": "sum"})
+    at_first = io.state.save()
+    io.state.truncate(3, axis=0)
+    truncated = io.state.save()
+    result = io.run({"x": COLUMN})["next"].numpy()
+    later = io.state.save()
+    initial[...] = 99
+    with pytest.raises(ValueError, match="read-only"):
+        result -= result.max()
+    with pytest.raises(pt.ReadOnlyError):
+        io["sum"].fill(0)
+    assert at_first["sum"].tolist() == truncated["sum"].tolist() == [[1, 1]] * 3
+    assert later["sum"].tolist() == [[2, 2], [3, 3], [4, 4]]
+
+
+def test_a_labelled_port_carries_like_any_other():
+    model = pt.Computation.load(onnx_models.model(GROWING), layouts={"sum": "NC", "present": "NT"})
+    io = start(model)
+    for _ in range(2):
+        results = io.run({"x": COLUMN})
+    assert (io["sum"].layout, results["present"].layout) == ("NC", "NT")
+    assert (io["sum"].address, io["sum"].tolist()[2]) == (results["next"].address, [6, 6])
+
+
+def test_a_restart_follows_an_initial_state_that_another_model_gives(growing):
+    encoder, io = start(growing), growing.bind()
+    io["past"], io["sum"] = np.zeros((3, 0), "f4"), encoder["next"]
+    io.carry({"next": "sum"})
+    for expected in (2, 3):
+        encoder.run({"x": COLUMN})
+        io.restart()
+        assert io.run({"x": COLUMN})["next"][0, 0].item() == expected

@@ -1,4 +1,4 @@
-"""`timeout=` and `cancel()`."""
+"""`timeout=`, `cancel()` and tokens."""
 
 import os
 import signal
@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import pytensor as pt
-from pytensor._core import fast
 from tests import onnx_models
 from tests.support import eventually
 
@@ -87,20 +86,30 @@ def test_a_timeout_that_leaves_no_time_runs_nothing(io, timeout, error):
     assert io.run({"n": 1}, timeout=np.inf)["y"].item() == 4
 
 
-def test_waiting_for_a_turn_counts_and_can_be_cancelled():
-    gate = fast.Gate("busy", object(), False, None, ())
-    inside, go_on = threading.Event(), threading.Event()
-    with ThreadPoolExecutor(2) as pool:
-        first = pool.submit(gate.run, lambda _: inside.set() or go_on.wait(30), None, None)
-        assert inside.wait(30)
-        with pytest.raises(pt.DeadlineError):
-            gate.run(pytest.fail, None, 0.01)
-        waiting = pool.submit(gate.run, pytest.fail, pool, None)
-        while not waiting.done():
-            gate.cancel(pool)
-            time.sleep(0.002)
-        go_on.set()
-    assert (first.result(), type(waiting.exception())) == (True, pt.CancelledError)
+def test_a_token_stops_its_runs_in_flight_and_no_other(model, io):
+    token, other = pt.CancelToken(), pt.CancelToken()
+    endless = {**FOR_EVER, "x": ZERO}
+    with ThreadPoolExecutor(3) as pool:
+        stopped = [pool.submit(run, endless, cancel=token) for run in (io.run, model.run)]
+        spared = pool.submit(model.run, endless, cancel=other)
+        assert eventually(lambda: model.memory_stats().bytes_in_use > 12)
+        token.cancel()
+        assert [type(each.exception(30)) for each in stopped] == [pt.CancelledError] * 2
+        assert not spared.done()
+        other.cancel()
+    assert io.run({"n": 1})["y"].item() == 4
+
+
+def test_a_token_that_was_cancelled_before_the_run_stops_it_and_every_later_one(io):
+    token = pt.CancelToken()
+    assert io.run({"n": 1}, cancel=token)["y"].item() == 4
+    token.cancel()
+    for _ in range(2):
+        with pytest.raises(pt.CancelledError, match="'counter'"):
+            io.run(FOR_EVER, cancel=token)
+    assert (token.is_cancelled, io["x"].item()) == (True, 4)
+    with pytest.raises(TypeError, match="CancelToken"):
+        io.run({"n": 1}, cancel=threading.Event())
 
 
 def test_a_child_can_reset_a_model_that_was_being_reset_at_the_fork(model, io):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pytensor as pt
+from pytensor._core import dtypes, ffi, lib
 from pytensor.services.onnxruntime import api
 from tests import onnx_models
 from tests.support import ROOT, need, need_onnxruntime_header, need_tool, run_python
@@ -20,7 +22,7 @@ SIGNATURE_CHECK = """
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
-#include "services/ort_allocator.h"
+#include "run/ort/session.h"
 
 template <class T> constexpr char letter() {
   if constexpr (std::is_void_v<T>) return 'v';
@@ -36,8 +38,15 @@ template <class R, class... A> constexpr bool has(R (*)(A...), std::string_view 
 #define ENTRY(name, place, signature) \\
   static_assert(offsetof(OrtApi, name) == place * sizeof(void *)); \\
   static_assert(has(decltype(OrtApi::name){}, signature));
+template <class R, class... A, class S, class... B> constexpr bool alike(R (*)(A...), S (*)(B...)) {
+  const char ours[] = {letter<S>(), ':', letter<B>()..., 0};
+  return has(static_cast<R (*)(A...)>(nullptr), ours);
+}
+#define C_ENTRY(name, place) \\
+  static_assert(offsetof(OrtApi, name) == place * sizeof(void *)); \\
+  static_assert(alike(decltype(OrtApi::name){}, decltype(pt_ort_api::name){}));
 #define SLOT(ours, theirs) \\
-  static_assert(offsetof(ort_allocator, ours) == offsetof(OrtAllocator, theirs));
+  static_assert(offsetof(pt_ort_allocator, ours) == offsetof(OrtAllocator, theirs));
 SLOT(allocate, Alloc) SLOT(free, Free) SLOT(info, Info) SLOT(reserve, Reserve)
 """
 
@@ -48,6 +57,9 @@ def load(graph, **weights):
 
 def test_our_declarations_match_the_real_header():
     entries = [f'ENTRY({name}, {at}, "{kind}")' for name, (at, kind) in api.FUNCTIONS.items()]
+    in_c = re.findall(r"ENTRY\(\w+, \d+\)", (ROOT / "csrc/run/ort/library.c").read_text())
+    assert len(in_c) == len(ffi.typeof("pt_ort_api").fields)
+    entries += [f"C_{entry}" for entry in in_c]
     folders = need_onnxruntime_header().parent, ROOT / "csrc", ROOT / "csrc/include"
     command = [need_tool("g++"), "-std=c++17", "-fsyntax-only", "-xc++", "-"]
     done = subprocess.run(
@@ -59,10 +71,11 @@ def test_our_declarations_match_the_real_header():
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize(("element", "dtype"), api.ELEMENT_TYPES.items())
-def test_element_types_are_onnxs(element, dtype):
-    expected = need("onnx").helper.tensor_dtype_to_np_dtype(element)
-    assert pt.TensorInfo((), dtype).dtype == expected
+def test_element_types_are_onnxs():
+    codes = {element: lib.pt_ort_dtype_of(element) for element in range(1, 30)}
+    ours = {element: dtypes.from_code(code) for element, code in codes.items() if code}
+    assert len(set(ours.values())) == 17
+    assert ours == {each: need("onnx").helper.tensor_dtype_to_np_dtype(each) for each in ours}
 
 
 @pytest.mark.parametrize("chosen", [None, "1"])

@@ -398,12 +398,13 @@ def test_a_snapshot_that_would_lack_a_tables_entries_is_refused(tf):
     with building(tf) as (graph, x):
         table = tf.lookup.experimental.MutableHashTable("int64", "float32", 0.0)
         tf.group(table.insert(np.arange(4), x), name="insert")
-    model = load(graph, outputs=["x:0"])
+    data = bytes_of(graph)  # the order of a map's entries varies
+    model = pt.Computation.load(data, options={"outputs": ["x:0"]})
     model.run({"x:0": X}, outputs=[], ops=["insert"])
     with pytest.raises(pt.StateError, match=r"written a table.*SavedModel"):
         model.snapshot()
     model.restart()
-    assert model.snapshot().data == bytes_of(graph)
+    assert model.snapshot().data == data
 
 
 def test_a_restart_puts_back_tables_and_random_sequences(tf):

@@ -372,4 +372,6 @@ def test_ports_that_hold_no_numbers_leave_the_others_usable(encode):
             model.run(inputs, [output])
     g = Graph()
     model = pt.Computation.load(encode(g.output("same", g.input("items", (1,), "variant"))))
-    assert model.run({}) == {}
+    with pytest.raises(pt.DTypeError, match="'same' is variant"):
+        model.run({})
+    assert model.run({}, []) == {}

@@ -104,9 +104,8 @@ def test_the_oldest_executable_makes_room_and_its_bindings_still_run(
     io.run()
     model.run({"x": X[:2]})
     assert_array_equal(io.run()["result"], -X)
-    assert len(compilations) == 2
     model.run({"x": X})
-    assert len(compilations) == 3
+    assert compilations == [((4,),), ((2,),), ((4,),)]
 
 
 def test_a_module_with_large_constants_keeps_fewer_executables(export, compilations, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pytensor as pt
-from pytensor.services.onnxruntime import api, devices, runner
+from pytensor.services.onnxruntime import api, devices
 from pytensor.targets.cuda import driver
 from tests import onnx_models
 from tests.exchange import capsules
@@ -192,16 +192,16 @@ def test_our_declarations_agree_with_the_real_header(tmp_path):
 def test_the_cuda_provider_takes_the_memory_of_its_own_device():
     need_installed("onnxruntime")
     providers = devices.read_providers([("CUDAExecutionProvider", {"device_id": "1"})])
-    assert devices.targets_of(providers) == ("cpu", "cuda:1")
+    assert devices.device_of(providers) == (2, 1)
     assert devices.memory_info(api.library(), (2, 1)) != api.library().host_memory
 
 
 def test_ports_that_the_runtime_keeps_on_the_host_need_no_transfer(monkeypatch):
-    graph = """(float[3] x, float[3] unused, float[3] bias)
+    graph = """(float[3] x, float[3] unused, float[3] bias, optional(float[3]) maybe)
         => (float[3] y, float[3] x, float[3] w) {
         y = Add(x, bias) }"""
     ones = np.ones(3, "f4")
-    monkeypatch.setattr(devices, "targets_of", lambda providers: ("cpu", "cuda"))
+    monkeypatch.setattr(devices, "device_of", lambda providers: (2, 0))
     io = pt.Computation.load(onnx_models.model(graph, bias=ones, w=ones)).bind(copy=False)
     assert io.run({"x": ones, "unused": ones}, ["y"])["y"].tolist() == [2, 2, 2]
 
@@ -212,9 +212,9 @@ def test_a_model_on_the_device_waits_for_it_at_each_run_and_uses_dense_memory_in
     foreign = stand_in.foreign(np.array([[-1, 2, -3], [0, 0, 0], [0, 0, 0]], "f4"))
     t = pt.as_tensor(foreign)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(devices, "targets_of", lambda providers: ("cpu", "cuda"))
+        patch.setattr(devices, "device_of", lambda providers: (2, 0))
         patch.setattr(devices, "ports_on_device", lambda *_: {"x", "y"})
-        patch.setattr(runner, "memory_info", lambda a, _: a.host_memory)
+        patch.setattr(devices, "memory_info", lambda a, _: a.host_memory)
         with pt.Computation.load(relu) as model:
             io = model.bind(copy=False)
             io["x"], io["y"] = t[0], t[2]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from pytensor._core import lib
 
 _MOST_READERS = 8
@@ -16,9 +14,3 @@ def count_cores() -> int:
 
 def count_readers(jobs: int) -> int:
     return min(count_cores(), max(_MOST_READERS, jobs))
-
-
-def default_threads(service: str) -> int | None:
-    """None leaves it to the runtime. These two would start a thread for each core that they see."""
-    is_limited = count_cores() < (os.cpu_count() or 1)
-    return count_cores() if is_limited and service in ("onnxruntime", "tensorflow") else None

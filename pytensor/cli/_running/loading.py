@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pytensor as pt
-from pytensor.cli._running.cores import count_cores, default_threads
+from pytensor.cli._running.cores import count_cores
 from pytensor.cli._text import complain
 from pytensor.programs import registry
 from pytensor.programs.service import ModelSource, Service
@@ -39,11 +39,10 @@ class ModelSpec:
         return service.name if service else ""
 
     def load(self) -> pt.Computation:
-        threads = default_threads(self.service_name) if self.threads is None else self.threads
         model = pt.Computation.load(
             self.path,
             self.service,
-            threads=threads,
+            threads=self.threads,
             options=self.options,
             cache=self.cache,
         )

@@ -12,25 +12,26 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from pytensor._core import Handle, Stop
+from pytensor._core import Handle, fast
 from pytensor.errors import OutOfMemoryError, ServiceError, ShapeError
+from pytensor.programs import text
 from pytensor.programs.service import (
-    InnerCopy,
+    Forecast,
     Inputs,
     Obstacle,
     Outputs,
     Program,
     Results,
     Runner,
+    Stop,
     Transient,
 )
 from pytensor.programs.shape import TextInfo
-from pytensor.programs.staging import SHAPE_UNKNOWN
 from pytensor.services._usable import UsablePorts
 from pytensor.tensors import roots
 from pytensor.tensors.info import Shape, fixed_shape
 
-LATE = Obstacle(SHAPE_UNKNOWN.reason, "Leave it out of outputs=, or allow the copy.")
+LATE = Obstacle(fast.SHAPE_UNKNOWN, "Leave it out of outputs=, or allow the copy.")
 RELAYED = Obstacle("the runtime cannot compute the result in place", LATE.way_out)
 
 _MOST_ELEMENTS = 2**31 - 1  # kernels count in int
@@ -97,9 +98,14 @@ class TfliteProgram(Program):
                 )
             self.shape = replace(self.shape, results=tuple(results))
 
-    def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
-        known = self.shapes_for(tuple(inputs[str(port.name)] for port in self.ports.inputs))
-        return {str(self.ports.outputs[place].name): shape for place, shape in known.items()}
+    def shapes_of(self, inputs: Inputs) -> Shapes:
+        """Those of the inputs in `ports`."""
+        return tuple(
+            [
+                text.read_packed(memory)[0] if isinstance(port, TextInfo) else memory.shape
+                for port, memory in zip(self.ports.inputs, inputs, strict=True)
+            ]
+        )
 
     def shapes_for(self, inputs: Shapes) -> Mapping[int, Shape]:
         known = self._known.get(inputs)
@@ -138,9 +144,6 @@ class TfliteProgram(Program):
                 f"{foretold}, but the run gave {produced}"
             )
 
-    def output_obstacle(self, place: int, memory: Handle) -> Obstacle | None:
-        return LATE if place in self.late else None
-
     def may_copy(self, places: Sequence[int]) -> bool:
         """Whether one of these outputs may be late or relayed, in any run."""
         return not (self.late | self.relayed).isdisjoint(places)
@@ -162,10 +165,8 @@ class _TfliteRunner(Runner):
     def __init__(self, program: TfliteProgram, outputs: Sequence[str]) -> None:
         ports = program.ports
         self._program, self._places = program, ports.places_of(outputs)
-        self._place_of = dict(zip(outputs, self._places, strict=True))
-        self.unread = ports.unusable_inputs
         self.copies_inside = program.may_copy(self._places)
-        if self._places == list(range(len(ports.outputs))) != [] and not self.unread:
+        if self._places == list(range(len(ports.outputs))) != [] and not ports.unusable_inputs:
             self.run = program.quickest_execute()  # type: ignore[method-assign, assignment]
 
     def run(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
@@ -178,27 +179,16 @@ class _TfliteRunner(Runner):
         results = program.execute(program.ports.usable_among(inputs), tuple(memory), stop)
         return [results[place] for place in self._places]
 
-    def output_obstacle(self, name: str, memory: Handle) -> Obstacle | None:
-        return self._program.output_obstacle(self._place_of[name], memory)
-
-    def inner_copies(
-        self, inputs: Inputs, outputs: Outputs, results: Results | None
-    ) -> Sequence[InnerCopy]:
-        program, copies = self._program, []
-        known = program.shapes_for(
-            tuple([each.shape for each in program.ports.usable_among(inputs)])
-        )
-        for at, place in enumerate(self._places):
-            port = program.ports.outputs[place]
+    def foresee(self, inputs: Inputs) -> dict[str, Forecast]:
+        program, forecasts = self._program, {}
+        known = program.shapes_for(program.shapes_of(program.ports.usable_among(inputs)))
+        for place in self._places:
+            port, is_relayed = program.ports.outputs[place], place in program.relayed
             if isinstance(port, TextInfo):  # every run counts those
                 continue
-            name = str(port.name)
             if place in known:
-                if place in program.relayed:
-                    nbytes = prod(known[place]) * port.dtype.itemsize
-                    copies.append(InnerCopy(name, nbytes, RELAYED))
-            elif results is None:
-                copies.append(InnerCopy(name, 0, LATE))  # to be refused before the run
-            elif place in program.relayed:
-                copies.append(InnerCopy(name, results[at].memory.nbytes, LATE))
-        return copies
+                forecast = Forecast(known[place], inner_copy=RELAYED if is_relayed else None)
+            else:
+                forecast = Forecast(None, LATE, LATE, LATE if is_relayed else None)
+            forecasts[str(port.name)] = forecast
+        return forecasts

@@ -7,12 +7,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from pytensor._core import Handle, Stop, fast
 from pytensor.errors import ArgumentError, ShapeError
-from pytensor.programs.service import Inputs, ModelSource, Obstacle, Outputs, Results
+from pytensor.programs.service import Inputs, ModelSource, Outputs, Results, Stop
 from pytensor.programs.shape import TextInfo, unknown_name
 from pytensor.programs.snapshot import Snapshot
-from pytensor.programs.staging import AT_THE_EDGE
 from pytensor.services._tflite import ports
 from pytensor.services._tflite.editing import Edit
 from pytensor.services._tflite.model import Model, Signature, read_model
@@ -87,7 +85,9 @@ class LitertProgram(TfliteProgram):
         self.late.update(late)
         self.relayed.update(unwritten)
         read = {place for operation in graph.operations for place in operation.inputs}
-        self._read_again = {n for n, place in enumerate(graph.outputs) if place in read}
+        outputs_read = zip(self.ports.outputs, (at in read for at in graph.outputs), strict=True)
+        read_back = {str(port.name) for port, is_read in outputs_read if is_read}
+        self.notes = self.ports.notes._replace(read_back=read_back)
         edit.copy_outputs(unwritten)
         edit.make_only_signature()
         return edit
@@ -139,11 +139,14 @@ class LitertProgram(TfliteProgram):
         return execute
 
     def execute(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
-        shapes = tuple([each.shape for each in inputs])
+        shapes = self.shapes_of(inputs)
         known, compiled = self.shapes_for(shapes), self._compiled_for(shapes)
         if self._has_text:
             compiled.plan(shapes)
-            inputs = tuple(x if type(x) is Handle else strings.pack(x, self.name) for x in inputs)
+            inputs = tuple(
+                strings.for_runtime(memory, self.name) if isinstance(port, TextInfo) else memory
+                for port, memory in zip(self.ports.inputs, inputs, strict=True)
+            )
         self._variables.written_for = shapes
         results = compiled.run(inputs, outputs, stop)
         return self._add_late(compiled, known, list(results)) if self._may_allocate else results
@@ -160,15 +163,10 @@ class LitertProgram(TfliteProgram):
         for place in self.late:
             shape = compiled.output_shape(place)
             if isinstance(self.ports.outputs[place], TextInfo):
-                results[place] = strings.unpack(self.room_for(place), shape)
+                results[place] = strings.from_runtime(self.room_for(place), shape, self.name)
             else:
                 results[place] = self.late_result(place, shape)
         return results
-
-    def output_obstacle(self, place: int, memory: Handle) -> Obstacle | None:
-        if place in self._read_again and not fast.can_be_overread(memory, self.overread_bytes):
-            return AT_THE_EDGE
-        return super().output_obstacle(place, memory)
 
     def restart(self) -> None:
         if self.is_stateful:

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
-from pytensor._core import Handle, Stop, fast
+from pytensor._core import Handle, fast
 from pytensor.errors import DTypeError, FormatError, ServiceError
-from pytensor.programs.service import Inputs, ModelSource, Outputs, Results, Transient
+from pytensor.programs.service import Inputs, ModelSource, Outputs, Results, Stop, Transient
 from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services._tflite import ports
@@ -63,6 +63,7 @@ class OnertProgram(TfliteProgram):
         self.shape = ports.describe(_RUNTIME, inputs, ports.with_open_dimensions(outputs, resize))
         self.metadata["description"] = models[0].description
         self.ports = self._usable_ports(is_wired=len(models) > 1)
+        self.notes = self.ports.notes
         values = [inputs[place][1] for place in self.ports.input_places]
         self._declared = tuple(value.dims for value in values)
         if len(models) > 1 and any(-1 in shape for shape in self._declared):

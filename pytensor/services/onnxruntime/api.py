@@ -1,4 +1,4 @@
-"""The few entries that we use of ONNX Runtime's table of C functions."""
+"""ONNX Runtime's table of C functions: the entries of csrc/run/ort/library.h, and a few more."""
 
 from __future__ import annotations
 
@@ -6,74 +6,21 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cffi import FFI
-
+from pytensor._core import check, ffi, lib
 from pytensor._core.calls import CData
-from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library, open_library
-
-API_VERSION = 24
-QUIET = 4  # log only what is fatal: every failure comes back as a status, and is raised
+from pytensor.services._wheels import find_library
 
 # Each function's place in the table, which later versions only append to, and its type. A letter is
 # a pointer, an int, a size_t, a bool or void; the result comes first. A test checks every line
 # against the real header.
 FUNCTIONS = {
-    "GetErrorCode": (1, "i:p"),
-    "GetErrorMessage": (2, "p:p"),
-    "CreateEnv": (3, "p:ipp"),
-    "DisableTelemetryEvents": (6, "p:p"),
-    "CreateSession": (7, "p:pppp"),
-    "CreateSessionFromArray": (8, "p:ppzpp"),
-    "Run": (9, "p:ppppzpzp"),
-    "CreateSessionOptions": (10, "p:p"),
     "SetOptimizedModelFilePath": (11, "p:pp"),
     "EnableProfiling": (14, "p:pp"),
-    "DisableMemPattern": (17, "p:p"),
-    "SetSessionLogSeverityLevel": (22, "p:pi"),
     "SetSessionGraphOptimizationLevel": (23, "p:pi"),
-    "SetIntraOpNumThreads": (24, "p:pi"),
-    "SessionGetInputCount": (30, "p:pp"),
-    "SessionGetOutputCount": (31, "p:pp"),
-    "SessionGetOverridableInitializerCount": (32, "p:pp"),
-    "SessionGetInputTypeInfo": (33, "p:pzp"),
-    "SessionGetOutputTypeInfo": (34, "p:pzp"),
-    "SessionGetOverridableInitializerTypeInfo": (35, "p:pzp"),
-    "SessionGetInputName": (36, "p:pzpp"),
-    "SessionGetOutputName": (37, "p:pzpp"),
-    "SessionGetOverridableInitializerName": (38, "p:pzpp"),
-    "CreateRunOptions": (39, "p:p"),
-    "RunOptionsSetTerminate": (46, "p:p"),
-    "CreateTensorAsOrtValue": (48, "p:ppzip"),
-    "CreateTensorWithDataAsOrtValue": (49, "p:ppzpzip"),
-    "GetTensorMutableData": (51, "p:pp"),
-    "GetStringTensorDataLength": (53, "p:pp"),
-    "GetStringTensorContent": (54, "p:ppzpz"),
-    "CastTypeInfoToTensorInfo": (55, "p:pp"),
-    "GetOnnxTypeFromTypeInfo": (56, "p:pp"),
-    "GetTensorElementType": (60, "p:pp"),
-    "GetDimensionsCount": (61, "p:pp"),
-    "GetDimensions": (62, "p:ppz"),
-    "GetSymbolicDimensions": (63, "p:ppz"),
-    "GetTensorTypeAndShape": (65, "p:pp"),
     "CreateMemoryInfo": (68, "p:piiip"),
-    "AllocatorFree": (76, "p:pp"),
-    "AllocatorGetInfo": (77, "p:pp"),
-    "GetAllocatorWithDefaultOptions": (78, "p:p"),
-    "ReleaseStatus": (93, "v:p"),
-    "ReleaseSession": (95, "v:p"),
-    "ReleaseValue": (96, "v:p"),
-    "ReleaseRunOptions": (97, "v:p"),
-    "ReleaseTypeInfo": (98, "v:p"),
-    "ReleaseTensorTypeAndShapeInfo": (99, "v:p"),
-    "ReleaseSessionOptions": (100, "v:p"),
-    "CastTypeInfoToMapTypeInfo": (103, "p:pp"),
-    "CastTypeInfoToSequenceTypeInfo": (104, "p:pp"),
-    "GetMapKeyType": (105, "p:pp"),
-    "GetMapValueType": (106, "p:pp"),
-    "GetSequenceElementType": (107, "p:pp"),
     "SessionGetModelMetadata": (111, "p:pp"),
     "ModelMetadataGetProducerName": (112, "p:ppp"),
     "ModelMetadataGetGraphName": (113, "p:ppp"),
@@ -85,14 +32,10 @@ FUNCTIONS = {
     "ModelMetadataGetCustomMetadataMapKeys": (123, "p:pppp"),
     "GetAvailableProviders": (125, "p:pp"),
     "ReleaseAvailableProviders": (126, "p:pi"),
-    "AddSessionConfigEntry": (130, "p:ppp"),
     "SessionOptionsAppendExecutionProvider_TensorRT_V2": (170, "p:pp"),
     "CreateTensorRTProviderOptions": (171, "p:p"),
     "UpdateTensorRTProviderOptions": (172, "p:pppz"),
     "ReleaseTensorRTProviderOptions": (174, "v:p"),
-    "RegisterAllocator": (176, "p:pp"),
-    "UnregisterAllocator": (177, "p:pp"),
-    "HasValue": (192, "p:pp"),
     "SessionOptionsAppendExecutionProvider_CUDA_V2": (204, "p:pp"),
     "CreateCUDAProviderOptions": (205, "p:p"),
     "UpdateCUDAProviderOptions": (206, "p:pppz"),
@@ -104,38 +47,11 @@ FUNCTIONS = {
     "CreateDnnlProviderOptions": (240, "p:p"),
     "UpdateDnnlProviderOptions": (241, "p:pppz"),
     "ReleaseDnnlProviderOptions": (243, "v:p"),
-    "CastTypeInfoToOptionalTypeInfo": (250, "p:pp"),
-    "GetOptionalContainedTypeInfo": (251, "p:pp"),
-    "GetResizedStringTensorElementBuffer": (252, "p:pzzp"),
     "GetBuildInfoString": (254, "p:"),
     "SessionGetMemoryInfoForInputs": (380, "p:ppz"),
     "SessionGetMemoryInfoForOutputs": (381, "p:ppz"),
-    "TensorTypeAndShape_HasShape": (390, "b:p"),
-    "GetTensorElementTypeAndShapeDataReference": (414, "p:pppp"),
 }
 _C_TYPES = {"p": "void *", "i": "int", "z": "size_t", "b": "_Bool", "v": "void"}
-
-# ONNXTensorElementDataType
-ELEMENT_TYPES = {
-    1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64",
-    9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64",
-    15: "complex128", 16: "bfloat16", 17: "float8_e4m3fn", 19: "float8_e5m2",
-}  # fmt: skip
-STRING = 8
-
-ffi: Any = FFI()
-ffi.cdef("""
-    typedef struct { void **(*GetApi)(uint32_t); const char *(*GetVersionString)(void); } Base;
-    Base *OrtGetApiBase(void);
-""")
-
-
-class RuntimeFailure(ServiceError):
-    """An OrtStatus."""
-
-    def __init__(self, message: str, code: int = 0) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 @cache
@@ -144,47 +60,40 @@ def _function_type(signature: str) -> CData:
     return ffi.typeof(f"{_C_TYPES[result]} (*)({', '.join(_C_TYPES[a] for a in arguments)})")
 
 
+def library_path() -> Path:
+    """Of the library in the installed wheel."""
+    return find_library(
+        "onnxruntime", "capi/libonnxruntime.[0-9s]*", service="onnxruntime", extra="onnx"
+    )
+
+
 class Api:
     """The library, with each of FUNCTIONS as an attribute. It stays loaded for good."""
 
     def __init__(self) -> None:
-        path = find_library(
-            "onnxruntime", "capi/libonnxruntime.[0-9s]*", service="onnxruntime", extra="onnx"
-        )
-        # The library reads this as it loads. Its telemetry is on otherwise, even on Linux.
-        quiet = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") == "1"
-        self._library = open_library(ffi, path, "ONNX Runtime")
-        base = self._library.OrtGetApiBase()
-        self.version: str = ffi.string(base.GetVersionString()).decode()
-        self.series = tuple(map(int, self.version.split(".")[:2]))
-        if self.series < (1, API_VERSION):
-            raise ServiceError(
-                f"ONNX Runtime {self.version} is too old: "
-                f'run `pip install "onnxruntime>=1.{API_VERSION}"`'
-            )
-        table = base.GetApi(API_VERSION)
+        path = library_path()
+        # C would set it, but `os.environ` would not hear of that.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        out = ffi.new("pt_ort **")
+        check(lib.pt_ort_open(os.fsencode(path), out))
+        self.ort = ort = out[0]
+        for name, _ in ffi.typeof("pt_ort_api").fields:
+            setattr(self, name, getattr(ort.api, name))
         for name, (place, signature) in FUNCTIONS.items():
-            setattr(self, name, ffi.cast(_function_type(signature), table[place]))
-        self.path = path
+            setattr(self, name, ffi.cast(_function_type(signature), ort.table[place]))
+        self.path, self.version = path, decode(ort.version)
+        self.series = tuple(map(int, self.version.split(".")[:2]))
         self.build = (
             f"{self.version}, {path.stat().st_size} bytes, {decode(self.GetBuildInfoString())}"
         )
-        self.env = self.get(self.CreateEnv, QUIET, b"pytensor")
-        if quiet:
-            self.check(self.DisableTelemetryEvents(self.env))
-        self.allocator = self.get(self.GetAllocatorWithDefaultOptions)
-        self.host_memory = self.get(self.AllocatorGetInfo, self.allocator)
+        self.allocator, self.host_memory = ort.allocator, ort.host_memory
 
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
 
     def check(self, status: CData) -> None:
-        if status:
-            message, code = decode(self.GetErrorMessage(status)).strip(), self.GetErrorCode(status)
-            self.ReleaseStatus(status)
-            # Kept in a local, the error would form a cycle that holds the caller's tensors.
-            raise RuntimeFailure(message, code)
+        check(lib.pt_ort_check(self.ort, status))
 
     def get(self, function: Any, *arguments: object, kind: str = "void **") -> CData:
         """What a function writes to its last parameter."""
@@ -209,12 +118,6 @@ class Api:
         text = decode(pointer)
         self.check(self.AllocatorFree(self.allocator, pointer))
         return text
-
-    def dimensions(self, info: CData) -> list[int]:
-        rank = self.get(self.GetDimensionsCount, info, kind="size_t *")
-        sizes = ffi.new("int64_t[]", rank)
-        self.check(self.GetDimensions(info, sizes, rank))
-        return list(sizes)
 
 
 def decode(pointer: CData) -> str:

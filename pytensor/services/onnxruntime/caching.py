@@ -60,11 +60,11 @@ def create_cached_session(
         )
         try:
             with create(stored.contents[0], saving) as session:
-                shape = read_shape(api, session)
+                shape = read_shape(session[0])
             graph = _keep_inputs((draft / _GRAPH).read_bytes(), {p.name for p in shape.parameters})
             (draft / _GRAPH).write_bytes(_align_weights(graph, draft))
             with create(draft / _GRAPH, mapping._replace(profile="")) as session:
-                if read_shape(api, session) != shape:
+                if read_shape(session[0]) != shape:
                     raise ServiceError("the runtime stores it with other inputs or outputs")
         finally:
             give_back_freed_memory()

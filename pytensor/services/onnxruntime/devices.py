@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeAlias
 
-from pytensor._core import lib
+from pytensor._core import ffi, lib
 from pytensor._core.calls import CData
-from pytensor._core.devices import HOST, Device, target_name
+from pytensor._core.devices import HOST, Device
 from pytensor.errors import ArgumentError, ServiceError
-from pytensor.programs.shape import ProgramShape
-from pytensor.services.onnxruntime.api import Api, c_strings, decode, encode, ffi
+from pytensor.services.onnxruntime.api import Api, c_strings, decode, encode
 from pytensor.services.onnxruntime.cuda_wheels import load_cuda_libraries
 
 CPU = "CPUExecutionProvider"
@@ -76,27 +75,30 @@ def append_providers(api: Api, options: CData, providers: Providers) -> None:
             api.check(api.SessionOptionsAppendExecutionProvider(options, encode(name), *pairs))
 
 
-def targets_of(providers: Providers) -> tuple[str, ...]:
+def device_of(providers: Providers) -> Device:
     on_gpu = [settings for name, settings in providers.items() if name in (CUDA, TENSORRT)]
-    if not on_gpu:
-        return ("cpu",)
-    return "cpu", target_name((lib.PT_DEVICE_CUDA, int(on_gpu[0].get("device_id", 0))))
+    return (lib.PT_DEVICE_CUDA, int(on_gpu[0].get("device_id", 0))) if on_gpu else HOST
 
 
-def ports_on_device(api: Api, session: CData, shape: ProgramShape) -> set[str | None]:
-    """Those that the graph reads or writes in device memory. Some, such as shapes, never are."""
-    inputs = [port for port in shape.parameters if port.name not in shape.optional]
+def ports_on_device(api: Api, session: CData) -> set[str]:
+    """Those that the graph reads or writes in device memory. Some, such as shapes, never are.
+
+    `session` is a pt_ort_session. The runtime counts every input but the initializers.
+    """
+    first_output = session.input_count + session.initializer_count
+    inputs = session.ports[0 : session.input_count]
+    outputs = session.ports[first_output : first_output + session.output_count]
     names, kind = set(), ffi.new("int *")
     for ports, locate in (
         (inputs, api.SessionGetMemoryInfoForInputs),
-        (shape.results, api.SessionGetMemoryInfoForOutputs),
+        (outputs, api.SessionGetMemoryInfoForOutputs),
     ):
         places = ffi.new("void *[]", len(ports))
-        api.check(locate(session, places, len(ports)))
+        api.check(locate(session.handle, places, len(ports)))
         for port, place in zip(ports, places, strict=True):
             api.MemoryInfoGetDeviceType(place, kind)
             if kind[0] != _CPU_MEMORY:
-                names.add(port.name)
+                names.add(decode(port.name))
     return names
 
 

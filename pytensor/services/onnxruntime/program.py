@@ -5,47 +5,50 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from pytensor._core.calls import address_of
+from pytensor._core.devices import HOST
 from pytensor.errors import ArgumentError, StateError
-from pytensor.programs.service import ModelSource, Program, Runner
+from pytensor.programs.service import ModelSource, PortNotes, Program
 from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services._usable import UsablePorts
 from pytensor.services.onnxruntime import describing, devices, graph
 from pytensor.services.onnxruntime.loading import LoadedSession
-from pytensor.services.onnxruntime.runner import SessionRunner
 
 
 class Session(Program):
+    """Its runs are in C: see csrc/run/ort."""
+
     no_timeout = no_cancel = None
-    may_declare_traced_shapes = True
 
     def __init__(
         self, source: ModelSource, threads: int | None, options: Mapping[str, Any]
     ) -> None:
         loaded = self._loaded = LoadedSession(source, threads, options)
-        api, session, self._name = loaded.api, loaded.pointer, source.name
+        api, session, self._name = loaded.api, loaded.session, source.name
         try:
-            self.shape = describing.read_shape(api, session)
+            self.shape = describing.read_shape(session)
             self.metadata = {**describing.read_metadata(api, session), **loaded.metadata}
-            self._optional_outputs = describing.read_optional_outputs(api, session)
-            self._usable, left_out = self._find_usable_ports()
+            optional_outputs = describing.read_optional_outputs(session)
+            notes, left_out = self._find_usable_ports()
             if left_out:
                 loaded.close()
                 source.account.mapped_files.clear()
                 loaded = self._loaded = LoadedSession(source, threads, options, left_out)
-                session = loaded.pointer
+                session = loaded.session
                 self.metadata |= loaded.metadata
-            self.targets = devices.targets_of(loaded.providers)
             self._readers = self._read_sharing()
-            self._on_device = None
-            if self.targets != ("cpu",):
-                computed = describing.read_shape(api, session) if left_out else self.shape
-                self._on_device = devices.ports_on_device(api, session, computed)
+            self.session_address = address_of(session)
+            self.notes = notes._replace(optional_outputs=optional_outputs)
+            self.device = devices.device_of(loaded.providers)
+            if self.device != HOST:
+                session.device_memory = devices.memory_info(api, self.device)
+                self.notes = self.notes._replace(on_device=devices.ports_on_device(api, session))
         except BaseException:
             loaded.close()
             raise
 
-    def _find_usable_ports(self) -> tuple[UsablePorts | None, set[str]]:
+    def _find_usable_ports(self) -> tuple[PortNotes, set[str]]:
         """If an input is needed but cannot be given: what works without it, and what is to go."""
         shape, stored = self.shape, self._loaded.stored
         lacking = {
@@ -54,7 +57,7 @@ class Session(Program):
             if isinstance(port, OpaqueInfo) and port.name not in shape.optional
         }
         if not lacking or stored.is_ort_format:
-            return None, set()
+            return PortNotes(), set()
         with stored.opened() as model:
             readers = graph.Readers(model)
         reached = {place: readers.downstream_of(name) for place, name in lacking.items()}
@@ -63,7 +66,7 @@ class Session(Program):
             lambda at: [n for n, x in enumerate(shape.results) if x.name in reached.get(at, ())],
         )
         left_out = set[str]().union(*reached.values())
-        return usable, left_out if usable.outputs and len(left_out) > len(lacking) else set()
+        return usable.notes, left_out if usable.outputs and len(left_out) > len(lacking) else set()
 
     def _read_sharing(self) -> graph.Readers | None:
         """Read now where an update in place is possible, since the file may be replaced later."""
@@ -93,15 +96,6 @@ class Session(Program):
                     "carry without in_place"
                 ) from None
         self._readers.check_in_place(outputs_to_inputs)
-
-    def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
-        runner = SessionRunner(
-            self, self._loaded, self._name, outputs, self._on_device, self._optional_outputs
-        )
-        if self._usable:
-            self._usable.places_of(outputs)  # refuses one that needs such an input
-            runner.unread = self._usable.unusable_inputs
-        return runner
 
     def snapshot(self) -> Snapshot:
         return self._loaded.snapshot()

@@ -16,7 +16,7 @@ import numpy as np
 from pytensor._core.calls import CData
 from pytensor.errors import ArgumentError, ServiceError
 from pytensor.services.onnxruntime import devices
-from pytensor.services.onnxruntime.api import QUIET, Api, RuntimeFailure, encode
+from pytensor.services.onnxruntime.api import Api, encode
 
 DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 _LEVELS = {"none": 0, "basic": 1, "extended": 2, "all": 99}  # GraphOptimizationLevel
@@ -31,30 +31,24 @@ class Settings(NamedTuple):
     custom_ops: tuple[Path, ...]
     optimization: str
     profile: str  # how the path of the profiler's file starts; empty for no profiling
-    # The runtime then takes one larger block for shapes that it has seen before. That is quicker,
-    # but under a limit a request could pass once and fail the next time.
-    plans_memory: bool = True
     save_as: Path | None = None  # where the runtime is to write the model once it is optimised
 
     @contextmanager
     def session_options(self, api: Api) -> Iterator[CData]:
+        """All but the threads and the memory, which C sets as it makes the session."""
         with api.borrow(api.ReleaseSessionOptions, api.CreateSessionOptions) as options:
-            api.check(api.SetSessionLogSeverityLevel(options, QUIET))
-            api.check(api.SetIntraOpNumThreads(options, self.threads or 0))
             api.check(api.SetSessionGraphOptimizationLevel(options, _LEVELS[self.optimization]))
             if self.profile:
                 api.check(api.EnableProfiling(options, os.fsencode(self.profile)))
-            if not self.plans_memory:
-                api.check(api.DisableMemPattern(options))
             if self.save_as:
                 api.check(api.SetOptimizedModelFilePath(options, os.fsencode(self.save_as)))
-            for key, value in {**self.config, "session.use_env_allocators": "1"}.items():
+            for key, value in self.config.items():
                 api.check(api.AddSessionConfigEntry(options, encode(key), encode(value)))
             devices.append_providers(api, options, self.providers)
             for library in self.custom_ops:
                 try:
                     api.check(api.RegisterCustomOpsLibrary_V2(options, os.fsencode(library)))
-                except RuntimeFailure as failure:
+                except ServiceError as failure:
                     raise ServiceError(
                         f"{str(library)!r} does not load as a library of operators: {failure}"
                     ) from None

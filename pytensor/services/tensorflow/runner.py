@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import ceil, prod
+from math import ceil
 from typing import NamedTuple
 
-import numpy as np
-
-from pytensor._core import Handle, Stop, fast, ffi, lib
+from pytensor._core import Handle, fast, ffi, lib
 from pytensor._core.calls import CData, address_of, c_text
 from pytensor._core.dtypes import code_of
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount
-from pytensor.programs.service import Inputs, Obstacle, Outputs, Results, Runner, Transient
-from pytensor.services._text import Texts, decode_texts, encode_texts, join_in_pool
+from pytensor.programs.service import Inputs, Obstacle, Outputs, Results, Runner, Stop, Transient
 from pytensor.services.tensorflow import api, messages
 from pytensor.services.tensorflow.ports import Port
 from pytensor.services.tensorflow.session import Session
@@ -54,7 +51,6 @@ class SessionRunner(Runner):
         self.unread, self.input_obstacles = unread, hazards
         self._live, self._account, self._writers = live, account, writers
         self._inputs, self._outputs, self._ops = inputs, outputs, ops
-        self._has_text = any(port.type == api.STRING for port in (*inputs, *outputs))
         self._prepared = self._prepare(live.session)
 
     def _prepare(self, session: Session) -> _Prepared:
@@ -89,16 +85,10 @@ class SessionRunner(Runner):
             live.writers_run |= self._writers
         seconds, name = stop.remaining, prepared.session.name
         run = prepared.run if seconds is None else _with_timeout(prepared.call, seconds)
-        if self._has_text:
-            inputs = tuple(_pack(x, name) if isinstance(x, np.ndarray) else x for x in inputs)
         try:
-            results = run(inputs, outputs, stop)
+            return run(inputs, outputs, stop)
         except ServiceError as error:
             raise ServiceError(f"TensorFlow failed to run {name!r}: {str(error).strip()}") from None
-        if self._has_text:
-            pairs = zip(self._outputs, results, strict=True)
-            return [_unpack(made) if port.type == api.STRING else made for port, made in pairs]
-        return results
 
 
 def _native_run(call: CData, keep_alive: object) -> fast.NativeRun:
@@ -117,20 +107,3 @@ def _with_timeout(call: CData, seconds: float) -> fast.NativeRun:
     timed = ffi.new("tf_call *", call[0])
     timed.options = buffer = api.buffer_over(options.SerializeToString())
     return _native_run(timed, buffer)
-
-
-def _pack(texts: Texts, model: str) -> Handle:
-    """In the form that csrc/services/tf_run.h gives."""
-    strings = encode_texts(texts)
-    header = np.array([texts.ndim, *texts.shape, *map(len, strings)], np.int64)
-    return join_in_pool([header.tobytes(), *strings], model)
-
-
-def _unpack(packed: Handle) -> Texts:
-    data = memoryview(packed)
-    numbers = np.frombuffer(data, np.int64, len(data) // 8)
-    sizes_at = 1 + int(numbers[0])
-    shape = numbers[1:sizes_at].tolist()
-    strings_at = sizes_at + prod(shape)
-    bounds = np.cumsum(np.append(8 * strings_at, numbers[sizes_at:strings_at]))
-    return decode_texts(data, bounds.tolist(), shape)

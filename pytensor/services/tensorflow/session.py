@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pytensor._core import lib
 from pytensor._core.calls import CData
 from pytensor.errors import FormatError, ServiceError
 from pytensor.services.tensorflow import api, messages
@@ -23,7 +24,7 @@ class Session:
 
     def __init__(self, name: str, threads: int | None) -> None:
         self.tf = api.library()
-        self.name, self.threads = name, threads
+        self.name, self.threads = name, threads or lib.pt_restricted_cpu_count() or None
         self.graph = self.tf.TF_NewGraph()
         self.pointer = ffi.NULL
 

@@ -49,6 +49,7 @@ class ModuleProgram(Program):
         with blaming_the_file(source.name), parsed_module(self._code, source.name) as module:
             self.shape = describing.read_shape(module)
             self._ports = UsablePorts(self.shape, partial(describing.results_that_need, module))
+            self.notes = self._ports.notes
             passed_through = describing.passed_through(module)
             self._passed_through = [passed_through[at] for at in self._ports.output_places]
             self._platform_index = self._choose_platform(module, platforms, options)
@@ -133,11 +134,6 @@ class ModuleProgram(Program):
             raise kind(
                 f"XLA cannot compile {name!r} for ({given}): {message_without_notes(error)}"
             ) from None
-
-    def output_shapes(self, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]:
-        shapes = tuple(inputs[str(port.name)] for port in self._ports.inputs)
-        results = self._executable_for(shapes).results
-        return {str(port.name): fixed_shape(port) or () for port in results}
 
     def runner(self, outputs: tuple[str, ...], ops: tuple[str, ...]) -> Runner:
         return ExecutableRunner(

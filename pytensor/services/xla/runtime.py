@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import jax
 from jaxlib import _jax, xla_client
 
-from pytensor._core import Handle, Stop, fast
+from pytensor._core import Handle, fast
 from pytensor.errors import ServiceError, StateError
 from pytensor.memory.accounts import ModelAccount
-from pytensor.programs.service import InnerCopy, Inputs, Obstacle, Outputs, Results, Runner
+from pytensor.programs.service import Forecast, Inputs, Obstacle, Outputs, Results, Runner, Stop
 from pytensor.services._usable import UsablePorts
-from pytensor.tensors.info import Shape, TensorInfo
+from pytensor.tensors.info import Shape, TensorInfo, fixed_shape
 
+_ALLOCATED = Obstacle("the runtime allocates its own results", "Give the output no memory.")
 _PASSED_THROUGH = Obstacle(
     "XLA copies a result that is only an input or a constant", "Remove it from the module."
 )
@@ -26,7 +27,7 @@ class Executable(NamedTuple):
     loaded: Any
     parameters: list[Any]  # JAX's description of each
     results: tuple[TensorInfo, ...]  # with nothing open
-    copies: list[InnerCopy]
+    forecasts: dict[str, Forecast]
 
 
 class Client:
@@ -51,11 +52,14 @@ class Client:
             self._client.compile_and_load(code, self._devices, options),
             [jax.core.ShapedArray(port.shape, port.dtype) for port in parameters],
             results,
-            [
-                InnerCopy(str(port.name), port.nbytes, _PASSED_THROUGH)
+            {
+                str(port.name): Forecast(
+                    fixed_shape(port),
+                    _ALLOCATED,
+                    inner_copy=_PASSED_THROUGH if is_copied and port.nbytes else None,
+                )
                 for port, is_copied in zip(results, passed_through, strict=True)
-                if is_copied and port.nbytes
-            ],
+            },
         )
 
     def lend(self, memory: Handle, described: Any) -> Any:
@@ -93,33 +97,25 @@ class ExecutableRunner(Runner):
     ) -> None:
         self._executable_for, self._ports, self._account = executable_for, ports, account
         self._places = ports.places_of(outputs)
-        self.unread, self.copies_inside = ports.unusable_inputs, copies_inside
+        self.copies_inside = copies_inside
+
+    def foresee(self, inputs: Inputs) -> dict[str, Forecast]:
+        return self._executable(self._ports.usable_among(inputs)).forecasts
 
     def run(self, inputs: Inputs, outputs: Outputs, stop: Stop) -> Results:
+        inputs = self._ports.usable_among(inputs)
+        executable = self._executable(inputs)
         arrays: list[Any] = []
         try:
-            return self._execute(self._lend(inputs, arrays), arrays)
+            arrays += map(_client().lend, inputs, executable.parameters)
+            return self._execute(executable, arrays)
         finally:
-            _let_go(arrays)
+            arrays.clear()
+            _jax.collect_garbage()  # jaxlib only queues the arrays that it has finished with
+            fast.drain()
 
-    def set_up(self, inputs: Inputs, outputs: Outputs) -> Callable[[Stop], Results]:
-        arrays = _LentArrays()
-        executable = self._lend(inputs, arrays)
-        return lambda stop: self._execute(executable, arrays)
-
-    def inner_copies(
-        self, inputs: Inputs, outputs: Outputs, results: Results | None
-    ) -> Sequence[InnerCopy]:
-        return self._executable_for(
-            tuple([x.shape for x in self._ports.usable_among(inputs)])
-        ).copies
-
-    def _lend(self, inputs: Inputs, arrays: list[Any]) -> Executable:
-        """Fill `arrays`, for the executable that is returned."""
-        inputs = self._ports.usable_among(inputs)
-        executable = self._executable_for(tuple([memory.shape for memory in inputs]))
-        arrays += map(_client().lend, inputs, executable.parameters)
-        return executable
+    def _executable(self, inputs: Inputs) -> Executable:
+        return self._executable_for(tuple([memory.shape for memory in inputs]))
 
     def _execute(self, executable: Executable, inputs: list[Any]) -> Results:
         try:
@@ -134,13 +130,3 @@ class ExecutableRunner(Runner):
         result = fast.wrap(*described, None, False, array, None, self._account.name, "xla")
         self._account.charge(result)
         return result
-
-
-def _let_go(arrays: list[Any]) -> None:
-    arrays.clear()
-    _jax.collect_garbage()  # jaxlib only queues the arrays that it has finished with
-    fast.drain()
-
-
-class _LentArrays(list[Any]):
-    __del__ = _let_go

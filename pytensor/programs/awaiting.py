@@ -1,0 +1,84 @@
+"""Runs that an asyncio task awaits.
+
+A worker executes the run, and the task itself finishes it. So a task that is cancelled, however
+late, has committed nothing.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from pytensor._core import fast, lib
+
+
+@cache
+def _workers() -> ThreadPoolExecutor:
+    """Its queue is in order of arrival, and a run there holds only its inputs."""
+    return ThreadPoolExecutor(lib.pt_usable_cpu_count(), "pytensor")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_workers.cache_clear)
+
+
+async def complete(call: fast.Call, *, can_be_stopped: bool) -> dict[str, Any]:
+    """Execute and finish a run that has begun."""
+    try:
+        execution = _Execution(call)
+        try:
+            while not execution.is_over:
+                await execution.wait(call.remaining)
+                if not execution.is_over:
+                    call.check()
+        except (asyncio.CancelledError, Exception):
+            # One that can be stopped soon will be, and its binding is then free for the handler.
+            if call.abandon() and can_be_stopped:
+                await execution.wait(None)
+            raise
+        if execution.errors:
+            raise execution.errors.pop()
+        return call.finish()
+    finally:
+        call.abandon()
+
+
+class _Execution:
+    """A run's time on a worker, as its task sees it."""
+
+    def __init__(self, call: fast.Call) -> None:
+        self.is_over = False
+        self.errors: list[BaseException] = []  # at most one. Taking it out leaves no cycle
+        self._loop = asyncio.get_running_loop()
+        self._waiter: asyncio.Future[None] | None = None
+        _workers().submit(self._execute, call)
+
+    def _execute(self, call: fast.Call) -> None:
+        try:
+            call.execute()
+        except BaseException as error:
+            self.errors.append(error.with_traceback(None))
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._end)
+
+    def _end(self) -> None:
+        self.is_over = True
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def wait(self, seconds: float | None) -> None:
+        """Until it is over, or for this long."""
+        self._waiter = self._loop.create_future()
+        timer = None if seconds is None else self._loop.call_later(seconds, self._wake)
+        try:
+            await self._waiter
+        finally:
+            if timer:
+                timer.cancel()
