@@ -109,53 +109,43 @@ static void across(ACROSS_PARAMETERS) {
   (taps->has_long_weights ? across_long : across_short)(dst, src, taps, windows, next);
 }
 
-/* As `sum_part`, for the sums of two rows. OpenCV's windows take one step. */
-VECTOR_INLINE void blend_part(const pt_row_pair *rows, size_t pitch, pt_windows *windows,
-                              size_t plane_count, uints *out_sums) {
+/* As `sum_part`, for the sums of two rows in one plane. OpenCV's windows take one step. */
+VECTOR_INLINE uints blend_part(const pt_row_pair *rows, pt_windows *windows) {
   const ushorts picks = (ushorts)load_ints(windows->vectors);
   const ints high_picks = (ints)(picks << 8 | picks >> 8);
   const shorts weights = (shorts)load_ints(windows->vectors + LANES);
-  UNROLLED(c, plane_count) {
-    const ints columns =
-        look_up(load_windows(rows->rows[0] + c * pitch, windows->offsets), (ints)picks) |
-        look_up(load_windows(rows->rows[1] + c * pitch, windows->offsets), high_picks);
-    const shorts products = multiply_high(sum_bytes(columns, repeat_weights(rows)), weights);
-    out_sums[c] = (uints)multiply_pairs((ints)products, (ints)(1 - (shorts){0}));
-  }
+  const ints columns = look_up(load_windows(rows->rows[0], windows->offsets), (ints)picks) |
+                       look_up(load_windows(rows->rows[1], windows->offsets), high_picks);
+  const shorts products = multiply_high(sum_bytes(columns, repeat_weights(rows)), weights);
   windows->vectors += (size_t)2 * LANES;
   windows->offsets += WINDOWS;
+  return (uints)multiply_pairs((ints)products, (ints)(1 - (shorts){0}));
 }
 
-VECTOR_INLINE void blend_planes(pt_planes dst, pt_row_pair rows, size_t pitch, size_t width,
-                                pt_windows windows, pt_lookahead next, size_t plane_count,
-                                size_t spread) {
+VECTOR_INLINE void blend_plane(uint8_t *dst, pt_row_pair rows, size_t width, pt_windows windows,
+                               pt_lookahead next, size_t spread) {
   for (size_t x = 0; x < width; x += SHORTS) {
     look_ahead(&next, SHORTS, 0);
-    uints parts[2][4][3];
+    ints pixels[2];
     UNROLLED(i, 2) {
-      UNROLLED(part, spread) blend_part(&rows, pitch, &windows, plane_count, parts[i][part]);
+      uints parts[4][3];
+      UNROLLED(part, spread) parts[part][0] = blend_part(&rows, &windows);
+      pixels[i] = (ints)(join_parts(parts, spread, 0) + 2) >> 2;
     }
-    UNROLLED(c, plane_count) {
-      store_as_bytes(dst.data + c * dst.pitch + x, (ints)(join_parts(parts[0], spread, c) + 2) >> 2,
-                     (ints)(join_parts(parts[1], spread, c) + 2) >> 2);
-    }
+    store_as_bytes(dst + x, pixels[0], pixels[1]);
   }
-}
-
-VECTOR_INLINE void blend_by_spread(pt_planes dst, pt_row_pair rows, size_t pitch, size_t width,
-                                   pt_windows windows, pt_lookahead next, size_t plane_count) {
-  if (windows.spread == 1) blend_planes(dst, rows, pitch, width, windows, next, plane_count, 1);
-  if (windows.spread == 2) blend_planes(dst, rows, pitch, width, windows, next, plane_count, 2);
-  if (windows.spread == 4) blend_planes(dst, rows, pitch, width, windows, next, plane_count, 4);
 }
 
 static VECTOR_TARGET void planes_down_first(const pt_planes *dst, const pt_row_pair *rows,
                                             size_t pitch, const pt_taps *taps,
                                             const pt_windows *windows, const pt_lookahead *next) {
-  if (dst->count == 3) {
-    blend_by_spread(*dst, *rows, pitch, taps->count, *windows, *next, 3);
-  } else {
-    blend_by_spread(*dst, *rows, pitch, taps->count, *windows, *next, 1);
+  for (size_t c = 0; c < dst->count; c++) {
+    uint8_t *row = dst->data + c * dst->pitch;
+    const pt_row_pair plane = {{rows->rows[0] + c * pitch, rows->rows[1] + c * pitch},
+                               {rows->weights[0], rows->weights[1]}};
+    if (windows->spread == 1) blend_plane(row, plane, taps->count, *windows, *next, 1);
+    if (windows->spread == 2) blend_plane(row, plane, taps->count, *windows, *next, 2);
+    if (windows->spread == 4) blend_plane(row, plane, taps->count, *windows, *next, 4);
   }
 }
 

@@ -47,8 +47,10 @@ typedef struct plane_table {
   bytes results[2][4]; /* the low byte of each value's result, and the high one */
 } plane_table;
 
+/* It runs once for each plane of a call, so unrolling it would only make the library larger. */
 VECTOR_INLINE void tabulate(plane_table *self, pt_dtype dtype) {
-  UNROLLED(part, 4) {
+#pragma GCC unroll 1
+  for (size_t part = 0; part < 4; part++) {
     bytes stored[2];
     UNROLLED(v, 4) {
       const floats x =
