@@ -47,7 +47,7 @@ typedef struct plane_table {
   bytes results[2][4]; /* the low byte of each value's result, and the high one */
 } plane_table;
 
-/* It runs once for each plane of a call, so unrolling it would only make the library larger. */
+/* It runs once for each plane of a call, so unrolling either loop would only add to the size. */
 VECTOR_INLINE void tabulate(plane_table *self, pt_dtype dtype) {
 #pragma GCC unroll 1
   for (size_t part = 0; part < 4; part++) {
@@ -92,7 +92,8 @@ VECTOR_INLINE void split(char *restrict dst, const char *restrict src, const pt_
     places = places / 16 * 8 + (places & 7) + (places & 8) * 4;
 
   plane_table channels[PT_MAX_CHANNELS];
-  UNROLLED(c, channel_count) {
+#pragma GCC unroll 1
+  for (size_t c = 0; c < channel_count; c++) {
     plane_table *each = &channels[c];
     each->factor = image->factors[c] - (floats){0};
     each->offset = image->offsets[c] - (floats){0};
