@@ -59,7 +59,7 @@ def pack_joined(
 
 def read_packed(packed: Handle) -> tuple[Shape, NDArray[np.int64]]:
     """The shape, and the offsets at which each string starts and the last one ends."""
-    numbers = np.frombuffer(packed, np.int64, packed.nbytes // 8)
+    numbers = np.frombuffer(memoryview(packed), np.int64, packed.nbytes // 8)
     sizes_at = 1 + int(numbers[0])
     shape = tuple(numbers[1:sizes_at].tolist())
     strings_at = sizes_at + prod(shape)

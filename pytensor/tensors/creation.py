@@ -7,7 +7,7 @@ from operator import index
 from sys import maxsize
 from typing import TYPE_CHECKING
 
-from pytensor._core import copies
+from pytensor._core import Handle, copies
 from pytensor._core.allocators import AllocatorLike
 from pytensor._core.devices import HOST, parse_target
 from pytensor.errors import ArgumentError
@@ -123,14 +123,24 @@ def as_tensor(
     [0, 7, 0]
     """
     handle = importing.share(obj)
-    implicit = handle is None and not copy
-    if implicit:
-        problem = f"{importing.why_not_shared(obj)}, so it needs a copy"
-        copies.allow(copy, problem, "Pass copy=True to ask for one.")
-    handle = views.labelled(handle or importing.convert(obj), layout, quantization)
-    if implicit:
-        copies.count(handle.nbytes, importing.why_not_shared(obj))
+    if handle is None:
+        handle = _converted(obj, layout, quantization, copy)
+    elif layout is not None or quantization is not None:
+        handle = views.labelled(handle, layout, quantization)
     return tensor_of_handle(copying.converted(handle) if copy else handle.clone())
+
+
+def _converted(
+    obj: object, layout: str | None, quantization: Quantization | None, copy: bool | None
+) -> Handle:
+    """For what cannot be shared. Unless a copy was asked for, this one is allowed and counted."""
+    why = None if copy else importing.why_not_shared(obj)
+    if why:
+        copies.allow(copy, f"{why}, so it needs a copy", "Pass copy=True to ask for one.")
+    handle = views.labelled(importing.convert(obj), layout, quantization)
+    if why:
+        copies.count(handle.nbytes, why)
+    return handle
 
 
 def from_dlpack(obj: object, *, copy: bool | None = None) -> Tensor:

@@ -13,17 +13,18 @@ from pytensor.tensors.quantization import c_quantization, resolve_axis
 def contract_of(info: TensorInfo, label: str = "", *, is_optional: bool = False) -> fast.Contract:
     """`label` is how its refusals name it."""
     quantization, axis_from_end = info.quantization, 0
-    if quantization and quantization.axis is not None and quantization.axis < 0:  # any rank fits
+    if quantization and (axis := quantization.axis or 0) < 0:  # only where the rank is open
         if info.layout:
             quantization = resolve_axis(quantization, len(info.layout))
         else:
-            quantization, axis_from_end = replace(quantization, axis=0), -quantization.axis
+            quantization, axis_from_end = replace(quantization, axis=0), -axis
     scales = c_quantization(quantization, lib.PT_MAX_RANK)
+    dims = (encode_name(size) if isinstance(size, str) else size for size in info.shape or ())
     return fast.Contract(
         label=encode_name(label),
         name=encode_name(info.name or ""),
         dtype=None if info.dtype.hasobject else info.dtype,
-        shape=info.shape and tuple(encode_name(n) if isinstance(n, str) else n for n in info.shape),
+        shape=None if info.shape is None else tuple(dims),
         layout=info.layout,
         type_name=encode_name(getattr(info, "type_name", "")),
         quantization=address_of(scales),

@@ -119,7 +119,7 @@ def test_a_run_that_lacks_room_waits_for_it_within_its_deadline_and_holds_nothin
     with ThreadPoolExecutor(2) as pool:
         long_run = pool.submit(large.run, holding(9_000_000, 2**62), timeout=60, cancel=token)
         assert eventually(lambda: large.memory_stats().bytes_in_use >= 9_000_000)
-        with pytest.raises(pt.OutOfMemoryError, match="needs 2000000\\d bytes or more"):
+        with pytest.raises(pt.OutOfMemoryError, match=r"needs 2000000\d bytes or more"):
             small.run(holding(20_000_000))
         with pytest.raises(pt.DeadlineError):
             small.run(strided, timeout=0.05)

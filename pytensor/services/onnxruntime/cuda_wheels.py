@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytensor.services.onnxruntime.api import ffi
+from pytensor._core import ffi
 
 # Each comes after those that it needs. cuDNN finds its own parts beside itself.
 _LIBRARIES = "cudart", "nvJitLink", "cublasLt", "cublas", "nvrtc", "curand", "cufft", "cudnn"
