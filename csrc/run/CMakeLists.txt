@@ -19,6 +19,11 @@ target_compile_definitions(pytensor_run PRIVATE PT_RUN_BUILDING)
 set_target_properties(pytensor_run PROPERTIES
   EXPORT_NAME run OUTPUT_NAME pytensor-run SOVERSION 0
   INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+# A run is many short functions in several files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_link_time_optimisation LANGUAGES C)
+set_target_properties(pytensor_run PROPERTIES
+  INTERPROCEDURAL_OPTIMIZATION_RELEASE ${has_link_time_optimisation})
 if(building_wheel)
   target_compile_definitions(pytensor_run PRIVATE PT_RUN_FOR_PYTHON)
 else()

@@ -43,6 +43,7 @@ void pt_binding_destroy(pt_binding *binding) {
   pt_model_remove_table(binding->model, &binding->table);
   pt_model_release(binding->model);
   pt_heap_free(binding->carried_to);
+  pt_heap_free(binding->call_memory);
   pt_heap_free(binding);
 }
 

@@ -17,6 +17,7 @@ struct pt_binding {
   /* For whoever it is busy with. */
   size_t *carried_to; /* for each place, the input that the output goes to; or PT_NOWHERE */
   bool is_in_place;
+  void *call_memory; /* where each run makes its pt_call afresh; NULL before the first */
   size_t copy_count;
   pt_port_copy *copies;
 };

@@ -56,7 +56,8 @@ void pt_claim_begin(pt_claim *claim, pt_room *room, const pt_stop *stop, const c
   claim->failure_count = 0;
   claim->next = NULL;
   claim->is_queued = claim->is_running = claim->had_company = false;
-  claim->is_too_large = claim->was_refused = false;
+  claim->is_too_large = false;
+  atomic_init(&claim->was_refused, false);
   innermost = claim;
 }
 
@@ -137,7 +138,8 @@ bool pt_claim_retry(pt_claim *claim) {
   const bool retries = claim->had_company && !claim->is_too_large && !goes_alone(claim);
   if (retries) {
     claim->failure_count++;
-    claim->is_running = claim->had_company = claim->was_refused = false;
+    claim->is_running = claim->had_company = false;
+    claim->was_refused = false;
     claim->expected_bytes = claim->room->usual_bytes;
     if (claim->expected_bytes < claim->most_bytes) claim->expected_bytes = claim->most_bytes;
     set_held_bytes(claim, 0);
@@ -148,10 +150,7 @@ bool pt_claim_retry(pt_claim *claim) {
 }
 
 pt_status pt_claim_check(const pt_claim *claim) {
-  pt_run_lock();
-  const bool was_refused = claim->was_refused;
-  pt_run_unlock();
-  if (!was_refused) return PT_OK;
+  if (!claim->was_refused) return PT_OK;
   return PT_FAIL(PT_ERROR_OUT_OF_MEMORY, "%s ran out of working memory: %s",
                  pt_quoted(claim->room->model).text, claim->why);
 }
@@ -164,7 +163,6 @@ static pt_claim *claim_of_this_thread(const pt_room *room) {
 /* With the lock, and the ledger's words for the refusal as this thread's message. */
 static void refuse(pt_claim *claim, int64_t size_bytes, bool is_asking) {
   if (claim->was_refused) return;
-  claim->was_refused = true;
   (void)snprintf(claim->why, sizeof claim->why, "%.300s.", pt_error_message());
   const int64_t needed_bytes = held_bytes(claim) + size_bytes;
   for (int limit = LIMIT_COUNT - 1; limit >= 0; limit--) {
@@ -178,6 +176,7 @@ static void refuse(pt_claim *claim, int64_t size_bytes, bool is_asking) {
                    limit ? "the process's limit" : "the model's memory_limit",
                    (long long)stats.bytes_limit);
   }
+  claim->was_refused = true;
   pt_stop_interrupt(claim->stop);
 }
 

@@ -33,8 +33,8 @@ typedef struct pt_claim {
   bool is_running;
   bool had_company;
   bool is_too_large;
-  bool was_refused;
-  char why[320]; /* once it was refused */
+  atomic_bool was_refused; /* it may be read without the lock */
+  char why[320];           /* once it was refused */
 } pt_claim;
 
 PT_RUN_INTERNAL void pt_claim_begin(pt_claim *claim, pt_room *room, const pt_stop *stop,

@@ -60,12 +60,14 @@ pt_status pt_call_begin(pt_model *model, pt_binding *binding, pt_stop *stop, pt_
   PT_TRY(binding ? pt_binding_occupy(binding, stop) : pt_gate_check(&model->gate));
   const size_t count = model->port_count;
   const size_t cleared_bytes = count * (sizeof(pt_call_port) + sizeof(pt_request));
-  pt_call *call = pt_heap_allocate(sizeof *call + cleared_bytes +
-                                   (count * PT_MOST_COPIES_OF_A_PORT * sizeof(pt_port_copy)));
+  const size_t copies_bytes = count * PT_MOST_COPIES_OF_A_PORT * sizeof(pt_port_copy);
+  pt_call *call = binding ? binding->call_memory : NULL;
+  if (!call) call = pt_heap_allocate(sizeof *call + cleared_bytes + copies_bytes);
   if (!call) {
     if (binding) pt_binding_vacate(binding);
     return PT_ERROR_OUT_OF_MEMORY;
   }
+  if (binding) binding->call_memory = call;
   call->model = model;
   call->binding = binding;
   call->stop = stop;
@@ -601,11 +603,14 @@ void pt_call_commit(pt_call *call) {
 
 void pt_call_end(pt_call *call) {
   if (!call) return;
-  if (call->binding) pt_binding_vacate(call->binding);
   release_attempt(call);
   for (size_t place = 0; place < call->model->port_count; place++)
     release_held(&call->requests[place].memory);
-  pt_heap_free(call);
+  if (call->binding) {
+    pt_binding_vacate(call->binding);
+  } else {
+    pt_heap_free(call);
+  }
 }
 
 /* All of it, for a caller in C. */

@@ -7,23 +7,12 @@ late, has committed nothing.
 from __future__ import annotations
 
 import asyncio
-import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from typing import Any
 
-from pytensor._core import fast, lib
-
-
-@cache
-def _workers() -> ThreadPoolExecutor:
-    """Its queue is in order of arrival, and a run there holds only its inputs."""
-    return ThreadPoolExecutor(lib.pt_usable_cpu_count(), "pytensor")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_workers.cache_clear)
+from pytensor._core import fast
+from pytensor.programs.workers import workers
 
 
 async def complete(call: fast.Call, *, can_be_stopped: bool) -> dict[str, Any]:
@@ -55,7 +44,7 @@ class _Execution:
         self.errors: list[BaseException] = []  # at most one. Taking it out leaves no cycle
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[None] | None = None
-        _workers().submit(self._execute, call)
+        workers.submit(partial(self._execute, call))
 
     def _execute(self, call: fast.Call) -> None:
         try:
