@@ -9,6 +9,7 @@
 typedef struct session_allocator {
   pt_ort_allocator base;
   pt_ort_allocator *fallback;
+  void (*throw_bad_alloc)(void);
   pt_room room;
   bool is_single_threaded;
   pt_block_table blocks;    /* under the lock */
@@ -36,6 +37,13 @@ static void *ask_the_runtime(session_allocator *self, size_t size_bytes) {
   return data;
 }
 
+/* Throws. Asking for too much does that anywhere, but under ASan or valgrind it ends the program.
+ */
+static void *refuse(session_allocator *self) {
+  if (self->throw_bad_alloc) self->throw_bad_alloc();
+  return ask_the_runtime(self, PTRDIFF_MAX - (PTRDIFF_MAX / 4));
+}
+
 /* The runtime aborts if it is given NULL. What it expects is the exception that its own allocator
  * throws, but other threads may then still be using the stack that this unwinds. So only a run on
  * one thread is refused outright. Any other gets the block, and stops after its operator. */
@@ -47,8 +55,7 @@ static void *allocate(pt_ort_allocator *allocator, size_t size_bytes) {
   const int64_t asked_bytes = (int64_t)(wide_bytes < most_bytes ? wide_bytes : most_bytes);
   pt_buffer *block = NULL;
   if (pt_room_allocate(&self->room, self->room.model, asked_bytes, &block) != PT_OK) {
-    const size_t impossible_bytes = PTRDIFF_MAX - (PTRDIFF_MAX / 4);
-    if (self->is_single_threaded) return ask_the_runtime(self, impossible_bytes);
+    if (self->is_single_threaded) return refuse(self);
     const pt_buffer_options overdrawn = {.struct_size = sizeof overdrawn,
                                          .name = self->room.model,
                                          .account = self->room.account,
@@ -86,12 +93,14 @@ static const void *info(const pt_ort_allocator *allocator) {
 }
 
 pt_ort_allocator *pt_ort_allocator_create(const char *name, pt_account *weights,
-                                          pt_ort_allocator *fallback) {
+                                          pt_ort_allocator *fallback,
+                                          void (*throw_bad_alloc)(void)) {
   session_allocator *self = pt_heap_allocate_zeroed(sizeof *self + pt_text_size(name));
   if (!self) return NULL;
   char *cursor = (char *)(self + 1);
   self->base = (pt_ort_allocator){18, allocate, deallocate, info, allocate};
   self->fallback = fallback;
+  self->throw_bad_alloc = throw_bad_alloc;
   self->room = (pt_room){.model = pt_text_pack(name, &cursor), .account = weights};
   pt_account_retain(weights);
   atomic_init(&self->references, 1);

@@ -14,10 +14,11 @@ typedef struct pt_ort_allocator {
   void *(*reserve)(struct pt_ort_allocator *self, size_t size_bytes);
 } pt_ort_allocator;
 
-/* `fallback` is the runtime's own allocator. Blocks are charged to `weights` at first. NULL, with
- * the error set, if there is no memory. */
+/* `fallback` is the runtime's own allocator, and `throw_bad_alloc` may be NULL. Blocks are charged
+ * to `weights` at first. NULL, with the error set, if there is no memory. */
 PT_RUN_INTERNAL pt_ort_allocator *pt_ort_allocator_create(const char *name, pt_account *weights,
-                                                          pt_ort_allocator *fallback);
+                                                          pt_ort_allocator *fallback,
+                                                          void (*throw_bad_alloc)(void));
 /* It goes once the runtime has freed its last block. Accepts NULL. */
 PT_RUN_INTERNAL void pt_ort_allocator_release(pt_ort_allocator *allocator);
 

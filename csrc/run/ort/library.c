@@ -160,8 +160,8 @@ static pt_status start(pt_ort *ort, bool is_quiet) {
 static pt_status open_locked(const char *path, const pt_ort **out_ort) {
   /* The library reads this as it loads. Its telemetry is on otherwise, even on Linux. */
   const bool is_quiet = strcmp(pt_environment_default("ORT_DISABLE_TELEMETRY", "1"), "1") == 0;
-  const pt_any_function entry =
-      pt_library_function(path ? path : PT_LIBRARY_NAME("onnxruntime", "1"), "OrtGetApiBase");
+  const char *library = path ? path : PT_LIBRARY_NAME("onnxruntime", "1");
+  const pt_any_function entry = pt_library_function(library, "OrtGetApiBase");
   if (!entry)
     return PT_FAIL(PT_ERROR_SERVICE, "ONNX Runtime's library does not load: %s%s",
                    pt_error_message(),
@@ -175,6 +175,7 @@ static pt_status open_locked(const char *path, const pt_ort **out_ort) {
   pt_ort *ort = pt_heap_allocate(sizeof *ort);
   if (!ort) return PT_ERROR_OUT_OF_MEMORY;
   *ort = (pt_ort){.table = table, .version = base->GetVersionString(), .next = opened};
+  ort->throw_bad_alloc = pt_library_function(library, "_ZSt17__throw_bad_allocv");
   const pt_status status = start(ort, is_quiet);
   if (status == PT_OK) {
     *out_ort = opened = ort;

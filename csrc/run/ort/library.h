@@ -87,8 +87,9 @@ typedef struct pt_ort {
   void **table; /* all of its functions */
   const char *version;
   void *env;
-  void *allocator;   /* its own */
-  void *host_memory; /* an OrtMemoryInfo */
+  void *allocator;               /* its own */
+  void *host_memory;             /* an OrtMemoryInfo */
+  void (*throw_bad_alloc)(void); /* of its C++ library, or NULL */
   struct pt_ort *next;
 } pt_ort;
 

@@ -76,7 +76,8 @@ static pt_status load(pt_ort_session *session, const pt_ort_settings *settings, 
   const bool is_limited = pt_room_is_limited(&(pt_room){.account = settings->runs});
   const int32_t threads = choose_threads(settings, is_limited);
   PT_TRY(set_options(ort, options, threads, is_limited));
-  session->allocator = pt_ort_allocator_create(settings->name, settings->weights, ort->allocator);
+  session->allocator = pt_ort_allocator_create(settings->name, settings->weights, ort->allocator,
+                                               ort->throw_bad_alloc);
   if (!session->allocator) return PT_ERROR_OUT_OF_MEMORY;
   PT_TRY(load_into_ledger(session, settings, options));
   pt_ort_allocator_finish_loading(session->allocator, settings->runs,
