@@ -84,6 +84,11 @@ template <typename Struct> Struct sized() noexcept {
   return value;
 }
 
+template <typename Handle> Handle *live(Handle *handle, const char *what) {
+  if (handle) return handle;
+  throw Error(PT_ERROR_STATE, std::string("this ") + what + " is null: never set, or moved from");
+}
+
 template <typename T> inline constexpr pt_dtype dtype_of = PT_DTYPE_INVALID;
 template <> inline constexpr pt_dtype dtype_of<bool> = PT_BOOL;
 template <> inline constexpr pt_dtype dtype_of<int8_t> = PT_INT8;

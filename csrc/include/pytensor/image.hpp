@@ -108,20 +108,11 @@ struct RecipeOptions {
 /* Copies of a recipe share it, and many threads may use it at once. */
 class Recipe {
 public:
-  explicit Recipe(const RecipeOptions &how = {})
-      : channel_count_(how.channels == PT_CHANNELS_GREY ? 1 : 3) {
-    auto spec = detail::sized<pt_recipe_spec>();
-    spec.height = how.size.height;
-    spec.width = how.size.width;
-    spec.short_side = how.short_side;
-    spec.fit = how.fit;
-    spec.filter = how.filter;
-    spec.crop_rounding = how.crop_rounding;
-    spec.channels = how.channels;
-    std::copy(how.pad.begin(), how.pad.end(), spec.pad);
-    spec.background = how.background;
-    std::copy(how.background_colour.begin(), how.background_colour.end(), spec.background_colour);
-    detail::set_normalization(spec, how);
+  explicit Recipe(const RecipeOptions &how = {}) : Recipe(spec_of(how)) {}
+  /* Such as the one that `pytensor inspect --c` prints. A template, so that `Recipe({})` and other
+   * braces mean the options. */
+  template <typename Spec, typename = std::enable_if_t<std::is_same_v<Spec, pt_recipe_spec>>>
+  explicit Recipe(const Spec &spec) : channel_count_(spec.channels == PT_CHANNELS_GREY ? 1 : 3) {
     pt_recipe *recipe = nullptr;
     check(pt_recipe_create(&spec, &recipe));
     recipe_.reset(recipe, pt_recipe_release);
@@ -164,6 +155,23 @@ public:
   }
 
 private:
+  /* It borrows the values. */
+  static pt_recipe_spec spec_of(const RecipeOptions &how) noexcept {
+    auto spec = detail::sized<pt_recipe_spec>();
+    spec.height = how.size.height;
+    spec.width = how.size.width;
+    spec.short_side = how.short_side;
+    spec.fit = how.fit;
+    spec.filter = how.filter;
+    spec.crop_rounding = how.crop_rounding;
+    spec.channels = how.channels;
+    std::copy(how.pad.begin(), how.pad.end(), spec.pad);
+    spec.background = how.background;
+    std::copy(how.background_colour.begin(), how.background_colour.end(), spec.background_colour);
+    detail::set_normalization(spec, how);
+    return spec;
+  }
+
   std::vector<Placement> write_entries(const Tensor &dst,
                                        const std::vector<const pt_frame *> &frames,
                                        const pt_region *regions) const {

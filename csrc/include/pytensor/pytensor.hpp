@@ -169,10 +169,7 @@ private:
     options.zeroed = zeroed;
     return make(pt_tensor_allocate, &spec, &options);
   }
-  const pt_tensor *live() const {
-    if (!handle_) throw Error(PT_ERROR_STATE, "this tensor is null: never set, or moved from");
-    return handle_;
-  }
+  const pt_tensor *live() const { return detail::live(handle_, "tensor"); }
 
   pt_tensor *handle_ = nullptr;
 };
