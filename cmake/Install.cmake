@@ -1,5 +1,5 @@
-# The libraries, the headers, the CMake package and pytensor.pc. All of it can be moved after it is
-# installed. A wheel has the same tree inside the Python package, without the static library: a
+# The libraries, the headers, the CMake package and pkg-config's files. All of it can be moved after
+# it is installed. A wheel has the same tree inside the Python package, with no static library: a
 # second copy of the core in one process would keep a second ledger.
 include(CMakePackageConfigHelpers)
 
@@ -21,8 +21,11 @@ else()
   if(NOT WIN32)
     set(private_libs "-pthread -lm")
   endif()
-  configure_file(cmake/pytensor.pc.in pytensor.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/pytensor.pc DESTINATION ${lib_dir}/pkgconfig)
+  list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE private_run_libs)
+  foreach(name pytensor pytensor-run)
+    configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${lib_dir}/pkgconfig)
+  endforeach()
   install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 endif()
 

@@ -1,4 +1,5 @@
-# Defines pytensor::pytensor and, outside a wheel, pytensor::static.
+# Defines pytensor::pytensor and pytensor::run and, outside a wheel, pytensor::static and
+# pytensor::run_static.
 include(CMakeFindDependencyMacro)
 if(NOT WIN32)
   find_dependency(Threads)

@@ -1,4 +1,4 @@
-"""Where the package keeps the C library and its headers, for native code to build against."""
+"""Where the package keeps the C libraries and their headers, for native code to build against."""
 
 from pathlib import Path
 
@@ -17,7 +17,8 @@ def cmake_dir() -> str:
     return str(_PACKAGE / "lib" / "cmake" / "pytensor")
 
 
-def link_arguments() -> list[str]:
-    """The library goes by its path, since a wheel cannot hold the link that `-l` looks for."""
+def link_arguments(*, runs_models: bool = False) -> list[str]:
+    """A library goes by its path, since a wheel cannot hold the link that `-l` looks for."""
     folder = _PACKAGE / "lib"
-    return [str(next(folder.glob("libpytensor.*"))), f"-Wl,-rpath,{folder}"]
+    names = ["pytensor-run", "pytensor"] if runs_models else ["pytensor"]
+    return [*(str(next(folder.glob(f"lib{name}.*"))) for name in names), f"-Wl,-rpath,{folder}"]

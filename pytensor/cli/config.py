@@ -1,24 +1,29 @@
-"""`pytensor config`: how to build native code that shares this package's C library."""
+"""`pytensor config`: how to build native code that shares this package's C libraries."""
 
 import shlex
 
 import click
 
 from pytensor import _config
+from pytensor.services.onnxruntime.api import library_path
 
 
 @click.command()
 @click.option("--cflags", is_flag=True, help="The compiler's flags.")
 @click.option("--libs", is_flag=True, help="The linker's flags.")
+@click.option("--run-libs", is_flag=True, help="The same, for code that also runs models.")
 @click.option("--cmake-dir", is_flag=True, help="The folder to give CMake as pytensor_DIR.")
-def config(cflags: bool, libs: bool, cmake_dir: bool) -> None:
+@click.option(
+    "--onnxruntime", is_flag=True, help="The runtime that pip installed, for runtime_library."
+)
+def config(cflags: bool, libs: bool, run_libs: bool, cmake_dir: bool, onnxruntime: bool) -> None:
     """Print how to build native code against this package."""
-    if not (cflags or libs or cmake_dir):
-        raise click.UsageError("give --cflags, --libs or --cmake-dir")
     flags = [f"-I{_config.get_include()}"] if cflags else []
-    flags += _config.link_arguments() if libs else []
+    flags += _config.link_arguments(runs_models=run_libs) if libs or run_libs else []
     # As with pkg-config, flags are quoted for a shell and a lone path is not.
-    if flags:
-        click.echo(shlex.join(flags))
-    if cmake_dir:
-        click.echo(_config.cmake_dir())
+    lines = [shlex.join(flags)] if flags else []
+    lines += [_config.cmake_dir()] if cmake_dir else []
+    lines += [str(library_path())] if onnxruntime else []
+    if not lines:
+        raise click.UsageError("give --cflags, --libs, --run-libs, --cmake-dir or --onnxruntime")
+    click.echo("\n".join(lines))
