@@ -34,6 +34,7 @@ from pytensor.formats.entries import Unreadable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.image import Recipe
 from pytensor.image._c_text import as_c_source
+from pytensor.image._rust_text import as_rust_source
 from pytensor.memory.text import counted, size_text
 from pytensor.services._facts import DeclaredPort, Facts, read_facts
 
@@ -52,6 +53,7 @@ _FACT_KEYS = ("format", "opset", "parameters", "operators", "external_data", "is
     is_flag=True,
     help="FILE is a recipe, such as preprocessor_config.json: print it for C and C++.",
 )
+@click.option("--rust", "as_rust", is_flag=True, help="The same, for the Rust crate.")
 @plain_warnings()
 def inspect(
     path: Path,
@@ -60,17 +62,19 @@ def inspect(
     cache: Path | None,
     as_json: bool,
     as_c: bool,
+    as_rust: bool,
 ) -> None:
     """Show what is in a model, or in a file of tensors.
 
     For a model: its inputs and outputs, parameters, operators and metadata. Of one that cannot be
     loaded it shows what the file says, and then the reason. FILE is .npy, .npz, .safetensors or an
-    image; or, with --c, a published or saved recipe.
+    image; or, with --c or --rust, a published or saved recipe.
     """
-    if as_c:
-        if as_json or service or options or cache:
-            raise pt.ArgumentError("--c prints a recipe file as C, and takes no other option")
-        click.echo(as_c_source(asdict(Recipe.from_file(path))), nl=False)
+    if as_c or as_rust:
+        if as_json or service or options or cache or as_c == as_rust:
+            raise pt.ArgumentError("--c and --rust print a recipe file, and take no other option")
+        as_source = as_c_source if as_c else as_rust_source
+        click.echo(as_source(asdict(Recipe.from_file(path))), nl=False)
         return
     if service is None and path.suffix.lower() in (*TENSOR_SUFFIXES, *IMAGE_SUFFIXES):
         (say_json if as_json else _say_file)(_describe_file(path))

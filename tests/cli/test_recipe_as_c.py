@@ -81,3 +81,4 @@ def test_what_is_no_recipe_is_refused_and_nothing_is_printed(command):
     assert "DetrImageProcessor" in command.refusal("inspect --c a.json")
     assert "b.json" in command.refusal("inspect --c b.json")
     assert "no other option" in command.refusal("inspect --c a.json --json")
+    assert "no other option" in command.refusal("inspect --c a.json --rust")
