@@ -1,23 +1,8 @@
 #include <pytensor/image.hpp>
 #include <pytensor/pytensor.hpp>
 
-#include "../c/check.h"
+#include "check.hpp"
 
-namespace pt = pytensor;
-
-#define CHECK_THROWS(expression, expected, words)                                                  \
-  try {                                                                                            \
-    (void)(expression);                                                                            \
-    CHECK(!"it throws");                                                                           \
-  } catch (const pt::Error &error) {                                                               \
-    CHECK_EQUAL(error.status(), expected);                                                         \
-    CHECK(strstr(error.what(), words) != nullptr);                                                 \
-  }
-
-template <typename T>
-constexpr bool is_move_only =
-    std::is_nothrow_move_constructible_v<T> && std::is_nothrow_move_assignable_v<T> &&
-    !std::is_copy_constructible_v<T> && !std::is_copy_assignable_v<T>;
 static_assert(is_move_only<pt::TensorReference> && is_move_only<pt::SubTensor>);
 static_assert(sizeof(pt::Tensor) == sizeof(void *));
 
@@ -113,6 +98,8 @@ static void a_recipe_writes_frames_that_it_keeps_alive() {
   const pt::Recipe recipe(options);
   const pt::Tensor result = recipe.apply(white);
   CHECK(result.shape() == pt::Dims({1, 2, 4}) && result.data<float>()[7] == 250);
+
+  CHECK(pt::Recipe({{1, 3}, 0, {}, {}, {}, {}, {}, {}, {}, {}}).apply(white).shape()[2] == 3);
 
   const auto batch = pt::Tensor::zeros({3, 2, 1}, PT_INT32, "NHW");
   const auto places = recipe.write_batch(batch, {white, filled({4, 4}, 9)});

@@ -10,6 +10,10 @@ from click.testing import CliRunner
 
 import pytensor as pt
 from pytensor.cli import main
+from tests.native.tools import cmake_build, run
+from tests.support import ROOT, need
+
+CLASSIFY = ROOT / "examples/native/classify"
 
 
 def config(*flags):
@@ -32,7 +36,26 @@ def test_the_flags_and_the_function_name_one_include_folder():
 def test_it_says_what_can_be_asked():
     result = config()
     assert result.exit_code == 2
-    assert "--cflags, --libs or --cmake-dir" in result.stderr
+    assert "--cflags, --libs, --run-libs, --cmake-dir or --onnxruntime" in result.stderr
+
+
+def test_the_flags_build_a_program_that_runs_a_model(classify_arguments, tmp_path):
+    flags = shlex.split(config("--cflags", "--run-libs").stdout)
+    run("cc", CLASSIFY / "classify.c", *flags, "-o", tmp_path / "classify")
+    assert run(tmp_path / "classify", *classify_arguments).startswith("class ")
+
+
+def test_the_cmake_package_has_the_library_that_runs_models(classify_arguments, tmp_path):
+    package = config("--cmake-dir").stdout.rstrip("\n")
+    cmake_build(CLASSIFY, tmp_path, f"-Dpytensor_DIR={package}")
+    assert run(tmp_path / "classify_cpp", *classify_arguments).startswith("class ")
+
+
+def test_the_runtime_is_that_of_the_installed_package():
+    package = Path(need("onnxruntime").__file__).parent
+    path = Path(config("--onnxruntime").stdout.rstrip("\n"))
+    assert path.is_relative_to(package)
+    assert ctypes.CDLL(path).OrtGetApiBase
 
 
 def test_an_export_holds_the_memory_until_native_code_releases_it(library):

@@ -1,14 +1,13 @@
 """The programs in examples/native, built against the installed library and checked with NumPy."""
 
 import re
-import shutil
 import sys
 
 import numpy as np
 import pytest
 
 from tests.native.tools import cmake_build, run, under_valgrind
-from tests.support import ROOT, need, need_installed, need_onnxruntime_header
+from tests.support import ROOT, need
 
 EXAMPLES = ROOT / "examples/native"
 WARNINGS = "-Wall -Wextra -Werror"
@@ -30,18 +29,6 @@ def test_c_normalises_a_frame_into_a_batch(prefix, tmp_path):
     check_output(under_valgrind(tmp_path / "normalise"), SLOT[10, 20], BATCH_BYTES)
 
 
-def test_cpp_runs_a_model_in_place(prefix, tmp_path):
-    include = next(p for p in need_onnxruntime_header().resolve().parents if p.name == "include")
-    need_installed("onnx")
-    run(sys.executable, EXAMPLES / "cpp/make_model.py", tmp_path / "model.onnx")
-    paths = f"-DCMAKE_PREFIX_PATH={prefix};{include.parent}"
-    build = cmake_build(
-        EXAMPLES / "cpp", tmp_path / "build", paths, f"-DCMAKE_CXX_FLAGS={WARNINGS}"
-    )
-    printed = under_valgrind(build / "infer", tmp_path / "model.onnx")
-    check_output(printed, SLOT.mean(axis=(0, 1)), BATCH_BYTES + 4 * 3 * 4)
-
-
 def test_recipes_work_from_c_and_cpp(prefix, tmp_path):
     flags = [f"-DCMAKE_{language}_FLAGS={WARNINGS}" for language in ("C", "CXX")]
     cmake_build(EXAMPLES / "letterbox", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *flags)
@@ -56,15 +43,6 @@ def test_recipes_work_from_c_and_cpp(prefix, tmp_path):
         "200 columns, ending at (150, 40)",
         "240 columns, ending at (220, 220)",
     ]
-
-
-def test_rust_wraps_the_library_safely(search_paths, tmp_path):
-    crate = shutil.copytree(EXAMPLES / "rust", tmp_path / "rust")
-    env = {**search_paths, "RUSTFLAGS": "-D warnings", "CARGO_TARGET_DIR": tmp_path}
-    run("cargo", "build", "--offline", cwd=crate, env=env)
-    printed = under_valgrind(tmp_path / "debug/pytensor-example")
-    check_output(printed, SLOT[10, 20], BATCH_BYTES)
-    assert "refused: index 3 is out of bounds for axis 1 of f32[4,3,224,224]" in printed
 
 
 def test_luajit_needs_only_its_ffi(search_paths):

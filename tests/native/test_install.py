@@ -1,4 +1,4 @@
-"""The installed C library."""
+"""The installed C libraries."""
 
 import re
 
@@ -8,28 +8,34 @@ from tests.native.tools import STRICT, cmake_build, run, under_valgrind
 from tests.support import ROOT
 
 PROGRAM = ROOT / "examples/native/c/normalise.c"
+RUNS_A_MODEL = ROOT / "examples/native/classify/classify.c"
 
 
-def test_the_shared_library_has_a_versioned_soname_and_needs_only_libc(prefix):
-    dynamic = run("readelf", "--dynamic", prefix / "lib/libpytensor.so")
-    assert "soname: [libpytensor.so.0]" in dynamic
+@pytest.mark.parametrize(
+    ("name", "beyond_libc"), [("libpytensor", set()), ("libpytensor-run", {"libpytensor", "libdl"})]
+)
+def test_a_shared_library_has_a_versioned_soname_and_needs_no_runtime(prefix, name, beyond_libc):
+    dynamic = run("readelf", "--dynamic", prefix / f"lib/{name}.so")
+    assert f"soname: [{name}.so.0]" in dynamic
     needed = re.findall(r"Shared library: \[(\w+)", dynamic)
     assert "libc" in needed
-    assert set(needed) <= {"libc", "libm", "libpthread", "ld"}
+    assert set(needed) <= {"libc", "libm", "libpthread", "ld", *beyond_libc}
 
 
-def test_it_exports_what_the_headers_declare_and_nothing_else(prefix):
+@pytest.mark.parametrize(
+    ("name", "macro"), [("libpytensor", "PT_API"), ("libpytensor-run", "PT_RUN_API")]
+)
+def test_it_exports_what_the_headers_declare_and_nothing_else(prefix, name, macro):
     headers = "".join(path.read_text() for path in prefix.glob("include/pytensor/*.h"))
-    declared = set(re.findall(r"^PT_API [^(]*?(pt_\w+)\(", headers, re.MULTILINE))
-    listing = run(
-        "nm", "--dynamic", "--defined-only", "--just-symbols", prefix / "lib/libpytensor.so"
-    )
-    assert "pt_tensor_allocate" in declared
+    declared = set(re.findall(rf"^{macro} [^(]*?(pt_\w+)\(", headers, re.MULTILINE))
+    listing = run("nm", "--dynamic", "--defined-only", "--just-symbols", prefix / f"lib/{name}.so")
+    assert len(declared) > 20
     assert set(listing.split()) == declared
 
 
-def test_the_static_library_keeps_to_its_prefix(prefix):
-    archive = prefix / "lib/libpytensor.a"
+@pytest.mark.parametrize("library", ["libpytensor", "libpytensor-run"])
+def test_a_static_library_keeps_to_its_prefix(prefix, library):
+    archive = prefix / f"lib/{library}.a"
     names = run("nm", "--extern-only", "--defined-only", "--just-symbols", archive).split()
     assert {name[:3] for name in names} == {"pt_"}
 
@@ -63,12 +69,21 @@ def test_pkg_config_links_statically(search_paths, tmp_path):
     assert "0 in use" in run(tmp_path / "program")
 
 
+def test_pkg_config_links_the_archives_into_a_program_that_opens_the_runtime(
+    search_paths, classify_arguments, tmp_path
+):
+    flags = run("pkg-config", "--static", "--cflags", "--libs", "pytensor-run", env=search_paths)
+    archives = [re.sub("^-l(pytensor.*)", r"-l:lib\1.a", flag) for flag in flags.split()]
+    run("cc", RUNS_A_MODEL, *archives, "-o", tmp_path / "program")
+    assert run(tmp_path / "program", *classify_arguments).startswith("class ")
+
+
 @pytest.mark.parametrize(
     "use",
     ["find_package(pytensor 0.1 REQUIRED)", f'add_subdirectory("{ROOT}" pytensor)'],
     ids=["find_package", "add_subdirectory"],
 )
-def test_a_cmake_project_links_either_library(prefix, tmp_path, use):
+def test_a_cmake_project_links_any_library(prefix, classify_arguments, tmp_path, use):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.21)
         project(outsider C)
@@ -77,11 +92,16 @@ def test_a_cmake_project_links_either_library(prefix, tmp_path, use):
           add_executable(with_${{kind}} "{PROGRAM}")
           target_link_libraries(with_${{kind}} pytensor::${{kind}})
         endforeach()
+        foreach(kind run run_static)
+          add_executable(with_${{kind}} "{RUNS_A_MODEL}")
+          target_link_libraries(with_${{kind}} pytensor::${{kind}})
+        endforeach()
     """)
     build = cmake_build(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
-    for kind, is_shared in [("pytensor", True), ("static", False)]:
-        assert "0 in use" in run(build / f"with_{kind}")
-        assert ("libpytensor.so" in run("readelf", "-d", build / f"with_{kind}")) == is_shared
+    for kind in "pytensor", "static", "run", "run_static":
+        program = build / f"with_{kind}"
+        assert " 0 in use" in run(program, *(classify_arguments if "run" in kind else []))
+        assert ("libpytensor.so" in run("readelf", "-d", program)) == ("static" not in kind)
 
 
 def test_the_cpp_layer(search_paths, tmp_path):

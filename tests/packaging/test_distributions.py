@@ -11,6 +11,7 @@ import zipfile
 
 import pytest
 
+from tests.native.models import write_classifier
 from tests.native.tools import run
 from tests.support import ROOT, lacking, need_installed, need_tool
 
@@ -84,11 +85,12 @@ def check_demo(programs, folder):
     assert (folder / "pytensor-demo.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_wheel_has_the_library_its_headers_types_and_licence(wheel):
+def test_the_wheel_has_the_libraries_their_headers_types_and_licence(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     headers = [f"pytensor/include/pytensor/{h.name}" for h in ROOT.glob("csrc/include/pytensor/*")]
     assert {*headers, "pytensor/py.typed"} <= set(names)
-    assert [name for name in names if "libpytensor" in name] == ["pytensor/lib/libpytensor.so.0"]
+    libraries = sorted(name for name in names if "libpytensor" in name)
+    assert libraries == ["pytensor/lib/libpytensor-run.so.0", "pytensor/lib/libpytensor.so.0"]
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
     folders = {name.split("/")[0].split("-")[0] for name in names}
     assert folders == {"pytensor", "pytest_pytensor", "pytensor_core"}
@@ -125,9 +127,10 @@ def test_one_wheel_works_with_the_oldest_versions_and_the_newest(wheel, pythons,
     programs = install(pythons[age], folder, f"{wheel}[onnx]", *versions, "pytest", "hypothesis")
     check_demo(programs, folder)
 
-    flags = shlex.split(run(programs / "pytensor", "config", "--cflags", "--libs"))
-    run("cc", ROOT / "examples/native/c/normalise.c", *flags, "-o", folder / "normalise")
-    assert "0 in use" in run(folder / "normalise")
+    flags = shlex.split(run(programs / "pytensor", "config", "--cflags", "--run-libs"))
+    runtime = run(programs / "pytensor", "config", "--onnxruntime").rstrip("\n")
+    run("cc", ROOT / "examples/native/classify/classify.c", *flags, "-o", folder / "classify")
+    assert run(folder / "classify", *write_classifier(folder), runtime).startswith("class ")
 
     # Without CI set, the tests that need another framework skip.
     for name in ["tests", "docs"]:
