@@ -208,7 +208,7 @@ pt_status pt_source_from_frame(const pt_frame *frame, pt_source *out_source) {
     PT_TRY(read_packed(planes, frame->format, out_source));
   }
   pt_source_orient(out_source, (int)frame->orientation);
-  return PT_OK;
+  return pt_source_find_whole(out_source, frame);
 }
 
 pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t *out_width) {
@@ -219,7 +219,7 @@ pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t
   pt_source source;
   PT_TRY(pt_read_sized(frame, "pt_frame", sizeof whole, &whole));
   PT_TRY(pt_source_from_frame(&whole, &source));
-  *out_height = pt_source_upright_height(&source);
-  *out_width = pt_source_upright_width(&source);
+  *out_height = source.whole.sides[1];
+  *out_width = source.whole.sides[0];
   return PT_OK;
 }

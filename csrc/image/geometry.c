@@ -1,9 +1,11 @@
 #include "image/geometry.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/fail.h"
+#include "image/size_rules.h"
 
 /* The limit on a coordinate, and on a side that is resized before it is cropped. */
 enum { MAX_REACH = 1 << 24 };
@@ -80,7 +82,7 @@ static pt_status outline_quadrilateral(const double *corners, outline *out) {
 static pt_status outline_region(const pt_source *source, const pt_region *region, outline *out) {
   if (!region || region->kind == PT_REGION_WHOLE) {
     *out = (outline){PT_REGION_WHOLE,
-                     {pt_source_upright_width(source), pt_source_upright_height(source)},
+                     {source->whole.sides[X], source->whole.sides[Y]},
                      {1, 0, 0, 0, 1, 0, 0, 0, 1}};
     return PT_OK;
   }
@@ -129,6 +131,53 @@ static double covered_side(const double *sides, const double *input, int axis) {
   return aspect < wanted ? sides[X] / wanted : sides[Y];
 }
 
+/* The size that the region is resized to, before any of it is cut or padded. */
+static pt_status find_resized(const pt_recipe_spec *spec, const double *sides, const double *input,
+                              double *out_sizes) {
+  if (!spec->size_rule) {
+    for (int axis = X; axis <= Y; axis++) out_sizes[axis] = resized_side(spec, sides, input, axis);
+    return PT_OK;
+  }
+  pt_ruled_size size;
+  PT_TRY(pt_size_rule_apply(spec, sides, &size));
+  if (spec->size_rule == PT_SIZE_PADDLEOCR)
+    size.resized[X] = size.padded[X] = fmin(size.resized[X], input[X]);
+  const bool pads = spec->fit != PT_FIT_STRETCH;
+  for (int axis = X; axis <= Y; axis++) {
+    out_sizes[axis] = size.resized[axis];
+    if (spec->fit == PT_FIT_CROP || input[axis] == size.padded[axis]) continue;
+    if (pads && input[axis] > size.padded[axis]) continue;
+    return PT_FAIL(PT_ERROR_SHAPE,
+                   "a picture %g wide and %g high needs an input %s%.0f wide and %.0f high, but "
+                   "this one is %g wide and %g high%s",
+                   sides[X], sides[Y], pads ? "at least " : "", size.padded[X], size.padded[Y],
+                   input[X], input[Y], pads ? "" : ". With the fit \"pad\", it may be larger");
+  }
+  return PT_OK;
+}
+
+/* From the whole picture's pixels to those of a source that was decoded smaller. */
+static void follow_reduction(const pt_whole *whole, int axis, int32_t *corner,
+                             pt_scaling *scaling) {
+  const double start = whole->leads[axis] + *corner * whole->scale;
+  const double margin = start - floor(start);
+  *corner = (int32_t)floor(start);
+  scaling->begin = margin + scaling->begin * whole->scale;
+  scaling->end = margin + scaling->end * whole->scale;
+  scaling->source_size = (int32_t)ceil(margin + scaling->source_size * whole->scale);
+}
+
+/* Of a box that is largely outside the frame, only two pixels of padding on either side are read:
+ * a pair of taps. Other boxes are read whole, so that one that moves keeps its tables. */
+static void limit_reading(int32_t corner, int32_t frame_side, pt_scaling *scaling) {
+  const int32_t last = scaling->source_size - 1;
+  const int32_t low = (int32_t)fmax(0, fmin(-corner - 2, last - 1));
+  const int32_t high = (int32_t)fmin(last, fmax(frame_side - corner + 1, low + 1));
+  const bool is_worth_it = 3 * (high - low) < 2 * last;
+  scaling->low = is_worth_it ? low : 0;
+  scaling->high = is_worth_it ? high : last;
+}
+
 static void invert(const double *m, double *out) {
   for (int row = 0; row < 3; row++) {
     for (int column = 0; column < 3; column++) {
@@ -162,6 +211,15 @@ static void follow_source(pt_filter filter, const pt_source *source, pt_geometry
   geometry->x.is_reversed = true;
 }
 
+pt_status pt_check_input_size(int64_t height, int64_t width) {
+  if (height >= 1 && height <= PT_MAX_IMAGE_SIDE && width >= 1 && width <= PT_MAX_IMAGE_SIDE)
+    return PT_OK;
+  return PT_FAIL(PT_ERROR_SHAPE,
+                 "an input %" PRId64 " wide and %" PRId64
+                 " high is outside the limit of 1 to %d pixels",
+                 width, height, PT_MAX_IMAGE_SIDE);
+}
+
 pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
                            const pt_region *region, int32_t height, int32_t width,
                            pt_geometry *out_geometry) {
@@ -173,8 +231,10 @@ pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
   double *to_source = memcpy(placement->to_source, shape.to_source, sizeof shape.to_source);
 
   const double input[2] = {width, height};
+  double sizes[2];
+  PT_TRY(find_resized(spec, shape.sides, input, sizes));
   for (int axis = X; axis <= Y; axis++) {
-    const double size = resized_side(spec, shape.sides, input, axis);
+    const double size = sizes[axis];
     if (size > MAX_REACH)
       return PT_FAIL(PT_ERROR_SHAPE,
                      "a picture %g wide and %g high would be resized to a side of %.0f before it "
@@ -184,15 +244,20 @@ pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,
     const double span = spec->fit == PT_FIT_COVER ? covered_side(shape.sides, input, axis) : side;
     const double begin = (side - span) * 0.5;
     const double offset = input_offset(spec, size - input[axis]);
-    *(axis == X ? &out_geometry->x : &out_geometry->y) =
-        (pt_scaling){.begin = begin,
-                     .end = begin + span,
-                     .source_size = (int32_t)side,
-                     .size = (int32_t)size,
-                     .first = (int32_t)fmax(offset, 0),
-                     .count = (int32_t)fmin(size, input[axis]),
-                     .is_upright_y = axis == Y};
+    pt_scaling *scaling = axis == X ? &out_geometry->x : &out_geometry->y;
+    *scaling = (pt_scaling){.begin = begin,
+                            .end = begin + span,
+                            .source_size = (int32_t)side,
+                            .size = (int32_t)size,
+                            .first = (int32_t)fmax(offset, 0),
+                            .count = (int32_t)fmin(size, input[axis]),
+                            .is_upright_y = axis == Y};
     *(axis == X ? &placement->left : &placement->top) = (int64_t)fmax(-offset, 0);
+    int32_t *corner = axis == X ? &out_geometry->left : &out_geometry->top;
+    follow_reduction(&source->whole, axis, corner, scaling);
+    limit_reading(*corner,
+                  axis == X ? pt_source_upright_width(source) : pt_source_upright_height(source),
+                  scaling);
 
     const double step = span / size;
     for (int row = 0; row < 9; row += 3) {
@@ -212,10 +277,13 @@ pt_status pt_geometry_calc_size(const pt_recipe_spec *spec, const pt_source *sou
   outline shape;
   PT_TRY(outline_region(source, region, &shape));
   const double given[2] = {(double)spec->width, (double)spec->height};
+  pt_ruled_size ruled = {0};
+  if (spec->size_rule) PT_TRY(pt_size_rule_apply(spec, shape.sides, &ruled));
   double sizes[2];
   for (int axis = X; axis <= Y; axis++) {
     const double side = shape.sides[axis];
     sizes[axis] = given[axis] > 0    ? given[axis]
+                  : spec->size_rule  ? ruled.padded[axis]
                   : given[!axis] > 0 ? side * given[!axis] / shape.sides[!axis]
                   : spec->short_side
                       ? side_for_crop(spec->fit, shape.sides, axis, (double)spec->short_side)

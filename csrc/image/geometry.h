@@ -13,9 +13,16 @@ typedef struct pt_scaling {
   int32_t size;
   int32_t first;
   int32_t count;
+  /* No pixel before `low` or after `high` is read. Those two stand for them, as all are padding. */
+  int32_t low;
+  int32_t high;
   bool is_upright_y; /* which axis it is in the upright picture */
   bool is_reversed;  /* both the pixels and those kept lie the other way round in memory */
 } pt_scaling;
+
+static inline int32_t pt_scaling_read_count(const pt_scaling *scaling) {
+  return scaling->high - scaling->low + 1;
+}
 
 /* The placement is upright. The rest is along the source's own rows and columns, so that only the
  * result is turned, unless `turns_source`. */
@@ -36,6 +43,8 @@ static inline bool pt_geometry_is_transposed(const pt_geometry *geometry) {
 static inline bool pt_fit_cuts_centre(pt_fit fit) {
   return fit == PT_FIT_CROP || fit == PT_FIT_SQUASH;
 }
+
+pt_status pt_check_input_size(int64_t height, int64_t width);
 
 /* For an input of `height` by `width`. `region` may be NULL. */
 pt_status pt_geometry_make(const pt_recipe_spec *spec, const pt_source *source,

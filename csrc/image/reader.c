@@ -61,7 +61,9 @@ static pt_group make_group(const pt_component *members, size_t count, const pt_c
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
                      size_t max_width, pt_reader *out_reader) {
   const pt_colours colours = picture->source.colours;
-  const bool blends = pt_recipe_blends(spec, &picture->source);
+  const bool reads_alpha = pt_recipe_reads_alpha(spec, &picture->source);
+  const bool keeps_alpha = pt_channel_count(spec) == 4;
+  const bool blends = reads_alpha && !keeps_alpha;
   const bool adds_colour = (picture->geometry.kind != PT_REGION_WHOLE && !is_grey(spec->pad)) ||
                            (blends && !is_grey(spec->background_colour));
   const bool to_grey = spec->channels == PT_CHANNELS_GREY;
@@ -69,7 +71,9 @@ void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_pic
   *out_reader = (pt_reader){.source = &picture->source,
                             .spec = spec,
                             .kernels = pt_row_kernels_active(),
-                            .plane_count = to_grey || (colours == PT_GREY && !adds_colour) ? 1 : 3,
+                            .plane_count = keeps_alpha                                       ? 4
+                                           : to_grey || (colours == PT_GREY && !adds_colour) ? 1
+                                                                                             : 3,
                             .yuv = {NULL, pitch, 3},
                             .rgb = {NULL, pitch, 3}};
   if (colours >= PT_YUV_422) out_reader->yuv.data = pt_carve(carver, 3, pitch);
@@ -78,9 +82,9 @@ void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_pic
 
   const pt_source *source = &picture->source;
   const bool reads_three =
-      colours == PT_RGB || (colours == PT_GREY && out_reader->plane_count == 3);
+      colours == PT_RGB || (colours == PT_GREY && out_reader->plane_count >= 3);
   out_reader->main = make_group(source->components, reads_three ? 3 : 1,
-                                blends ? &source->alpha : NULL, source->width);
+                                reads_alpha ? &source->alpha : NULL, source->width);
   if (colours >= PT_YUV_422)
     out_reader->chroma = make_group(source->components + 1, 2, NULL, (source->width + 1) / 2);
 }
@@ -154,10 +158,15 @@ static void read_inside(const pt_reader *reader, int32_t x, int32_t y, size_t wi
                         const pt_planes *dst) {
   const pt_source *source = reader->source;
   const pt_planes *into = reader->rgb.data ? &reader->rgb : dst;
-  const size_t pitch = into->count == 3 ? into->pitch : 0;
-  const bool swaps = reader->spec->channels == PT_CHANNELS_BGR;
+  const size_t pitch = into->count >= 3 ? into->pitch : 0;
+  const pt_channels channels = reader->spec->channels;
+  const bool swaps = channels == PT_CHANNELS_BGR || channels == PT_CHANNELS_BGRA;
   uint8_t *planes[PT_MAX_PIXEL_BYTES] = {into->data + (swaps ? 2 * pitch : 0), into->data + pitch,
                                          into->data + (swaps ? 0 : 2 * pitch)};
+  if (into->count == 4) {
+    planes[3] = into->data + 3 * pitch;
+    if (!source->alpha.data) memset(planes[3], UINT8_MAX, width);
+  }
   if (source->colours >= PT_YUV_422) {
     read_yuv(reader, x, y, width, planes);
   } else {
@@ -182,13 +191,16 @@ void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
     read_inside(reader, begin, y, inside, &(pt_planes){dst->data + before, dst->pitch, dst->count});
   for (size_t i = 0; i < dst->count && inside < width; i++) {
     uint8_t *row = dst->data + i * dst->pitch;
-    memset(row, reader->spec->pad[i], before);
-    memset(row + before + inside, reader->spec->pad[i], width - before - inside);
+    memset(row, pt_pad_of(reader->spec, i), before);
+    memset(row + before + inside, pt_pad_of(reader->spec, i), width - before - inside);
   }
+  for (size_t i = 0; i < 3 && reader->premultiplies; i++)
+    reader->kernels->lay_over(dst->data + i * dst->pitch, pt_planes_alpha(dst).data, width, 0);
 }
 
 const uint8_t *pt_reader_find_pixels(const pt_reader *reader, pt_interleaving *out_interleaving) {
-  if (reader->yuv.data || reader->rgb.data || reader->alpha) return NULL;
+  if (reader->yuv.data || reader->rgb.data || reader->alpha || reader->plane_count == 4)
+    return NULL;
   const pt_group *group = &reader->main;
   *out_interleaving = (pt_interleaving){.pixel_stride = (int32_t)group->pixels.pixel_stride};
   const bool swaps = reader->spec->channels == PT_CHANNELS_BGR;

@@ -3,6 +3,7 @@
 #define PYTENSOR_IMAGE_READER_H
 
 #include "image/geometry.h"
+#include "image/recipe.h"
 #include "image/strip.h"
 
 /* What to write into one entry of the destination. */
@@ -11,8 +12,9 @@ typedef struct pt_picture {
   pt_geometry geometry;
 } pt_picture;
 
-static inline bool pt_recipe_blends(const pt_recipe_spec *spec, const pt_source *source) {
-  return source->alpha.data && spec->background != PT_BACKGROUND_NONE;
+static inline bool pt_recipe_reads_alpha(const pt_recipe_spec *spec, const pt_source *source) {
+  return source->alpha.data &&
+         (pt_channel_count(spec) == 4 || spec->background != PT_BACKGROUND_NONE);
 }
 
 enum { PT_MAX_PIXEL_BYTES = 4 };
@@ -35,9 +37,10 @@ typedef struct pt_reader {
   size_t plane_count; /* 1 if every channel is the same */
   pt_group main;      /* luma, or else the colours and then any alpha */
   pt_group chroma;
-  pt_planes yuv;  /* for rows on their way to RGB */
-  pt_planes rgb;  /* and on their way to grey */
-  uint8_t *alpha; /* NULL unless rows are laid over the background */
+  pt_planes yuv;      /* for rows on their way to RGB */
+  pt_planes rgb;      /* and on their way to grey */
+  uint8_t *alpha;     /* NULL unless rows are laid over the background */
+  bool premultiplies; /* the colours of four planes are weighted by their alpha */
 } pt_reader;
 
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,

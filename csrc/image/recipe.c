@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/fail.h"
-#include "image/geometry.h"
+#include "image/size_rules.h"
 #include "memory/heap.h"
 
 static pt_status check_side(const char *name, int64_t side) {
@@ -33,7 +33,7 @@ static pt_status check_values(const pt_recipe_spec *spec, const char *name, cons
 
 static pt_status check_spec(const pt_recipe_spec *spec) {
   if ((unsigned)spec->fit > PT_FIT_SQUASH || (unsigned)spec->filter > PT_FILTER_OPENCV_NEAREST ||
-      (unsigned)spec->crop_rounding > PT_CROP_DOWN || (unsigned)spec->channels > PT_CHANNELS_GREY)
+      (unsigned)spec->crop_rounding > PT_CROP_DOWN || (unsigned)spec->channels > PT_CHANNELS_BGRA)
     return PT_FAIL(
         PT_ERROR_ARGUMENT,
         "a recipe's fit (%d), filter (%d), crop_rounding (%d) or channels (%d) is unknown",
@@ -48,9 +48,11 @@ static pt_status check_spec(const pt_recipe_spec *spec) {
   PT_TRY(check_side("height", spec->height));
   PT_TRY(check_side("width", spec->width));
   PT_TRY(check_side("short_side", spec->short_side));
-  if (spec->short_side && !pt_fit_cuts_centre(spec->fit))
-    return PT_FAIL(PT_ERROR_ARGUMENT,
-                   "'short_side' has a meaning only if the fit is \"crop\" or \"squash\"");
+  PT_TRY(check_side("long_side", spec->long_side));
+  PT_TRY(check_side("target_height", spec->target_height));
+  PT_TRY(check_side("target_width", spec->target_width));
+  PT_TRY(check_side("multiple_of", spec->multiple_of));
+  PT_TRY(pt_size_rule_check(spec));
   PT_TRY(check_values(spec, "scale", spec->scale, spec->scale_count));
   PT_TRY(check_values(spec, "mean", spec->mean, spec->mean_count));
   PT_TRY(check_values(spec, "std", spec->std, spec->std_count));

@@ -36,14 +36,28 @@ typedef struct resizer {
   const uint8_t **rows;
 } resizer;
 
+static bool is_pillow_blending(pt_filter filter) {
+  return filter == PT_FILTER_PILLOW_BILINEAR || filter == PT_FILTER_PILLOW_BICUBIC ||
+         filter == PT_FILTER_PILLOW_LANCZOS || filter == PT_FILTER_PILLOW_BOX;
+}
+
+static bool keeps_size(const pt_scaling *scaling) {
+  return scaling->size == scaling->source_size && scaling->begin == 0;
+}
+
+/* Pillow weights colours by their alpha, so that hidden ones do not bleed into the others. */
+static bool premultiplies(const pt_band *band) {
+  const pt_geometry *geometry = &band->picture->geometry;
+  return pt_channel_count(band->spec) == 4 && is_pillow_blending(band->spec->filter) &&
+         (band->picture->source.alpha.data || geometry->kind == PT_REGION_BOX) &&
+         !(keeps_size(&geometry->x) && keeps_size(&geometry->y));
+}
+
 /* Whether the filter's library starts along the upright picture's columns. Pillow does where that
  * saves much work. */
 static bool library_starts_vertically(pt_filter filter, const pt_scaling *x, const pt_scaling *y) {
   const int32_t rows_lost = y->source_size - y->size;
-  const bool is_pillow = filter == PT_FILTER_PILLOW_BILINEAR ||
-                         filter == PT_FILTER_PILLOW_BICUBIC || filter == PT_FILTER_PILLOW_LANCZOS ||
-                         filter == PT_FILTER_PILLOW_BOX;
-  return is_pillow && rows_lost > 0 && rows_lost > 2 * (x->source_size - x->size);
+  return is_pillow_blending(filter) && rows_lost > 0 && rows_lost > 2 * (x->source_size - x->size);
 }
 
 static bool starts_vertically(pt_filter filter, const pt_geometry *geometry) {
@@ -55,8 +69,9 @@ static bool starts_vertically(pt_filter filter, const pt_geometry *geometry) {
 
 static bool same_scaling(const pt_scaling *a, const pt_scaling *b) {
   return a->begin == b->begin && a->end == b->end && a->source_size == b->source_size &&
-         a->size == b->size && a->first == b->first && a->count == b->count &&
-         a->is_upright_y == b->is_upright_y && a->is_reversed == b->is_reversed;
+         a->size == b->size && a->first == b->first && a->count == b->count && a->low == b->low &&
+         a->high == b->high && a->is_upright_y == b->is_upright_y &&
+         a->is_reversed == b->is_reversed;
 }
 
 /* Builds the tables, unless the workspace still has them. `carved` says where they go. */
@@ -86,6 +101,7 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   } else {
     pt_reader_carve(carver, band->spec, band->picture, span, &self->reader);
   }
+  self->reader.premultiplies = premultiplies(band);
   const size_t plane_count = self->reader.plane_count;
   /* A window is loaded whole and takes every step, even at the row's end. */
   self->wide = pt_carve_rows(
@@ -123,7 +139,11 @@ static void resize_across(const resizer *self, const pt_planes *dst, const pt_pl
   pt_across_fn kernel = self->keeps_sums ? set->gathers->across_to_sums : set->gathers->across;
   if (self->tables->windows.are_wide)
     kernel = self->keeps_sums ? set->across_wide_to_sums : set->across_wide;
-  kernel(dst, src, &self->tables->x, &self->tables->windows, &self->next);
+  const pt_planes colours[2] = {pt_planes_colours(dst), pt_planes_colours(src)};
+  kernel(&colours[0], &colours[1], &self->tables->x, &self->tables->windows, &self->next);
+  if (dst->count < 4) return;
+  const pt_planes alphas[2] = {pt_planes_alpha(dst), pt_planes_alpha(src)};
+  kernel(&alphas[0], &alphas[1], &self->tables->x, &self->tables->windows, &self->next);
 }
 
 /* Reads the span of the taps. Where they are a pixel outside the region, its edge is repeated. */
@@ -223,6 +243,17 @@ static pt_planes resize_down(resizer *self, size_t output) {
   return *dst;
 }
 
+/* `dst` may be `src`. */
+static void divide_by_alpha(const pt_planes *dst, const pt_planes *src, size_t width) {
+  if (dst->data != src->data) pt_planes_copy(dst, src, width);
+  const uint8_t *alpha = pt_planes_alpha(dst).data;
+  for (size_t x = 0; x < width; x++) {
+    if (alpha[x] == 0 || alpha[x] == UINT8_MAX) continue;
+    for (uint8_t *colour = dst->data + x; colour < alpha; colour += dst->pitch)
+      *colour = *colour < alpha[x] ? (uint8_t)(UINT8_MAX * *colour / alpha[x]) : UINT8_MAX;
+  }
+}
+
 void pt_band_resize(const pt_band *band, pt_carver *carver) {
   resizer self;
   if (!prepare(band, carver, &self)) return;
@@ -235,6 +266,10 @@ void pt_band_resize(const pt_band *band, pt_carver *carver) {
     pt_planes row = resize_down(&self, (size_t)y);
     if (self.is_vertical_first && !self.keeps_sums && !self.tables->x.changes_nothing) {
       resize_across(&self, &self.narrow, &row);
+      row = self.narrow;
+    }
+    if (self.reader.premultiplies) {
+      divide_by_alpha(&self.narrow, &row, self.tables->x.count);
       row = self.narrow;
     }
     pt_band_write_row(&self.writer, y, &row);

@@ -131,8 +131,9 @@ static pt_sink_route choose_route(const pt_copy_job *job) {
   if (pt_dtype_find(job->dst.dtype)->kind == PT_KIND_COMPLEX || job->step_axes[PT_QUANTIZE] >= 0)
     return PT_SINK_GENERAL;
   if (strides[COLUMNS] == size) return PT_SINK_PLANES;
-  return strides[CHANNELS] == size && strides[COLUMNS] == 3 * size ? PT_SINK_PIXELS
-                                                                   : PT_SINK_GENERAL;
+  return job->shape[CHANNELS] == 3 && strides[CHANNELS] == size && strides[COLUMNS] == 3 * size
+             ? PT_SINK_PIXELS
+             : PT_SINK_GENERAL;
 }
 
 static void prepare_chain(pt_sink *sink) {
@@ -170,7 +171,9 @@ pt_status pt_sink_open(const pt_recipe_spec *spec, const pt_tensor *dst, bool is
   out_sink->kernels = pt_row_kernels_active();
   out_sink->route = choose_route(job);
   if (out_sink->route != PT_SINK_GENERAL) prepare_chain(out_sink);
-  for (int i = 0; i < 3; i++) memset(out_sink->pad[i], spec->pad[i], PT_SINK_BLOCK_PIXELS);
+  out_sink->pads_with_zeros = spec->zero_padding;
+  for (size_t i = 0; i < PT_MAX_CHANNELS; i++)
+    memset(out_sink->pad[i], spec->zero_padding ? 0 : pt_pad_of(spec, i), PT_SINK_BLOCK_PIXELS);
   return PT_OK;
 }
 
@@ -197,9 +200,18 @@ static void write_pixels(const pt_sink *sink, char *dst, const uint8_t *src, siz
   }
 }
 
+static char *address_of(const pt_sink *sink, int64_t entry, int64_t y, int64_t x) {
+  const int64_t *strides = sink->job.dst.strides_bytes;
+  return sink->job.dst.data + entry * strides[ENTRIES] + y * strides[ROWS] + x * strides[COLUMNS];
+}
+
 static void write_as_copy(const pt_sink *sink, char *dst, const int64_t *at, const uint8_t *src,
-                          size_t pitch, size_t width) {
+                          size_t pitch, size_t width, bool normalizes) {
   pt_copy_job row = sink->job;
+  if (!normalizes) {
+    row.options = (pt_copy_options){0};
+    row.step_axes[PT_NORMALIZE] = -1;
+  }
   row.shape[ENTRIES] = row.shape[ROWS] = 1;
   row.shape[COLUMNS] = (int64_t)width;
   row.dst.data = dst;
@@ -221,23 +233,41 @@ static void write_as_copy(const pt_sink *sink, char *dst, const int64_t *at, con
 static void write_span(const pt_sink *sink, const int64_t *at, const uint8_t *src, size_t pitch,
                        size_t width) {
   const int64_t *strides = sink->job.dst.strides_bytes;
-  char *dst = sink->job.dst.data + at[ENTRIES] * strides[ENTRIES] + at[ROWS] * strides[ROWS] +
-              at[COLUMNS] * strides[COLUMNS];
+  char *dst = address_of(sink, at[ENTRIES], at[ROWS], at[COLUMNS]);
   if (sink->route == PT_SINK_PLANES) {
     for (size_t i = 0; i < (size_t)sink->job.shape[CHANNELS]; i++)
       convert(sink, i, dst + (int64_t)i * strides[CHANNELS], src + i * pitch, width);
   } else if (sink->route == PT_SINK_PIXELS) {
     write_pixels(sink, dst, src, pitch, width);
   } else {
-    write_as_copy(sink, dst, at, src, pitch, width);
+    write_as_copy(sink, dst, at, src, pitch, width, true);
   }
+}
+
+static int64_t dense_run_count(const pt_sink *sink) {
+  return sink->route == PT_SINK_PLANES ? sink->job.shape[CHANNELS] : 1;
+}
+
+static void write_zeros(const pt_sink *sink, const int64_t *at, size_t width) {
+  const int64_t *strides = sink->job.dst.strides_bytes;
+  char *dst = address_of(sink, at[ENTRIES], at[ROWS], at[COLUMNS]);
+  if (sink->route == PT_SINK_GENERAL || sink->job.dst.quantization) {
+    write_as_copy(sink, dst, at, (const uint8_t *)sink->pad, PT_SINK_BLOCK_PIXELS, width, false);
+    return;
+  }
+  for (int64_t i = 0; i < dense_run_count(sink); i++)
+    memset(dst + i * strides[CHANNELS], 0, width * (size_t)strides[COLUMNS]);
 }
 
 static void pad_up_to(const pt_sink *sink, int64_t *at, int64_t end) {
   while (at[COLUMNS] < end) {
     const int64_t rest = end - at[COLUMNS];
     const int64_t width = rest < PT_SINK_BLOCK_PIXELS ? rest : PT_SINK_BLOCK_PIXELS;
-    write_span(sink, at, (const uint8_t *)sink->pad, PT_SINK_BLOCK_PIXELS, (size_t)width);
+    if (sink->pads_with_zeros) {
+      write_zeros(sink, at, (size_t)width);
+    } else {
+      write_span(sink, at, (const uint8_t *)sink->pad, PT_SINK_BLOCK_PIXELS, (size_t)width);
+    }
     at[COLUMNS] += width;
   }
 }
@@ -257,17 +287,11 @@ void pt_sink_write_padding(const pt_sink *sink, int64_t entry, int32_t y) {
   pad_up_to(sink, (int64_t[RANK]){[ENTRIES] = entry, [ROWS] = y}, sink->width);
 }
 
-static const char *address_of(const pt_sink *sink, int64_t entry, int64_t y, int64_t x) {
-  const int64_t *strides = sink->job.dst.strides_bytes;
-  return sink->job.dst.data + entry * strides[ENTRIES] + y * strides[ROWS] + x * strides[COLUMNS];
-}
-
 void pt_sink_prefetch(const pt_sink *sink, int64_t entry, int64_t y, int64_t x, size_t width) {
   if (sink->route == PT_SINK_GENERAL) return;
   const int64_t *strides = sink->job.dst.strides_bytes;
-  const int64_t run_count = sink->route == PT_SINK_PLANES ? sink->job.shape[CHANNELS] : 1;
   const int64_t run_bytes = (int64_t)width * strides[COLUMNS];
-  for (int64_t i = 0; i < run_count; i++) {
+  for (int64_t i = 0; i < dense_run_count(sink); i++) {
     const char *run = address_of(sink, entry, y, x) + i * strides[CHANNELS];
     for (int64_t at = 0; at < run_bytes; at += PT_LINE_BYTES) PT_PREFETCH(run + at);
     PT_PREFETCH(run + run_bytes - 1);

@@ -23,11 +23,13 @@ typedef struct pt_sink {
   pt_sink_route route;
   pt_chain chain;
   const pt_row_kernels *kernels;
-  pt_coefficients coefficients[3][PT_STEP_COUNT + 1]; /* for each plane, or the first for pixels */
-  double quantization[2];                             /* these three hold floats or doubles */
+  pt_coefficients coefficients[PT_MAX_CHANNELS]
+                              [PT_STEP_COUNT + 1]; /* for each plane, or the first for pixels */
+  double quantization[2];                          /* these three hold floats or doubles */
   double factors[3 * PT_SINK_BLOCK_PIXELS];
   double offsets[3 * PT_SINK_BLOCK_PIXELS];
-  uint8_t pad[3][PT_SINK_BLOCK_PIXELS];
+  uint8_t pad[PT_MAX_CHANNELS][PT_SINK_BLOCK_PIXELS];
+  bool pads_with_zeros; /* which are not normalised */
 } pt_sink;
 
 /* Checks `dst` against the recipe, and that it is in host memory. Unless `is_batch`, it must have

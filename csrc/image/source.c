@@ -1,5 +1,6 @@
 #include "image/source.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/fail.h"
@@ -70,6 +71,34 @@ void pt_source_orient(pt_source *source, int orientation) {
   if (left.reverses[Y]) reverse_source(source, Y);
   source->is_mirrored = left.reverses[X] != runs_backwards;
   source->is_transposed = left.transposes;
+}
+
+pt_status pt_source_find_whole(pt_source *source, const pt_frame *frame) {
+  const int32_t sides[2] = {pt_source_upright_width(source), pt_source_upright_height(source)};
+  const int64_t whole[2] = {frame->whole_width, frame->whole_height};
+  source->whole = (pt_whole){{sides[X], sides[Y]}, 1, {0, 0}};
+  if (!whole[X] && !whole[Y]) return PT_OK;
+  if (whole[X] > PT_MAX_IMAGE_SIDE || whole[Y] > PT_MAX_IMAGE_SIDE)
+    return PT_FAIL(PT_ERROR_SHAPE,
+                   "a picture is %" PRId64 " wide and %" PRId64
+                   " high: a side is past the limit of %d pixels",
+                   whole[X], whole[Y], PT_MAX_IMAGE_SIDE);
+  const turn *upright = &exif_turns[frame->orientation];
+  for (int64_t by = 1; by <= PT_MAX_IMAGE_SIDE + 1; by *= 2) {
+    if ((whole[X] + by - 1) / by != sides[X] || (whole[Y] + by - 1) / by != sides[Y]) continue;
+    source->whole.scale = 1 / (double)by;
+    for (int axis = X; axis <= Y; axis++) {
+      source->whole.sides[axis] = (int32_t)whole[axis];
+      /* The pixel that is only partly there is the last that is stored. */
+      if (upright->reverses[axis ^ upright->transposes])
+        source->whole.leads[axis] = sides[axis] - (double)whole[axis] / (double)by;
+    }
+    return PT_OK;
+  }
+  return PT_FAIL(PT_ERROR_SHAPE,
+                 "a frame %d wide and %d high is not a whole picture of %" PRId64 " by %" PRId64
+                 " over a power of two",
+                 (int)sides[X], (int)sides[Y], whole[X], whole[Y]);
 }
 
 /* It starts at the middle row, where a picture on a transparent ground has its subject. */

@@ -21,7 +21,15 @@ static inline const uint8_t *pt_component_at(const pt_component *component, int3
 
 typedef enum pt_colours { PT_GREY, PT_RGB, PT_YUV_422, PT_YUV_420 } pt_colours;
 
-/* All of it is as the pixels lie in memory, but for the last two fields. */
+/* The upright picture before any reduction. Along each axis, (x, y), its position p is at
+ * lead + p * scale in the pixels that there are. */
+typedef struct pt_whole {
+  int32_t sides[2];
+  double scale;
+  double leads[2];
+} pt_whole;
+
+/* All of it is as the pixels lie in memory, but for the last three fields. */
 typedef struct pt_source {
   int32_t height;
   int32_t width;
@@ -33,6 +41,7 @@ typedef struct pt_source {
   int32_t chroma_lead[2]; /* for x and y: 1 if the first pixel shares its chroma with no other */
   bool is_mirrored;       /* for the upright picture, each row is reversed */
   bool is_transposed;     /* and then the rows become columns */
+  pt_whole whole;
 } pt_source;
 
 static inline int32_t pt_source_upright_height(const pt_source *source) {
@@ -49,6 +58,9 @@ enum { PT_MAX_ORIENTATION = 8 };
  * picture differs from that. So a turned view and a frame that says it is turned are read alike.
  * `orientation` is from 0 to PT_MAX_ORIENTATION. No pixel moves. */
 void pt_source_orient(pt_source *source, int orientation);
+
+/* Sets `whole`, once the source is oriented, or refuses a size that its pixels are not of. */
+pt_status pt_source_find_whole(pt_source *source, const pt_frame *frame);
 
 /* Refuses an alpha that is 0 everywhere. */
 pt_status pt_source_check_alpha(const pt_source *source);

@@ -15,6 +15,15 @@ static inline pt_planes pt_planes_at(const pt_planes *first, size_t row) {
   return (pt_planes){first->data + row * first->count * first->pitch, first->pitch, first->count};
 }
 
+/* The kernels that gather take 1 plane or 3, so a row of 4 goes through them as these two. */
+static inline pt_planes pt_planes_colours(const pt_planes *row) {
+  return (pt_planes){row->data, row->pitch, row->count < 3 ? row->count : 3};
+}
+
+static inline pt_planes pt_planes_alpha(const pt_planes *row) {
+  return (pt_planes){row->data + 3 * row->pitch, row->pitch, 1};
+}
+
 void pt_planes_copy(const pt_planes *dst, const pt_planes *src, size_t width);
 
 typedef struct pt_strip {

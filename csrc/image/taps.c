@@ -62,10 +62,11 @@ static reach weigh(pt_filter filter, const pt_scaling *scaling, int32_t index, d
   return (reach){first, end - first};
 }
 
-/* As many bits as the largest weight has room for in an int16. Outputs that are cropped count. */
+/* As many bits as the largest weight has room for in an int16. Outputs that are cropped count.
+ * No weight reaches 2, so one of 1 settles it, and an enlargement has that in its first output. */
 static int torch_bits(pt_filter filter, const pt_scaling *scaling, double *weights) {
   double largest = 0;
-  for (int32_t i = 0; i < scaling->size; i++) {
+  for (int32_t i = 0; i < scaling->size && largest < 1; i++) {
     const reach taps = weigh(filter, scaling, i, weights);
     for (int32_t j = 0; j < taps.length; j++) largest = weights[j] > largest ? weights[j] : largest;
   }
@@ -78,38 +79,70 @@ static int32_t to_fixed(double weight, int bits) {
   return (int32_t)(weight * (1 << bits) + (weight < 0 ? -0.5 : 0.5));
 }
 
+/* Replaces the weights with whole numbers. Pixels that are not read give theirs to the one that
+ * stands for them, which changes no sum. */
+static reach fix_weights(const pt_scaling *scaling, reach all, int bits, double *weights) {
+  for (int32_t j = 0; j < all.length; j++) weights[j] = to_fixed(weights[j], bits);
+  const int32_t first = clamp(all.first, scaling->low, scaling->high);
+  const int32_t last = clamp(all.first + all.length - 1, scaling->low, scaling->high);
+  if (first == all.first && last - first + 1 == all.length) return all;
+  for (int32_t j = 0; j < all.length; j++) {
+    const double weight = weights[j];
+    weights[j] = 0;
+    weights[clamp(all.first + j, first, last) - first] += weight;
+  }
+  return (reach){first, last - first + 1};
+}
+
 static void build_antialiased(pt_filter filter, const pt_scaling *scaling, pt_taps *taps) {
   double *weights = taps->scratch;
   taps->bits = is_torch(filter) ? torch_bits(filter, scaling, weights) : PILLOW_BITS;
   for (size_t i = 0; i < taps->count; i++) {
-    const reach all = weigh(filter, scaling, scaling->first + (int32_t)i, weights);
+    const reach real = weigh(filter, scaling, scaling->first + (int32_t)i, weights);
+    const reach all = fix_weights(scaling, real, taps->bits, weights);
     int32_t begin = 0;
     int32_t end = all.length;
-    while (end > 1 && !to_fixed(weights[end - 1], taps->bits)) end--;
-    while (begin < end - 1 && !to_fixed(weights[begin], taps->bits)) begin++;
+    while (end > 1 && weights[end - 1] == 0) end--;
+    while (begin < end - 1 && weights[begin] == 0) begin++;
     taps->firsts[i] = all.first + begin;
     taps->lengths[i] = end - begin;
     for (int32_t j = begin; j < end; j++) {
       const size_t at = i * taps->pitch + (size_t)(j - begin);
-      const int32_t weight = to_fixed(weights[j], taps->bits);
+      const int32_t weight = (int32_t)weights[j];
       taps->low[at] = (int16_t)(taps->high ? weight & (PT_HIGH_WEIGHT - 1) : weight);
       if (taps->high) taps->high[at] = (int16_t)((weight - taps->low[at]) / PT_HIGH_WEIGHT);
     }
   }
 }
 
-static void set_single(pt_taps *taps, size_t output, int32_t pixel) {
-  taps->firsts[output] = pixel;
+static void set_single(const pt_scaling *scaling, size_t output, int32_t pixel, pt_taps *taps) {
+  taps->firsts[output] = clamp(pixel, scaling->low, scaling->high);
   taps->lengths[output] = 1;
   taps->low[output * taps->pitch] = (int16_t)(1 << taps->bits);
 }
 
+/* Gives what adding `step` that many times does. From one power of two to the next, each addition
+ * after the first rounds alike, so those are made at once. */
+static double add_repeatedly(double sum, double step, int32_t count) {
+  while (count > 0) {
+    int exponent = 0;
+    (void)frexp(sum, &exponent);
+    const double top = ldexp(1, exponent);
+    sum += step;
+    const double rounded_step = (sum + step) - sum;
+    const int32_t alike = (int32_t)fmax(0, fmin(count - 1, (top - sum) / rounded_step - 2));
+    sum += alike * rounded_step;
+    count -= 1 + alike;
+  }
+  return sum;
+}
+
 static void build_pillow_nearest(const pt_scaling *scaling, pt_taps *taps) {
   const double step = step_of(scaling);
-  double position = (double)(float)scaling->begin + step * 0.5;
-  for (int32_t i = 0; i < scaling->first; i++) position += step;
+  double position =
+      add_repeatedly((double)(float)scaling->begin + step * 0.5, step, scaling->first);
   for (size_t i = 0; i < taps->count; i++) {
-    set_single(taps, i, clamp((int32_t)position, 0, scaling->source_size - 1));
+    set_single(scaling, i, (int32_t)position, taps);
     position += step;
   }
 }
@@ -122,7 +155,7 @@ static void build_opencv_nearest(const pt_scaling *scaling, pt_taps *taps) {
   const double step = opencv_step_of(scaling);
   for (size_t i = 0; i < taps->count; i++) {
     const double position = scaling->begin + (scaling->first + (int32_t)i) * step;
-    set_single(taps, i, clamp((int32_t)position, 0, scaling->source_size - 1));
+    set_single(scaling, i, (int32_t)position, taps);
   }
 }
 
@@ -144,9 +177,10 @@ static void build_opencv_linear(const pt_scaling *scaling, pt_taps *taps) {
     const float fraction = position - (float)pixel;
     const int16_t weights[2] = {to_opencv_weight(1 - fraction), to_opencv_weight(fraction)};
     if (!weights[0] || !weights[1] || (!scaling->is_upright_y && (pixel < 0 || pixel >= last))) {
-      set_single(taps, i, clamp(pixel + !weights[0], 0, last));
+      set_single(scaling, i, pixel + !weights[0], taps);
     } else {
-      taps->firsts[i] = pixel;
+      taps->firsts[i] = clamp(pixel, scaling->low > 0 ? scaling->low : -1,
+                              scaling->high < last ? scaling->high - 1 : last);
       taps->lengths[i] = 2;
       memcpy(&taps->low[2 * i], weights, sizeof weights);
     }
@@ -159,18 +193,20 @@ void pt_taps_carve(pt_carver *carver, pt_filter filter, const pt_scaling *scalin
   const int32_t most =
       clamp((int32_t)(2 * radii[filter] * (step > 1 ? step : 1)) + 2, 1, scaling->source_size);
   const size_t count = (size_t)scaling->count;
-  const size_t pitch = (size_t)most + (size_t)most % 2;
+  const int32_t read_count = pt_scaling_read_count(scaling);
+  const size_t pitch = (size_t)(clamp(most, 1, read_count) + 1) / 2 * 2;
   *out_taps = (pt_taps){.count = count, .pitch = pitch};
   out_taps->firsts = pt_carve(carver, count, sizeof(int32_t));
   out_taps->lengths = pt_carve(carver, count, sizeof(int32_t));
-  out_taps->scratch = pt_carve(carver, pitch, sizeof(double));
+  out_taps->scratch = pt_carve(carver, (size_t)most, sizeof(double));
   out_taps->low = pt_carve(carver, count, pitch * sizeof(int16_t));
-  out_taps->has_long_weights = radii[filter] > 0 && !is_torch(filter);
+  out_taps->has_long_weights =
+      radii[filter] > 0 && (!is_torch(filter) || read_count < scaling->source_size);
   if (out_taps->has_long_weights) out_taps->high = pt_carve(carver, count, pitch * sizeof(int16_t));
 }
 
 size_t pt_taps_max_span(const pt_taps *taps, const pt_scaling *scaling) {
-  return (size_t)fmin(scaling->source_size + 2,
+  return (size_t)fmin(pt_scaling_read_count(scaling) + 2,
                       step_of(scaling) * (double)taps->count + (double)taps->pitch + 2);
 }
 

@@ -48,6 +48,12 @@ static void set_matrix(const pt_placement *placement, warper *self) {
     to[2] = from[2] + from[0] * ((double)placement->left + 0.5) +
             from[1] * ((double)placement->top + 0.5);
   }
+  const pt_whole *whole = &self->reader.source->whole;
+  for (int axis = X; axis <= Y; axis++) {
+    double *to = self->matrix[axis ^ swaps];
+    for (int i = 0; i < 3; i++)
+      to[i] = to[i] * whole->scale + self->matrix[DEPTH][i] * whole->leads[axis];
+  }
   /* Half a step of the fraction makes the kernel's truncation round. */
   const double unit = 1 << PT_POSITION_BITS;
   for (int row = X; row <= Y; row++) {
@@ -113,11 +119,13 @@ static bool use_patch(const warper *self, const box *taps, pt_sampling *line) {
   uint8_t *pixels = self->patch;
   for (int32_t y = taps->begin[Y]; y < taps->end[Y]; y++, pixels += width * row->count) {
     pt_reader_read(&self->reader, taps->begin[X], y, width, row);
-    if (row->count == 1) {
-      memcpy(pixels, row->data, width);
-    } else {
+    if (row->count == 3) {
       pt_row_kernels_for(self->reader.kernels, width)->pack(pixels, planes, width);
+      continue;
     }
+    for (size_t i = 0; i < row->count; i++)
+      pt_stride_runs((char *)pixels + i, (ptrdiff_t)row->count, (char *)row->data + i * row->pitch,
+                     1, width, 1);
   }
   line->pixels = self->patch;
   line->row_stride = (int32_t)(width * row->count);
@@ -159,6 +167,18 @@ static uintptr_t later_pixels(const warper *self, const box *tile, const pt_samp
                                                (moves[Y] + 1) * line->row_stride);
 }
 
+static void sample_line(const warper *self, const pt_planes *dst, size_t width,
+                        const pt_sampling *line) {
+  const pt_gather_kernels *kernels = self->reader.kernels->gathers;
+  const pt_planes colours = pt_planes_colours(dst);
+  kernels->sample(&colours, width, line);
+  if (dst->count == colours.count) return;
+  const pt_planes alpha = pt_planes_alpha(dst);
+  pt_sampling fourth = *line;
+  fourth.interleaving.channel_offsets[0] += 3;
+  kernels->sample(&alpha, width, &fourth);
+}
+
 /* The kernel writes past a tile's right edge, so the left half goes first. */
 /* NOLINTNEXTLINE(misc-no-recursion): a side is halved at most 16 times */
 static void sample_tile(const warper *self, const box *tile) {
@@ -186,7 +206,7 @@ static void sample_tile(const warper *self, const box *tile) {
       line.steps[i] = self->matrix[i][0];
     }
     const pt_planes dst = row_at(self, tile->begin[X], y);
-    self->reader.kernels->gathers->sample(&dst, (size_t)extent(tile, X), &line);
+    sample_line(self, &dst, (size_t)extent(tile, X), &line);
   }
 }
 
@@ -199,7 +219,8 @@ void pt_band_warp(const pt_band *band, pt_carver *carver) {
   self.rows =
       pt_carve_rows(carver, TILE_ROWS, plane_count, pt_row_pitch((size_t)geometry->x.count));
   const size_t patch_pitch = pt_row_pitch(MAX_PATCH_WIDTH);
-  self.patch_row = (pt_planes){pt_carve(carver, 3, patch_pitch), patch_pitch, plane_count};
+  self.patch_row =
+      (pt_planes){pt_carve(carver, PT_MAX_CHANNELS, patch_pitch), patch_pitch, plane_count};
   self.patch = pt_carve(carver, PATCH_PIXELS, plane_count);
   pt_band_writer_carve(carver, band, plane_count, false, &self.writer);
   if (!key) return;

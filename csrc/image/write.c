@@ -94,8 +94,9 @@ static size_t choose_thread_count(const batch *work, uint64_t workspace_bytes) {
   double room_bytes = MAX_WORKSPACE_BYTES;
   for (size_t i = 0; i < work->entry_count; i++) {
     const pt_geometry *geometry = &work->entries[i].picture.geometry;
-    const double rows = reads_all ? geometry->y.source_size : geometry->y.count;
-    pixels += rows * geometry->x.source_size + 4.0 * work->sink.height * work->sink.width;
+    const double rows = reads_all ? pt_scaling_read_count(&geometry->y) : geometry->y.count;
+    pixels +=
+        rows * pt_scaling_read_count(&geometry->x) + 4.0 * work->sink.height * work->sink.width;
     if (work->entries[i].picture.source.is_transposed)
       room_bytes = TURNING_ALLOWANCE * MAX_WORKSPACE_BYTES;
   }
@@ -164,7 +165,7 @@ static pt_status read_frame(const pt_frame *frame, entry *out_entry) {
 /* Whether the frame's last channel would be used as alpha only because it is there. */
 static bool guesses_alpha(const pt_recipe_spec *spec, const entry *each) {
   return each->frame.format == PT_PIXELS_BY_CHANNELS &&
-         pt_recipe_blends(spec, &each->picture.source);
+         pt_recipe_reads_alpha(spec, &each->picture.source);
 }
 
 static pt_status blame_entry(pt_status status, size_t index) {
@@ -247,4 +248,18 @@ pt_status pt_recipe_calc_size(const pt_recipe *recipe, const pt_frame *frame,
   entry only;
   PT_TRY(read_frame(frame, &only));
   return pt_geometry_calc_size(&recipe->spec, &only.picture.source, region, out_height, out_width);
+}
+
+pt_status pt_recipe_calc_placement(const pt_recipe *recipe, const pt_frame *frame,
+                                   const pt_region *region, int64_t height, int64_t width,
+                                   pt_placement *out_placement) {
+  PT_REQUIRE(recipe);
+  PT_REQUIRE(out_placement);
+  PT_TRY(pt_check_input_size(height, width));
+  entry only;
+  PT_TRY(read_frame(frame, &only));
+  PT_TRY(pt_geometry_make(&recipe->spec, &only.picture.source, region, (int32_t)height,
+                          (int32_t)width, &only.picture.geometry));
+  *out_placement = only.picture.geometry.placement;
+  return PT_OK;
 }

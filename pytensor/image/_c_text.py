@@ -48,4 +48,4 @@ def _initialiser(spec: CData, name: str, ctype: Any) -> str:
         return str(ctype.elements[value])
     if ctype.kind == "array":
         return f"{{{', '.join(map(str, value))}}}"
-    return str(value)
+    return str(value).lower()  # a bool is written as in C

@@ -20,7 +20,10 @@ CHOICES = {
         "torch-bilinear torch-bicubic opencv-nearest opencv-linear",
     ),
     "crop_rounding": _codes("PT_CROP_", "even down"),
-    "channels": _codes("PT_CHANNELS_", "RGB BGR GREY"),
+    "channels": _codes("PT_CHANNELS_", "RGB BGR GREY RGBA BGRA"),
+    "size_rule": _codes(
+        "PT_SIZE_", "detr detr-max yolos vilt sam janus dpt glpn pixtral ultralytics paddleocr"
+    ),
     "format": _codes("PT_PIXELS_", "RGB BGR RGBA BGRA GREY YUYV I420 NV12 NV21"),
     "matrix": _codes("PT_YUV_", "bt601 bt709"),
     "range": _codes("PT_YUV_", "limited full"),

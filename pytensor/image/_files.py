@@ -17,6 +17,7 @@ from pytensor.image._settings import Settings
 _FORMAT = "pytensor-recipe"
 _VERSION = 1
 _SIDES = ("height", "width")
+_SIZES = ("size", "target_size")
 
 
 def read_fields(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -55,8 +56,9 @@ def find_published(folder: Path) -> Path | None:
 def write_fields(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> None:
     """Write the keyword arguments of a `Recipe` as JSON. A failure leaves the old file whole."""
     values = {"format": _FORMAT, "version": _VERSION, **fields}
-    if size := fields.get("size"):
-        values["size"] = dict(zip(_SIDES, size, strict=True))
+    for key in _SIZES:
+        if size := fields.get(key):
+            values[key] = dict(zip(_SIDES, size, strict=True))
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in values.items()]
     with replacing(Path(path)) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -64,6 +66,10 @@ def write_fields(path: str | os.PathLike[str], fields: Mapping[str, Any]) -> Non
 
 def _optional_length(settings: Settings, key: str) -> int | None:
     return None if settings.values.get(key) is None else settings.length(key)
+
+
+def _optional_text(settings: Settings, key: str) -> str | None:
+    return None if settings.values[key] is None else settings.text(key)
 
 
 def _optional_numbers(settings: Settings, key: str) -> Any:
@@ -91,6 +97,12 @@ _READERS: dict[str, Callable[[Settings, str], Any]] = {
     "mean": Settings.numbers,
     "std": Settings.numbers,
     "background": _optional_numbers,
+    "size_rule": _optional_text,
+    "long_side": _optional_length,
+    "target_size": _size,
+    "multiple_of": _optional_length,
+    "zero_padding": Settings.flag,
+    "draft": Settings.flag,
 }
 
 

@@ -35,24 +35,35 @@ class Recipe:
 
     Args:
         size: the input's (height, width). A side that is None is the destination's or, in `apply`,
-            follows the picture's aspect.
+            follows `size_rule`, or else the picture's aspect.
         fit: "stretch"; "letterbox" (centred in padding); "pad" (the same, at the top left); "crop"
             (resized to `short_side`, then the centre); "cover" (the largest centred box); or
             "squash" (a crop that resizes both sides to `short_side`).
         filter: the library and method whose pixels to give: "pillow-nearest", "pillow-box",
             "pillow-bilinear", "pillow-bicubic", "pillow-lanczos", "torch-bilinear",
             "torch-bicubic", "opencv-nearest" or "opencv-linear".
-        short_side: for "crop" and "squash". By default it is the input's longer side.
+        short_side: for a size rule, or for "crop" and "squash", where by default it is the input's
+            longer side.
         crop_rounding: where a crop starts if an odd number of pixels is spare: "even", as in
             torchvision and timm, or "down", as in transformers.
         pad: the padding, as a pixel value from 0 to 255, or one per channel.
-        channels: what the model takes: "RGB", "BGR" or "GREY". Values per channel are in this
-            order.
+        channels: what the model takes: "RGB", "BGR", "GREY", or "RGBA" or "BGRA", which keep the
+            alpha. Values per channel are in this order.
         scale: with `mean` and `std`, a pixel becomes `(pixel * scale - mean) / std`.
         mean: one number, or one per channel.
         std: likewise.
         background: what a picture with alpha is laid over before it is resized, as a pixel value
             from 0 to 255, or one per channel. It is white unless given, and None drops the alpha.
+        size_rule: the library whose arithmetic gives the size that a picture is resized to: "detr",
+            "detr-max", "yolos", "vilt", "sam", "janus", "dpt", "glpn", "pixtral", "ultralytics" or
+            "paddleocr". The fit then only places it: "stretch" needs an input of that very size,
+            "pad" and "letterbox" take a larger one too, and "crop" cuts out the centre.
+        long_side: for a size rule, the longer side, or the limit on it.
+        target_size: for a size rule, the (height, width) that it scales towards.
+        multiple_of: for a size rule, what each side is a multiple of: a patch size or a stride.
+        zero_padding: whether the fit pads with 0 after normalising, instead of with `pad`.
+        draft: whether a JPEG file may be decoded at a half, a quarter or an eighth of its size.
+            That is faster, and pixels move a little.
 
     Raises:
         ArgumentError: a word is unknown, or a number is not allowed.
@@ -76,6 +87,12 @@ class Recipe:
     mean: float | Sequence[float] = 0
     std: float | Sequence[float] = 1
     background: int | Sequence[int] | None = 255
+    size_rule: str | None = None
+    long_side: int | None = None
+    target_size: tuple[int, int] | None = None
+    multiple_of: int | None = None
+    zero_padding: bool = False
+    draft: bool = False
 
     if TYPE_CHECKING:
         _native: CData = dataclasses.field(init=False)
@@ -125,6 +142,23 @@ class Recipe:
         from pytensor.image import _files
 
         _files.write_fields(path, self.__getstate__())
+
+    def size_for(self, src: object, *, region: ArrayLike | None = None) -> tuple[int, int]:
+        """Work out the size of the input for one picture, without resizing it.
+
+        Args:
+            src: as for `write`.
+            region: as for `write`.
+
+        Returns:
+            The (height, width) that `apply` makes. If the recipe has a size rule and pads, `write`
+            takes any larger destination too, so that a batch can share one shape.
+
+        Raises:
+            ShapeError: a side would be 0, or past 65,535.
+            Error: whatever `write` raises for `src` and `region`.
+        """
+        return self._size_for(self._read(src), native_region(region))
 
     def write(self, dst: TensorBase, src: object, *, region: ArrayLike | None = None) -> Placement:
         """Prepare one picture, straight into a model's input.
@@ -208,21 +242,26 @@ class Recipe:
             region: as for `write`.
 
         Returns:
-            A tensor of the recipe's size, where a side of None follows the picture's aspect.
+            A tensor of the size that `size_for` gives.
 
         Raises:
             Error: whatever `write` raises.
         """
         frame, part = self._read(src), native_region(region)
-        size = ffi.new("int64_t[2]")
-        check(lib.pt_recipe_calc_size(self._native, frame.pointer, part, size, size + 1))
-        sides = {"H": size[0], "W": size[1], "C": _fields.channel_count(self.channels)}
+        height, width = self._size_for(frame, part)
+        sides = {"H": height, "W": width, "C": _fields.channel_count(self.channels)}
         result = roots.allocate([sides.get(letter, 1) for letter in layout], dtype, layout)
         self._fill(lib.pt_recipe_write, result, frame.pointer, part, ffi.NULL)
         return tensor_of_handle(result)
 
     def _read(self, source: object) -> NativeFrame:
-        return as_native_frame(source, self.background is not None)
+        with_alpha = self.background is not None or _fields.channel_count(self.channels) == 4
+        return as_native_frame(source, with_alpha)
+
+    def _size_for(self, frame: NativeFrame, part: CData) -> tuple[int, int]:
+        size = ffi.new("int64_t[2]")
+        check(lib.pt_recipe_calc_size(self._native, frame.pointer, part, size, size + 1))
+        return size[0], size[1]
 
     def _fill(
         self, write: Callable[..., int], dst: Handle, *arguments: object, count: int | None = None
@@ -232,13 +271,17 @@ class Recipe:
             check(write(self._native, tensor_of(dst), *arguments))
             return
         check(lib.pt_recipe_check_destination(self._native, tensor_of(dst), count is not None))
-        # Pixels cross to a device as bytes, and are normalised there.
-        pixels = roots.allocate(dst.shape, np.uint8, dst.layout)
-        check(write(self._without_normalisation._native, tensor_of(pixels), *arguments))
+        # Pixels cross to a device as bytes, and are normalised there. But no byte stands for a zero
+        # that comes after normalising.
+        as_bytes = not self.zero_padding
+        on_host = self._without_normalisation if as_bytes else self
+        pixels = roots.allocate(dst.shape, np.uint8 if as_bytes else np.float32, dst.layout)
+        check(write(on_host._native, tensor_of(pixels), *arguments))
         if count is not None:
             written = tuple(slice(count if axis == "N" else None) for axis in dst.layout or "")
             dst, pixels = dst.index(written), pixels.index(written)
-        copying.copy(dst, pixels, None, self.scale, self.mean, self.std)
+        left_to_do = (self.scale, self.mean, self.std) if as_bytes else (None, None, None)
+        copying.copy(dst, pixels, None, *left_to_do)
 
     @cached_property
     def _without_normalisation(self) -> Recipe:

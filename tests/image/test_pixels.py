@@ -145,3 +145,25 @@ def test_a_quadrilateral_is_fitted_by_its_longer_edges():
     result = pixels(picture, corners, size=(50, 400), fit="pad", pad=7)
     assert abs(result[:, :160] - references.warp(picture, corners, 50, 160, 7)).max() <= 0.6
     assert (result[:, 160:] == 7).all()
+
+
+@pytest.mark.parametrize("filter", FILTERS)
+@pytest.mark.parametrize(
+    "box",
+    [(-400, -300, 500, 310), (-1, -700, 300, 31), (20, 29, 900, 200), (-300, 50, -2, 400)],
+)
+@pytest.mark.parametrize("size", [(7, 11), (150, 200), (700, 40)])
+def test_a_box_far_larger_than_the_picture_has_the_pixels_of_cropping_first(filter, box, size):
+    picture, pad = noise(1, 30, 45, 3), (200, 10, 90)
+    expected = references.resize(references.cut(picture, box, pad), *size, filter)
+    turned = np.rot90(np.rot90(picture).copy(), -1)
+    for source in picture, turned, picture[:, ::-1].copy()[:, ::-1]:
+        assert np.array_equal(pixels(source, box, size=size, filter=filter, pad=pad), expected)
+
+
+@pytest.mark.parametrize("filter", ["pillow-nearest", "torch-bilinear", "torch-bicubic"])
+@pytest.mark.parametrize("width", [999, 21001])
+def test_the_centre_of_a_long_line_has_the_pixels_of_resizing_all_of_it(filter, width):
+    line = noise(2, 3, width, 3)
+    made = pixels(line, size=(10, 10), fit="crop", filter=filter)
+    assert np.array_equal(made, references.crop(line, 10, 10, filter, 10, "even"))

@@ -7,7 +7,7 @@
 
 #include "copy/kernels/kernels.h"
 
-/* One row of a picture, as 1 plane or 3. */
+/* One row of a picture, as 1 plane, 3 or 4. */
 typedef struct pt_planes {
   uint8_t *data;
   size_t pitch; /* in bytes, from one plane to the next */

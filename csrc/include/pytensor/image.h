@@ -45,6 +45,11 @@ typedef struct pt_frame {
   /* Which way is up, by EXIF's numbers 1 to 8. 1 is as it is stored, and so is 0. A picture that
    * has to be turned a quarter clockwise is 6. Sizes, regions and placements are upright. */
   int64_t orientation;
+  /* For a picture that was decoded smaller, its upright size before that. Otherwise both are 0.
+   * The planes have that size over a power of two, rounded up, as a JPEG decoder gives it. Sizes,
+   * regions and placements are those of the whole picture. */
+  int64_t whole_height;
+  int64_t whole_width;
 } pt_frame;
 
 typedef enum pt_region_kind {
@@ -68,6 +73,27 @@ typedef enum pt_fit {
   PT_FIT_SQUASH = 5     /* as the crop, but both sides are resized to `short_side` */
 } pt_fit;
 
+/* The library whose arithmetic gives the size that a picture is resized to. The fit then only
+ * places it: a stretch needs an input of that very size, a letterbox or a pad takes a larger one
+ * too, and a crop cuts out the centre. "Up", "down" and "nearest" say how each side then becomes a
+ * multiple of `multiple_of`. */
+typedef enum pt_size_rule {
+  PT_SIZE_BY_FIT = 0,   /* no rule: the fit works it out from the input's size */
+  PT_SIZE_DETR = 1,     /* `short_side`, or less if the other would pass `long_side`; up */
+  PT_SIZE_DETR_MAX = 2, /* the most that fits in the target size, truncated; up */
+  PT_SIZE_YOLOS = 3,    /* as DETR; down */
+  PT_SIZE_VILT = 4,     /* as DETR, with halves rounded up; down */
+  PT_SIZE_SAM = 5,      /* `long_side`, with halves rounded up */
+  PT_SIZE_JANUS = 6,    /* `long_side`, and no side under `short_side` */
+  PT_SIZE_DPT = 7,      /* the target height or width, whichever scales it less; nearest */
+  PT_SIZE_GLPN = 8,     /* its own size; down */
+  PT_SIZE_PIXTRAL = 9,  /* its own size, or less if it passes `long_side`; up */
+  /* A letterbox in the target size, with all whole multiples left out of the padding. */
+  PT_SIZE_ULTRALYTICS = 10,
+  /* The recipe's height, and a width that is rounded up. A narrower input squeezes it. */
+  PT_SIZE_PADDLEOCR = 11
+} pt_size_rule;
+
 typedef enum pt_filter {
   PT_FILTER_PILLOW_BILINEAR = 0,
   PT_FILTER_PILLOW_BICUBIC = 1,
@@ -86,7 +112,9 @@ typedef enum pt_crop_rounding { PT_CROP_EVEN = 0, PT_CROP_DOWN = 1 } pt_crop_rou
 typedef enum pt_channels {
   PT_CHANNELS_RGB = 0,
   PT_CHANNELS_BGR = 1,
-  PT_CHANNELS_GREY = 2
+  PT_CHANNELS_GREY = 2,
+  PT_CHANNELS_RGBA = 3, /* these two keep the alpha, and a picture that has none is opaque */
+  PT_CHANNELS_BGRA = 4
 } pt_channels;
 
 /* What a picture with alpha is laid over, before it is resized. */
@@ -102,7 +130,7 @@ typedef struct pt_recipe_spec {
   size_t struct_size;
   int64_t height; /* of the input; 0 for whatever the destination has */
   int64_t width;
-  int64_t short_side; /* for a crop or a squash; 0 for the input's longer side */
+  int64_t short_side; /* for a size rule, or a crop or squash, where 0 is the input's longer side */
   pt_fit fit;
   pt_filter filter;
   pt_crop_rounding crop_rounding;
@@ -116,6 +144,13 @@ typedef struct pt_recipe_spec {
   int64_t std_count;
   pt_background background;
   uint8_t background_colour[3];
+  uint8_t pad_alpha; /* the fourth channel of `pad` */
+  bool zero_padding; /* the fit pads with 0 after normalising, and `pad` is only for regions */
+  pt_size_rule size_rule;
+  int64_t long_side; /* these four are for the size rules that use them, and otherwise 0 */
+  int64_t target_height;
+  int64_t target_width;
+  int64_t multiple_of;
 } pt_recipe_spec;
 
 /* Where a picture went in the input. */
@@ -156,11 +191,16 @@ PT_API pt_status pt_recipe_write_batch(const pt_recipe *recipe, const pt_tensor 
                                        const pt_frame *const *frames, const pt_region *regions,
                                        int64_t count, pt_placement *out_placements);
 
-/* The size of a new input for this picture: the recipe's, where a side of 0 follows the picture's
- * aspect. `region` may be NULL. */
+/* The size of a new input for this picture: the recipe's, where a side of 0 follows the size
+ * rule, or else the picture's aspect. `region` may be NULL. */
 PT_API pt_status pt_recipe_calc_size(const pt_recipe *recipe, const pt_frame *frame,
                                      const pt_region *region, int64_t *out_height,
                                      int64_t *out_width);
+
+/* Where a write would put the picture in an input of this size. It reads no pixels. */
+PT_API pt_status pt_recipe_calc_placement(const pt_recipe *recipe, const pt_frame *frame,
+                                          const pt_region *region, int64_t height, int64_t width,
+                                          pt_placement *out_placement);
 
 /* Checks a frame's planes against its format, and gives its upright size in pixels. */
 PT_API pt_status pt_frame_calc_size(const pt_frame *frame, int64_t *out_height, int64_t *out_width);

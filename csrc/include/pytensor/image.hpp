@@ -49,10 +49,14 @@ public:
 private:
   Frame(std::array<Tensor, 3> planes, pt_pixel_format format, pt_yuv_matrix matrix,
         pt_yuv_range range, int64_t orientation)
-      : planes_(std::move(planes)),
-        frame_{sizeof frame_, {planes_[0].get(), planes_[1].get(), planes_[2].get()},
-               format,        matrix,
-               range,         orientation} {
+      : planes_(std::move(planes)), frame_{sizeof frame_,
+                                           {planes_[0].get(), planes_[1].get(), planes_[2].get()},
+                                           format,
+                                           matrix,
+                                           range,
+                                           orientation,
+                                           0,
+                                           0} {
     check(pt_frame_calc_size(&frame_, &size_.height, &size_.width));
   }
 
@@ -103,6 +107,12 @@ struct RecipeOptions {
   std::vector<double> stddev;
   pt_background background = PT_BACKGROUND_WHITE;
   std::array<uint8_t, 3> background_colour{};
+  uint8_t pad_alpha = 0;
+  bool zero_padding = false;
+  pt_size_rule size_rule = PT_SIZE_BY_FIT;
+  int64_t long_side = 0;
+  Size target_size{};
+  int64_t multiple_of = 0;
 };
 
 /* Copies of a recipe share it, and many threads may use it at once. */
@@ -112,7 +122,10 @@ public:
   /* Such as the one that `pytensor inspect --c` prints. A template, so that `Recipe({})` and other
    * braces mean the options. */
   template <typename Spec, typename = std::enable_if_t<std::is_same_v<Spec, pt_recipe_spec>>>
-  explicit Recipe(const Spec &spec) : channel_count_(spec.channels == PT_CHANNELS_GREY ? 1 : 3) {
+  explicit Recipe(const Spec &spec)
+      : channel_count_(spec.channels == PT_CHANNELS_GREY  ? 1
+                       : spec.channels < PT_CHANNELS_GREY ? 3
+                                                          : 4) {
     pt_recipe *recipe = nullptr;
     check(pt_recipe_create(&spec, &recipe));
     recipe_.reset(recipe, pt_recipe_release);
@@ -144,11 +157,17 @@ public:
                          regions.data());
   }
 
-  /* A new CHW tensor, where a side of 0 follows the picture's aspect. */
-  Tensor apply(const Frame &frame, pt_dtype dtype = PT_FLOAT32,
-               const pt_region &region = {}) const {
+  /* The input's size, where a side of 0 follows the size rule, or else the picture's aspect. */
+  Size size_for(const Frame &frame, const pt_region &region = {}) const {
     Size size{};
     check(pt_recipe_calc_size(get(), frame.get(), &region, &size.height, &size.width));
+    return size;
+  }
+
+  /* A new CHW tensor of that size. */
+  Tensor apply(const Frame &frame, pt_dtype dtype = PT_FLOAT32,
+               const pt_region &region = {}) const {
+    const Size size = size_for(frame, region);
     Tensor result = Tensor::empty({channel_count_, size.height, size.width}, dtype, "CHW");
     write(result, frame, region);
     return result;
@@ -168,6 +187,13 @@ private:
     std::copy(how.pad.begin(), how.pad.end(), spec.pad);
     spec.background = how.background;
     std::copy(how.background_colour.begin(), how.background_colour.end(), spec.background_colour);
+    spec.pad_alpha = how.pad_alpha;
+    spec.zero_padding = how.zero_padding;
+    spec.size_rule = how.size_rule;
+    spec.long_side = how.long_side;
+    spec.target_height = how.target_size.height;
+    spec.target_width = how.target_size.width;
+    spec.multiple_of = how.multiple_of;
     detail::set_normalization(spec, how);
     return spec;
   }
