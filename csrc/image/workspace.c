@@ -1,8 +1,20 @@
 #include "image/workspace.h"
 
+#include "base/fail.h"
 #include "memory/heap.h"
+#include "pytensor/copy.h"
 
 enum { MAX_KEPT_BYTES = 1 << 20 };
+
+pt_workspace *pt_workspace_create(uint64_t size_bytes) {
+  const uint64_t total = sizeof(pt_workspace) + size_bytes + (uint64_t)2 * PT_ROW_SLACK_BYTES;
+  pt_workspace *workspace =
+      pt_heap_allocate_zeroed(total < PTRDIFF_MAX ? (size_t)total : PTRDIFF_MAX);
+  if (!workspace) return NULL;
+  char *block = (char *)(workspace + 1);
+  *workspace = (pt_workspace){block + -(uintptr_t)block % PT_ROW_SLACK_BYTES, size_bytes};
+  return workspace;
+}
 
 pt_workspace *pt_workspace_take(pt_workspace_shelf *shelf, uint64_t size_bytes) {
   pt_workspace *workspace = NULL;
@@ -10,13 +22,7 @@ pt_workspace *pt_workspace_take(pt_workspace_shelf *shelf, uint64_t size_bytes) 
     workspace = atomic_exchange(&shelf->slots[i], NULL);
   if (workspace && workspace->capacity_bytes >= size_bytes) return workspace;
   pt_heap_free(workspace);
-
-  const uint64_t total = sizeof *workspace + size_bytes + (uint64_t)2 * PT_ROW_SLACK_BYTES;
-  workspace = pt_heap_allocate_zeroed(total < PTRDIFF_MAX ? (size_t)total : PTRDIFF_MAX);
-  if (!workspace) return NULL;
-  char *block = (char *)(workspace + 1);
-  *workspace = (pt_workspace){block + -(uintptr_t)block % PT_ROW_SLACK_BYTES, size_bytes};
-  return workspace;
+  return pt_workspace_create(size_bytes);
 }
 
 void pt_workspace_give_back(pt_workspace_shelf *shelf, pt_workspace *workspace) {
@@ -30,4 +36,16 @@ void pt_workspace_give_back(pt_workspace_shelf *shelf, pt_workspace *workspace) 
 void pt_workspace_clear_shelf(pt_workspace_shelf *shelf) {
   for (int i = 0; i < PT_KEPT_WORKSPACES; i++)
     pt_heap_free(atomic_exchange(&shelf->slots[i], NULL));
+}
+
+pt_status pt_copy_aside(const pt_tensor *tensor, pt_dtype dtype, const char *name,
+                        pt_tensor **out_copy) {
+  const pt_tensor_spec spec = {.struct_size = sizeof spec,
+                               .dtype = dtype,
+                               .rank = pt_tensor_rank(tensor),
+                               .shape = pt_tensor_shape(tensor),
+                               .layout = pt_tensor_layout(tensor)};
+  const pt_tensor_options options = {.struct_size = sizeof options, .name = name};
+  PT_TRY(pt_tensor_allocate(&spec, &options, out_copy));
+  return pt_tensor_copy(*out_copy, tensor, NULL);
 }

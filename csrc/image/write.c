@@ -105,24 +105,13 @@ static size_t choose_thread_count(const batch *work, uint64_t workspace_bytes) {
   return worth < 2 ? 1 : (size_t)fmin(worth, fmin(pt_copy_thread_count(), MAX_THREADS));
 }
 
-static pt_status copy_plane(const pt_tensor *plane, pt_tensor **out_copy) {
-  const pt_tensor_spec spec = {.struct_size = sizeof spec,
-                               .dtype = PT_UINT8,
-                               .rank = pt_tensor_rank(plane),
-                               .shape = pt_tensor_shape(plane),
-                               .layout = pt_tensor_layout(plane)};
-  const pt_tensor_options options = {.struct_size = sizeof options, .name = "overlapping frame"};
-  PT_TRY(pt_tensor_allocate(&spec, &options, out_copy));
-  return pt_tensor_copy(*out_copy, plane, NULL);
-}
-
 /* Makes each picture read copies of the planes that `dst` overlaps. */
 static pt_status avoid_overlaps(batch *work, const pt_tensor *dst) {
   for (entry *each = work->entries; each < work->entries + work->entry_count; each++) {
     if (each->repeats_frame) each->picture.source = each[-1].picture.source;
     for (int i = 0; i < 3 && each->frame.planes[i]; i++) {
       if (!pt_tensor_may_overlap(dst, each->frame.planes[i])) continue;
-      PT_TRY(copy_plane(each->frame.planes[i], &each->copies[i]));
+      PT_TRY(pt_copy_aside(each->frame.planes[i], PT_UINT8, "overlapping frame", &each->copies[i]));
       each->frame.planes[i] = each->copies[i];
       PT_TRY(pt_source_from_frame(&each->frame, &each->picture.source));
     }

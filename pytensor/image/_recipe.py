@@ -15,7 +15,7 @@ from pytensor._core.calls import CData, tensor_of
 from pytensor.errors import ArgumentError, FormatError, ShapeError
 from pytensor.image import _fields
 from pytensor.image._frame import NativeFrame, as_native_frame
-from pytensor.image._placement import Placement, placement_at
+from pytensor.image._placement import Placement, placement_at, size_of_input, size_of_picture
 from pytensor.image._regions import native_region, native_regions
 from pytensor.tensors import copying, importing, roots
 from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
@@ -187,7 +187,7 @@ class Recipe:
         frame, part = self._read(src), native_region(region)
         placed = ffi.new(_PLACEMENTS, 1)
         self._fill(lib.pt_recipe_write, target, frame.pointer, part, placed)
-        return placement_at(placed, 0)
+        return placement_at(placed, 0, size_of_input(target), size_of_picture(frame.pointer))
 
     def write_batch(
         self, dst: TensorBase, sources: object, *, regions: object = None
@@ -223,7 +223,8 @@ class Recipe:
             )
         placed = ffi.new(_PLACEMENTS, count)
         self._fill(lib.pt_recipe_write_batch, target, pointers, parts, count, placed, count=count)
-        return [placement_at(placed, i) for i in range(count)]
+        size, sizes = size_of_input(target), [size_of_picture(frame.pointer) for frame in frames]
+        return [placement_at(placed, i, size, sizes[i if is_many else 0]) for i in range(count)]
 
     def apply(
         self,

@@ -35,6 +35,7 @@ PREFIXES = {
     "Fit": "PT_FIT_",
     "PixelFormat": "PT_PIXELS_",
     "PortKind": "PT_PORT_",
+    "SizeRule": "PT_SIZE_",
     "Status": "PT_ERROR_",
     "YuvMatrix": "PT_YUV_",
     "YuvRange": "PT_YUV_",
@@ -149,6 +150,8 @@ def test_a_recipe_printed_as_rust_gives_pythons_values(cargo):
         *(Recipe(**common, fit=word, pad=(1, 2, 3)) for word in CHOICES["fit"]),
         Recipe(**common, fit="crop", short_side=7, crop_rounding="down", background=None),
         Recipe(**common, channels="BGR", background=(200, 100, 0)),
+        Recipe(size=(6, 6), fit="pad", size_rule="sam", long_side=5, mean=1, zero_padding=True),
+        Recipe(size_rule="detr-max", target_size=(5, 8), multiple_of=2, channels="BGRA", pad=9),
         Recipe(size=(4, None), channels="GREY", std=1 / 3),
     ]
     picture = np.random.default_rng(0).integers(256, size=(9, 11, 4), dtype="u1")

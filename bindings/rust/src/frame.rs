@@ -4,7 +4,7 @@ use std::mem::size_of;
 use std::ptr::null;
 
 use crate::error::check;
-use crate::{sys, Error, Result, Status, Tensor};
+use crate::{sys, Error, Result, Status, Tensor, TensorMut, TensorRef};
 
 /// How a picture's bytes stand for pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -115,6 +115,8 @@ impl<'a> Frame<'a> {
             matrix: self.options.matrix as _,
             range: self.options.range as _,
             orientation: self.options.orientation.into(),
+            whole_height: 0,
+            whole_width: 0,
         }
     }
 }
@@ -162,6 +164,23 @@ impl Placement {
         // SAFETY: each array is one point.
         unsafe { sys::pt_placement_to_source(&self.0, point.as_ptr(), 1, mapped.as_mut_ptr()) };
         mapped
+    }
+
+    /// Fills `dst`, which has the picture's size, from a `map` of `[h, w]` or `[C, h, w]` that
+    /// covers an input of this height and width. `dst` is float32 with the map's channels, or with
+    /// `argmax` the winning channel. Where the model did not see the picture, a value is 0, and a
+    /// channel is 255 or -1.
+    pub fn map_to_source(
+        &self,
+        dst: &mut TensorMut,
+        map: &TensorRef,
+        (height, width): (i64, i64),
+        argmax: bool,
+    ) -> Result<()> {
+        // SAFETY: both are live, and `dst` is the only way to its elements.
+        check(unsafe {
+            sys::pt_placement_map_to_source(&self.0, height, width, map.handle, argmax, dst.handle)
+        })
     }
 
     /// Maps `[x, y]` from the frame to the input.

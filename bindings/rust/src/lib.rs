@@ -71,7 +71,9 @@ pub use error::{Error, Result, Status};
 pub use frame::{Frame, FrameOptions, PixelFormat, Placement, Region, YuvMatrix, YuvRange};
 pub use memory::{memory_stats, set_memory_limit, trim_memory, MemoryStats};
 pub use port::{Port, PortKind, PortName, Quantization};
-pub use recipe::{Background, Channels, CropRounding, Filter, Fit, Recipe, RecipeOptions};
+pub use recipe::{
+    Background, Channels, CropRounding, Filter, Fit, Recipe, RecipeOptions, SizeRule,
+};
 pub use tensor::{Index, Tensor};
 pub use tensor_mut::{Normalization, TensorMut};
 pub use tensor_ref::TensorRef;

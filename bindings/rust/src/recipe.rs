@@ -25,6 +25,28 @@ pub enum Fit {
     Squash = 5,
 }
 
+/// The library whose arithmetic gives the size that a picture is resized to. The fit then only
+/// places it. docs/images.md says which options each needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum SizeRule {
+    /// No rule: the fit works it out from the input's size.
+    #[default]
+    ByFit = 0,
+    Detr = 1,
+    DetrMax = 2,
+    Yolos = 3,
+    Vilt = 4,
+    Sam = 5,
+    Janus = 6,
+    Dpt = 7,
+    Glpn = 8,
+    Pixtral = 9,
+    Ultralytics = 10,
+    Paddleocr = 11,
+}
+
 /// How to resize. Each gives the same pixels as the library that it is named after.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -62,6 +84,8 @@ pub enum Channels {
     Rgb = 0,
     Bgr = 1,
     Grey = 2,
+    Rgba = 3,
+    Bgra = 4,
 }
 
 /// What a picture with alpha is laid over, before it is resized.
@@ -86,7 +110,7 @@ pub struct RecipeOptions<'a> {
     pub height: i64,
     /// Of the input; 0 is whatever the destination has.
     pub width: i64,
-    /// For a crop or a squash; 0 is the input's longer side.
+    /// For a size rule, or for a crop or a squash, where 0 is the input's longer side.
     pub short_side: i64,
     pub fit: Fit,
     pub filter: Filter,
@@ -98,6 +122,16 @@ pub struct RecipeOptions<'a> {
     pub mean: &'a [f64],
     pub std: &'a [f64],
     pub background: Background,
+    /// The fourth channel of `pad`.
+    pub pad_alpha: u8,
+    /// The fit pads with 0 after normalising, and `pad` is only for regions.
+    pub zero_padding: bool,
+    pub size_rule: SizeRule,
+    /// This and the next three are for the size rules that use them, and otherwise 0.
+    pub long_side: i64,
+    pub target_height: i64,
+    pub target_width: i64,
+    pub multiple_of: i64,
 }
 
 /// Fits, resizes, pads and normalises in one pass. Make it once, since it keeps the tables of the
@@ -151,10 +185,22 @@ impl Recipe {
             std_count: how.std.len() as i64,
             background,
             background_colour,
+            pad_alpha: how.pad_alpha,
+            zero_padding: how.zero_padding,
+            size_rule: how.size_rule as _,
+            long_side: how.long_side,
+            target_height: how.target_height,
+            target_width: how.target_width,
+            multiple_of: how.multiple_of,
         };
         // SAFETY: the counts are those of the arrays.
         let handle = created(|out| unsafe { sys::pt_recipe_create(&spec, out) })?;
-        Ok(Self { handle, channel_count: if how.channels == Channels::Grey { 1 } else { 3 } })
+        let channel_count = match how.channels {
+            Channels::Grey => 1,
+            Channels::Rgb | Channels::Bgr => 3,
+            Channels::Rgba | Channels::Bgra => 4,
+        };
+        Ok(Self { handle, channel_count })
     }
 
     /// Fills `input`, which may have any strides and dtype. Its layout has H, W and, unless the
@@ -210,13 +256,20 @@ impl Recipe {
         Ok(placements.into_iter().map(Placement).collect())
     }
 
-    /// A new CHW tensor, where a side of 0 follows the picture's aspect.
-    pub fn apply(&self, frame: &Frame, dtype: DType) -> Result<TensorMut<'static>> {
+    /// The input's height and width, where a side of 0 follows the size rule, or else the
+    /// picture's aspect.
+    pub fn size_for(&self, frame: &Frame) -> Result<(i64, i64)> {
         let (mut height, mut width) = (0, 0);
         // SAFETY: the planes are live.
         check(unsafe {
             sys::pt_recipe_calc_size(self.handle, &frame.to_c(), null(), &mut height, &mut width)
         })?;
+        Ok((height, width))
+    }
+
+    /// A new CHW tensor of that size.
+    pub fn apply(&self, frame: &Frame, dtype: DType) -> Result<TensorMut<'static>> {
+        let (height, width) = self.size_for(frame)?;
         let mut input = TensorMut::zeros(dtype, &[self.channel_count, height, width], "CHW")?;
         self.write(&mut input, frame)?;
         Ok(input)

@@ -18,6 +18,7 @@ pub type pt_pixel_format = c_int;
 pub type pt_port_kind = c_int;
 pub type pt_region_kind = c_int;
 pub type pt_side = c_int;
+pub type pt_size_rule = c_int;
 pub type pt_status = c_int;
 pub type pt_yuv_matrix = c_int;
 pub type pt_yuv_range = c_int;
@@ -145,6 +146,8 @@ pub struct pt_frame {
     pub matrix: pt_yuv_matrix,
     pub range: pt_yuv_range,
     pub orientation: i64,
+    pub whole_height: i64,
+    pub whole_width: i64,
 }
 
 #[repr(C)]
@@ -172,6 +175,13 @@ pub struct pt_recipe_spec {
     pub std_count: i64,
     pub background: pt_background,
     pub background_colour: [u8; 3],
+    pub pad_alpha: u8,
+    pub zero_padding: bool,
+    pub size_rule: pt_size_rule,
+    pub long_side: i64,
+    pub target_height: i64,
+    pub target_width: i64,
+    pub multiple_of: i64,
 }
 
 #[repr(C)]
@@ -381,6 +391,14 @@ extern "C" {
         point_count: i64,
         out_points: *mut f64,
     );
+    pub fn pt_placement_map_to_source(
+        placement: *const pt_placement,
+        input_height: i64,
+        input_width: i64,
+        map: *const pt_tensor,
+        argmax: bool,
+        dst: *const pt_tensor,
+    ) -> pt_status;
     pub fn pt_placement_to_input(
         placement: *const pt_placement,
         points: *const f64,

@@ -1,7 +1,7 @@
 //! Frames and recipes, on pictures small enough to work out by hand.
 
-use pytensor::{Background, Channels, DType, Frame, FrameOptions, PixelFormat, Recipe};
-use pytensor::{RecipeOptions, Region, Result, Status, Tensor, TensorMut, YuvRange};
+use pytensor::{Background, Channels, DType, Fit, Frame, FrameOptions, PixelFormat, Recipe};
+use pytensor::{RecipeOptions, Region, Result, SizeRule, Status, Tensor, TensorMut, YuvRange};
 
 fn grey() -> RecipeOptions<'static> {
     RecipeOptions { channels: Channels::Grey, ..Default::default() }
@@ -56,5 +56,19 @@ fn what_does_not_fit_is_refused() -> Result<()> {
     assert_eq!(Frame::from_planes(&[], Default::default()).unwrap_err().status(), Status::Argument);
     let two_means = RecipeOptions { mean: &[0.0, 1.0], ..Default::default() };
     assert_eq!(Recipe::new(&two_means).unwrap_err().status(), Status::Shape);
+    Ok(())
+}
+
+#[test]
+fn a_map_of_a_padded_input_comes_back_at_the_pictures_size() -> Result<()> {
+    let frame = Frame::new(Tensor::from_slice(&[0_u8; 2], &[1, 2], "")?, PixelFormat::Grey)?;
+    let (fit, size_rule) = (Fit::Pad, SizeRule::Sam);
+    let recipe = Recipe::new(&RecipeOptions { fit, size_rule, long_side: 4, ..grey() })?;
+    assert_eq!(recipe.size_for(&frame)?, (2, 4));
+    let place = recipe.write(&mut TensorMut::zeros(DType::Uint8, &[4, 4], "HW")?, &frame)?;
+    let scores = Tensor::from_slice(&[1_f32, 0., 0., 9., 0., 1., 9., 0.], &[2, 2, 2], "")?;
+    let mut mask = TensorMut::zeros(DType::Uint8, &[1, 2], "")?;
+    place.map_to_source(&mut mask, &scores, (4, 4), true)?;
+    assert_eq!(mask.as_slice::<u8>()?, [0, 1]);
     Ok(())
 }

@@ -163,6 +163,13 @@ typedef struct pt_sampling {
   pt_lookahead next; /* its `src` stands for `pixels`, some lines later */
 } pt_sampling;
 
+/* Two lines of a model's map, and their weights. Lines have room for whole blocks. */
+enum { PT_BLEND_BLOCK = 32 };
+typedef struct pt_blend {
+  const float *lines[2];
+  float weights[2];
+} pt_blend;
+
 /* The kernels that pick pixels from here and there. */
 typedef struct pt_gather_kernels {
   size_t lane_count; /* that the windows are made for; 0 if they are not used */
@@ -197,6 +204,11 @@ typedef struct pt_row_kernels {
   void (*lay_over)(uint8_t *plane, const uint8_t *alpha, size_t width, uint8_t background);
   pt_down_fn down;
   pt_down_fn down_from_sums;
+  void (*blend_lines)(float *dst, const pt_blend *blend, size_t width);
+  /* In each column, the first of the channels whose blend is largest. They are `pitch` floats
+   * apart. NaN never wins. */
+  void (*find_winners)(int32_t *dst, const pt_blend *blend, size_t width, size_t pitch,
+                       int32_t channel_count);
   const pt_gather_kernels *gathers;
   /* As the two in `gathers`, for wide windows. NULL if the set has none. */
   pt_across_fn across_wide;

@@ -1,4 +1,5 @@
 /* The kernels in plain C, which define the bits, and the choice among the sets. */
+#include <math.h>
 #include <string.h>
 
 #include "image/kernels/kernels.h"
@@ -178,6 +179,29 @@ static void down_from_sums(const pt_planes *dst, const uint8_t *const *rows, siz
   }
 }
 
+static float blend_at(const pt_blend *blend, size_t at) {
+  return blend->lines[0][at] * blend->weights[0] + blend->lines[1][at] * blend->weights[1];
+}
+
+static void blend_lines(float *dst, const pt_blend *blend, size_t width) {
+  for (size_t x = 0; x < width; x++) dst[x] = blend_at(blend, x);
+}
+
+static void find_winners(int32_t *dst, const pt_blend *blend, size_t width, size_t pitch,
+                         int32_t channel_count) {
+  for (size_t x = 0; x < width; x++) {
+    float best = -INFINITY;
+    dst[x] = 0;
+    for (int32_t c = 0; c < channel_count; c++) {
+      const float value = blend_at(blend, (size_t)c * pitch + x);
+      if (value > best) {
+        best = value;
+        dst[x] = c;
+      }
+    }
+  }
+}
+
 static int32_t blend(int32_t a, int32_t b, int32_t position) {
   const int32_t fraction = position & ((1 << PT_POSITION_BITS) - 1);
   return a * ((1 << PT_POSITION_BITS) - fraction) + b * fraction;
@@ -226,7 +250,8 @@ static const pt_gather_kernels gathers = {0,
                                           sample};
 
 const pt_row_kernels pt_scalar_rows = {
-    0, unpack, pack, reverse, yuv_to_rgb, lay_over, down, down_from_sums, &gathers, NULL, NULL};
+    0,           unpack,       pack,     reverse, yuv_to_rgb, lay_over, down, down_from_sums,
+    blend_lines, find_winners, &gathers, NULL,    NULL};
 
 static const pt_row_kernels *chosen_by_test;
 

@@ -180,6 +180,39 @@ static VECTOR_TARGET void down_from_sums(const pt_planes *dst, const uint8_t *co
   }
 }
 
-#define ROW_KERNELS VECTOR_BYTES, unpack, pack, reverse, yuv_to_rgb, lay_over, down, down_from_sums
+VECTOR_INLINE floats blend_at(const pt_blend *blend, size_t at) {
+  return (floats)load_ints(blend->lines[0] + at) * blend->weights[0] +
+         (floats)load_ints(blend->lines[1] + at) * blend->weights[1];
+}
+
+static VECTOR_TARGET void blend_lines(float *dst, const pt_blend *blend, size_t width) {
+  const pt_blend own = *blend;
+  for (size_t x = 0; x < width; x += LANES) store_ints((char *)(dst + x), (ints)blend_at(&own, x));
+}
+
+/* Several vectors go together, since each waits for its own comparison before. */
+static VECTOR_TARGET void find_winners(int32_t *dst, const pt_blend *blend, size_t width,
+                                       size_t pitch, int32_t channel_count) {
+  enum { COUNT = LANES > 4 ? PT_BLEND_BLOCK / LANES : 4 };
+  const pt_blend own = *blend;
+  for (size_t x = 0; x < width; x += (size_t)COUNT * LANES) {
+    ints best[COUNT];
+    ints winners[COUNT] = {{0}};
+    UNROLLED(i, COUNT) best[i] = (ints)(-__builtin_inff() - (floats){0});
+    for (int32_t c = 0; c < channel_count; c++) {
+      UNROLLED(i, COUNT) {
+        const floats values = blend_at(&own, (size_t)c * pitch + x + i * LANES);
+        const ints wins = values > (floats)best[i];
+        best[i] = (wins & (ints)values) | (~wins & best[i]);
+        winners[i] = (wins & c) | (~wins & winners[i]);
+      }
+    }
+    UNROLLED(i, COUNT) store_ints((char *)(dst + x + i * LANES), winners[i]);
+  }
+}
+
+#define ROW_KERNELS                                                                                \
+  VECTOR_BYTES, unpack, pack, reverse, yuv_to_rgb, lay_over, down, down_from_sums, blend_lines,    \
+      find_winners
 
 #endif

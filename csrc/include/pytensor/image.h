@@ -212,6 +212,17 @@ PT_API void pt_placement_to_source(const pt_placement *placement, const double *
 PT_API void pt_placement_to_input(const pt_placement *placement, const double *points,
                                   int64_t point_count, double *out_points);
 
+/* Gives a model's mask, depth or heat map at the picture's size. `map` is [h, w] or [C, h, w], of
+ * floats or quantized, and covers the whole input, whose size is given. The last two axes of `dst`
+ * are the upright picture's. Both are in host memory, with any strides.
+ *
+ * Each pixel's centre is sampled bilinearly, with the map's edges repeated. `dst` is float32, with
+ * the map's channels, and 0 where the model did not see the picture. With `argmax` it is [H, W] of
+ * the winning channel, as uint8, int16, int32 or int64, and 255 or -1 where unseen. */
+PT_API pt_status pt_placement_map_to_source(const pt_placement *placement, int64_t input_height,
+                                            int64_t input_width, const pt_tensor *map, bool argmax,
+                                            const pt_tensor *dst);
+
 PT_END_DECLS
 
 #endif

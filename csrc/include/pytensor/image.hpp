@@ -81,6 +81,11 @@ public:
 
   Point to_source(Point point) const noexcept { return map(pt_placement_to_source, point); }
   Point to_input(Point point) const noexcept { return map(pt_placement_to_input, point); }
+  /* Fills `dst`, which has the picture's size, from a map that covers an input of size `input`. */
+  void map_to_source(const Tensor &dst, const Tensor &map, Size input, bool argmax = false) const {
+    check(
+        pt_placement_map_to_source(get(), input.height, input.width, map.get(), argmax, dst.get()));
+  }
   /* Its top, left, height and width are the part of the input that is not padding. */
   const pt_placement *get() const noexcept { return &placement_; }
 

@@ -22,4 +22,11 @@ static const pt_recipe_spec recipe_spec = {
     /* std_count */ 3,
     /* background */ PT_BACKGROUND_COLOUR,
     /* background_colour */ {255, 255, 255},
+    /* pad_alpha */ 0,
+    /* zero_padding */ false,
+    /* size_rule */ PT_SIZE_BY_FIT,
+    /* long_side */ 0,
+    /* target_height */ 0,
+    /* target_width */ 0,
+    /* multiple_of */ 0,
 };

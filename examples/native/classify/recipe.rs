@@ -12,4 +12,11 @@ const RECIPE: pytensor::RecipeOptions = pytensor::RecipeOptions {
     mean: &[0.485, 0.456, 0.406],
     std: &[0.229, 0.224, 0.225],
     background: pytensor::Background::Colour([255, 255, 255]),
+    pad_alpha: 0,
+    zero_padding: false,
+    size_rule: pytensor::SizeRule::ByFit,
+    long_side: 0,
+    target_height: 0,
+    target_width: 0,
+    multiple_of: 0,
 };
