@@ -3,14 +3,14 @@ if(PYTENSOR_VALGRIND)
   find_program(VALGRIND valgrind REQUIRED)
 endif()
 
-# Each test_*.c is one program. They link the static library, so they can reach its internals.
+# Each test_*.c is one program. They link the static libraries, so they can reach their insides.
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/csrc)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-  target_link_libraries(${name} PRIVATE pytensor_static ${system_libraries})
+  target_link_libraries(${name} PRIVATE pytensor_run_static ${system_libraries})
   pytensor_set_warnings(${name})
   if(NOT MSVC)
     # Leaving a struct's later fields zero is how the API asks for their defaults.
