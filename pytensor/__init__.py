@@ -42,6 +42,7 @@ from pytensor.tensors.tiling import Tile, split, tiles
 
 if TYPE_CHECKING:
     from pytensor import image as image
+    from pytensor import onnxruntime as onnxruntime
     from pytensor import opencl as opencl
     from pytensor import ray as ray
     from pytensor._config import get_include
@@ -80,7 +81,7 @@ _LAZY = {
     "load": "formats",
     "save": "formats",
 }
-_LAZY_MODULES = ("image", "opencl", "ray")
+_LAZY_MODULES = ("image", "onnxruntime", "opencl", "ray")
 
 __all__ = [
     "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CancelToken",

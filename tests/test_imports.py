@@ -7,7 +7,7 @@ from tests.support import ROOT, run_python
 # A layer may import only those before it.
 LAYERS = [
     "errors", "_core", "tensors", "targets", "memory", "native", "opencl", "formats", "image",
-    "programs", "services", "comparing", "ray", "_config", "cli", "__main__",
+    "programs", "services", "onnxruntime", "comparing", "ray", "_config", "cli", "__main__",
 ]  # fmt: skip
 
 

@@ -113,6 +113,9 @@ bool devices_init(PyObject *module);
 /* locks.c */
 bool locks_init(PyObject *module);
 
+/* ort_package.c */
+bool ort_package_init(PyObject *module);
+
 /* tensors.c: instances of pytensor.Tensor. */
 
 /* Takes `handle` over, which may be NULL after an exception. */

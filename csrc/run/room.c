@@ -76,6 +76,10 @@ void pt_claim_end(pt_claim *claim) {
   pt_run_unlock();
 }
 
+void pt_claim_go_alone(pt_claim *claim) {
+  claim->failure_count = FAILURES_BEFORE_GOING_ALONE;
+}
+
 static bool goes_alone(const pt_claim *claim) {
   return claim->failure_count >= FAILURES_BEFORE_GOING_ALONE;
 }

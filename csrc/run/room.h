@@ -41,6 +41,9 @@ PT_RUN_INTERNAL void pt_claim_begin(pt_claim *claim, pt_room *room, const pt_sto
                                     const char *origin);
 PT_RUN_INTERNAL void pt_claim_end(pt_claim *claim);
 
+/* For a run that cannot be tried again, before it waits: it will have the limit to itself. */
+PT_RUN_INTERNAL void pt_claim_go_alone(pt_claim *claim);
+
 /* Before each attempt. It returns at once unless runs are short of memory. */
 PT_RUN_INTERNAL pt_status pt_claim_wait(pt_claim *claim);
 

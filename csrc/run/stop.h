@@ -38,8 +38,8 @@ PT_RUN_INTERNAL void pt_stop_cancel(pt_stop *stop);
 /* For a runtime that has to be told. `tell` is called when the stop is due, at once if it is
  * already, on any thread and with the lock. No such call is in progress once the watch has ended.
  */
-void pt_stop_watch(pt_stop *stop, void (*tell)(void *context), void *context);
-void pt_stop_end_watch(pt_stop *stop);
+PT_RUN_INTERNAL void pt_stop_watch(pt_stop *stop, void (*tell)(void *context), void *context);
+PT_RUN_INTERNAL void pt_stop_end_watch(pt_stop *stop);
 
 /* These two need the lock. The first tells the runtime to give up, although the stop is not due. */
 void pt_stop_interrupt(const pt_stop *stop);

@@ -334,3 +334,23 @@ class NativeRun:
 
 def call_holding(lock: object, function: Callable[..., _T], /, *arguments: object) -> _T:
     """`with lock: function(*arguments)`, which no exception can leave with a C lock held."""
+
+def ort_api_base() -> int:
+    """What ONNX Runtime gave this module, when it was registered as a library of operators."""
+
+def call_with_ort_allocator(ort: int, allocator: int, function: Callable[[], _T], /) -> _T:
+    """Call it between pt_ort_register_allocator and pt_ort_unregister_allocator."""
+
+def run_within_limits(
+    ort: int,
+    allocator: int,
+    run_options: int,
+    attempt: Callable[[], _T],
+    renew_options: Callable[[], None] | None,
+    /,
+) -> _T:
+    """Make attempts under a claim on the allocator's room, until one fits or is too large.
+
+    Passing a limit terminates `run_options`, unless that is 0. `renew_options` undoes that before
+    the next attempt. With None there is only one, which has the limit to itself.
+    """

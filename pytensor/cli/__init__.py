@@ -15,7 +15,7 @@ from pytensor.cli._text import format_error
 
 __all__ = ["main"]
 
-_COMMANDS = ("demo", "inspect", "run", "compare", "bench", "profile", "valgrind", "config")
+_COMMANDS = ("demo", "inspect", "run", "compare", "bench", "exec", "profile", "valgrind", "config")
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 

@@ -44,6 +44,7 @@ class ModelAccount:
         self.mapped_files: dict[str, Handle] = {}  # by real path
         self.first_mark: int = lib.pt_memory_mark()
         self.outside_bytes = 0  # how far loading grew the process outside the ledger
+        self.remark = ""  # for its row in reports
         self._before_loading = current_footprint()
 
     @property

@@ -8,9 +8,12 @@ from pytensor._core import check, copies, fast, ffi, lib, origins, pending
 from pytensor._core.calls import CData, struct
 from pytensor._core.descriptions import AllocationDescription, read_description
 from pytensor._core.devices import parse_target
+from pytensor._core.switches import Switch
 from pytensor.memory.accounts import current_footprint, open_accounts
 from pytensor.memory.counts import read_count
 from pytensor.memory.resident import Footprint
+
+process_is_limited = Switch()  # for runs that have no time to ask the ledger
 
 
 class Stats(NamedTuple):
@@ -98,6 +101,7 @@ def set_limit(nbytes: int | None) -> None:
     fast.drain()
     lib.pt_paged_count(ffi.NULL)
     lib.pt_memory_set_limit(limit)
+    process_is_limited.set(nbytes is not None)
 
 
 def trim() -> None:

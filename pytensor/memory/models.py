@@ -19,6 +19,7 @@ class ModelSummary(NamedTuple):
     is_shared: bool | None  # its mapped weights; None if it has none, or the system does not say
     private_bytes: int  # the weights that are in the ledger and not mapped
     outside_bytes: int  # how far the process grew outside the ledger as it was loaded
+    remark: str
 
 
 def summarize(accounts: Sequence[ModelAccount]) -> list[ModelSummary]:
@@ -30,6 +31,7 @@ def summarize(accounts: Sequence[ModelAccount]) -> list[ModelSummary]:
             files.are_shared(list(account.mapped_files)) if files else None,
             account.private_weight_bytes(),
             account.outside_bytes,
+            account.remark,
         )
         for account in accounts
     ]
@@ -58,4 +60,6 @@ def _weights_text(model: ModelSummary) -> str:
         parts.append(f"{size_text(model.private_bytes)} private")
     if model.outside_bytes >= _WORTH_SHOWING_BYTES:
         parts.append(f"loading took {size_text(model.outside_bytes)} outside the ledger")
+    if model.remark:
+        parts.append(" ".join(model.remark.split()))
     return "; ".join(parts) or "the runtime's own"

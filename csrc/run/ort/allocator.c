@@ -14,7 +14,12 @@ typedef struct session_allocator {
   bool is_single_threaded;
   pt_block_table blocks;    /* under the lock */
   atomic_size_t references; /* the creator's, and one for each block of either kind */
+  struct session_allocator *next_spare;
 } session_allocator;
+
+/* These are reused and never freed. An empty tensor holds no block, but calls `free` with NULL when
+ * it goes, which may be long after its session. Under the lock. */
+static session_allocator *spares;
 
 /* Takes the block over. NULL if there is no memory to remember it. */
 static void *hand_out(session_allocator *self, pt_buffer *block) {
@@ -69,7 +74,11 @@ static void *allocate(pt_ort_allocator *allocator, size_t size_bytes) {
 static void destroy(session_allocator *self) {
   pt_account_release(self->room.account);
   pt_heap_free((void *)self->blocks.slots);
-  pt_heap_free(self);
+  pt_heap_free((void *)self->room.model);
+  pt_run_lock();
+  self->next_spare = spares;
+  spares = self;
+  pt_run_unlock();
 }
 
 static void deallocate(pt_ort_allocator *allocator, void *data) {
@@ -92,16 +101,31 @@ static const void *info(const pt_ort_allocator *allocator) {
   return fallback->info(fallback);
 }
 
+static session_allocator *spare_or_new(void) {
+  pt_run_lock();
+  session_allocator *self = spares;
+  if (self) spares = self->next_spare;
+  pt_run_unlock();
+  if (self) return self;
+  self = pt_heap_allocate(sizeof *self);
+  if (self) self->base = (pt_ort_allocator){18, allocate, deallocate, info, allocate};
+  return self;
+}
+
 pt_ort_allocator *pt_ort_allocator_create(const char *name, pt_account *weights,
                                           pt_ort_allocator *fallback,
                                           void (*throw_bad_alloc)(void)) {
-  session_allocator *self = pt_heap_allocate_zeroed(sizeof *self + pt_text_size(name));
-  if (!self) return NULL;
-  char *cursor = (char *)(self + 1);
-  self->base = (pt_ort_allocator){18, allocate, deallocate, info, allocate};
+  char *text = pt_heap_allocate(pt_text_size(name));
+  session_allocator *self = text ? spare_or_new() : NULL;
+  if (!self) {
+    pt_heap_free(text);
+    return NULL;
+  }
   self->fallback = fallback;
   self->throw_bad_alloc = throw_bad_alloc;
-  self->room = (pt_room){.model = pt_text_pack(name, &cursor), .account = weights};
+  self->room = (pt_room){.model = pt_text_pack(name, &text), .account = weights};
+  self->is_single_threaded = false;
+  self->blocks = (pt_block_table){0};
   pt_account_retain(weights);
   atomic_init(&self->references, 1);
   return &self->base;
@@ -120,6 +144,10 @@ void pt_ort_allocator_finish_loading(pt_ort_allocator *allocator, pt_account *ru
   pt_account_release(self->room.account);
   self->room.account = runs;
   self->is_single_threaded = is_single_threaded;
+}
+
+pt_room *pt_ort_allocator_room(pt_ort_allocator *allocator) {
+  return &((session_allocator *)allocator)->room;
 }
 
 pt_buffer *pt_ort_allocator_find(pt_ort_allocator *allocator, const void *data) {

@@ -19,13 +19,16 @@ typedef struct pt_ort_allocator {
 PT_RUN_INTERNAL pt_ort_allocator *pt_ort_allocator_create(const char *name, pt_account *weights,
                                                           pt_ort_allocator *fallback,
                                                           void (*throw_bad_alloc)(void));
-/* It goes once the runtime has freed its last block. Accepts NULL. */
+/* Call it once the session is gone. Results may still hold blocks. Accepts NULL. */
 PT_RUN_INTERNAL void pt_ort_allocator_release(pt_ort_allocator *allocator);
 
 /* Later blocks are charged to `runs`. `is_single_threaded` says that a run uses no thread but its
  * caller's. */
 PT_RUN_INTERNAL void pt_ort_allocator_finish_loading(pt_ort_allocator *allocator, pt_account *runs,
                                                      bool is_single_threaded);
+
+/* What its runs claim their memory from. */
+PT_RUN_INTERNAL struct pt_room *pt_ort_allocator_room(pt_ort_allocator *allocator);
 
 /* The block that starts at `data`, borrowed from the runtime; or NULL if it is not one of ours. */
 PT_RUN_INTERNAL pt_buffer *pt_ort_allocator_find(pt_ort_allocator *allocator, const void *data);

@@ -118,13 +118,21 @@ static void handle_fork(void) {
   pt_on_fork(NULL, NULL, reopen_environment);
 }
 
-void pt_ort_lock_environment(void) {
+static void lock_environment(void) {
   static pt_once once = PT_ONCE_INIT;
   pt_call_once(&once, handle_fork);
   pt_mutex_lock(&environment_mutex);
 }
 
-void pt_ort_unlock_environment(void) {
+pt_status pt_ort_register_allocator(const pt_ort *ort, void *allocator) {
+  lock_environment();
+  void *failure = allocator ? ort->api.RegisterAllocator(ort->env, allocator) : NULL;
+  if (failure) pt_mutex_unlock(&environment_mutex);
+  return pt_ort_check(ort, failure);
+}
+
+void pt_ort_unregister_allocator(const pt_ort *ort, const void *allocator) {
+  if (allocator) ort->api.ReleaseStatus(ort->api.UnregisterAllocator(ort->env, ort->host_memory));
   pt_mutex_unlock(&environment_mutex);
 }
 
@@ -157,16 +165,9 @@ static pt_status start(pt_ort *ort, bool is_quiet) {
   return status;
 }
 
-static pt_status open_locked(const char *path, const pt_ort **out_ort) {
-  /* The library reads this as it loads. Its telemetry is on otherwise, even on Linux. */
-  const bool is_quiet = strcmp(pt_environment_default("ORT_DISABLE_TELEMETRY", "1"), "1") == 0;
-  const char *library = path ? path : PT_LIBRARY_NAME("onnxruntime", "1");
-  const pt_any_function entry = pt_library_function(library, "OrtGetApiBase");
-  if (!entry)
-    return PT_FAIL(PT_ERROR_SERVICE, "ONNX Runtime's library does not load: %s%s",
-                   pt_error_message(),
-                   path ? "" : ". Give its path as the option runtime_library.");
-  const api_base *base = ((const api_base *(*)(void))entry)();
+/* `library` is NULL for a copy that another has loaded. */
+static pt_status find_or_start(const api_base *base, const char *library, bool is_quiet,
+                               const pt_ort **out_ort) {
   PT_TRY(check_version(base->GetVersionString()));
   void **table = base->GetApi(PT_ORT_API_VERSION);
   for (*out_ort = opened; *out_ort; *out_ort = (*out_ort)->next) {
@@ -175,7 +176,7 @@ static pt_status open_locked(const char *path, const pt_ort **out_ort) {
   pt_ort *ort = pt_heap_allocate(sizeof *ort);
   if (!ort) return PT_ERROR_OUT_OF_MEMORY;
   *ort = (pt_ort){.table = table, .version = base->GetVersionString(), .next = opened};
-  ort->throw_bad_alloc = pt_library_function(library, "_ZSt17__throw_bad_allocv");
+  if (library) ort->throw_bad_alloc = pt_library_function(library, "_ZSt17__throw_bad_allocv");
   const pt_status status = start(ort, is_quiet);
   if (status == PT_OK) {
     *out_ort = opened = ort;
@@ -185,9 +186,28 @@ static pt_status open_locked(const char *path, const pt_ort **out_ort) {
   return status;
 }
 
+static pt_status open_locked(const char *path, const pt_ort **out_ort) {
+  /* The library reads this as it loads. Its telemetry is on otherwise, even on Linux. */
+  const bool is_quiet = strcmp(pt_environment_default("ORT_DISABLE_TELEMETRY", "1"), "1") == 0;
+  const char *library = path ? path : PT_LIBRARY_NAME("onnxruntime", "1");
+  const pt_any_function entry = pt_library_function(library, "OrtGetApiBase");
+  if (!entry)
+    return PT_FAIL(PT_ERROR_SERVICE, "ONNX Runtime's library does not load: %s%s",
+                   pt_error_message(),
+                   path ? "" : ". Give its path as the option runtime_library.");
+  return find_or_start(((const api_base *(*)(void))entry)(), library, is_quiet, out_ort);
+}
+
 pt_status pt_ort_open(const char *path, const pt_ort **out_ort) {
-  pt_ort_lock_environment();
+  lock_environment();
   const pt_status status = open_locked(path, out_ort);
-  pt_ort_unlock_environment();
+  pt_mutex_unlock(&environment_mutex);
+  return status;
+}
+
+pt_status pt_ort_adopt(const void *base, const pt_ort **out_ort) {
+  lock_environment();
+  const pt_status status = find_or_start(base, NULL, false, out_ort);
+  pt_mutex_unlock(&environment_mutex);
   return status;
 }

@@ -96,15 +96,18 @@ typedef struct pt_ort {
 /* NULL is the library that the system finds. Its telemetry is off unless the environment says
  * otherwise. */
 PT_RUN_INTERNAL pt_status pt_ort_open(const char *path, const pt_ort **out_ort);
+/* A copy that is running already, by its OrtApiBase. Its logging and telemetry stay as they are. */
+PT_RUN_INTERNAL pt_status pt_ort_adopt(const void *base, const pt_ort **out_ort);
 
 /* Takes an OrtStatus over, which may be NULL. A failure is PT_ERROR_SERVICE, in the runtime's
  * words.
  */
 PT_RUN_INTERNAL pt_status pt_ort_check(const pt_ort *ort, void *failure);
 
-/* The runtime has one place for an allocator, which a session reads as it is made. */
-PT_RUN_INTERNAL void pt_ort_lock_environment(void);
-PT_RUN_INTERNAL void pt_ort_unlock_environment(void);
+/* The runtime has one place for an allocator, which a session reads as it is made. A call that
+ * succeeds keeps others out of that place until it is undone. NULL only keeps them out. */
+PT_RUN_INTERNAL pt_status pt_ort_register_allocator(const pt_ort *ort, void *allocator);
+PT_RUN_INTERNAL void pt_ort_unregister_allocator(const pt_ort *ort, const void *allocator);
 
 /* Between dtypes and ONNXTensorElementDataType. Both are 0 where there is none. */
 PT_RUN_INTERNAL pt_dtype pt_ort_dtype_of(int element_type);

@@ -59,13 +59,11 @@ static pt_status load_into_ledger(pt_ort_session *session, const pt_ort_settings
   pt_stop_init(&never, settings->name, PT_NO_TIMEOUT, NULL);
   pt_claim claim;
   pt_claim_begin(&claim, &room, &never, settings->origin);
-  pt_ort_lock_environment();
-  pt_status status = pt_ort_check(ort, ort->api.RegisterAllocator(ort->env, session->allocator));
+  pt_status status = pt_ort_register_allocator(ort, session->allocator);
   if (status == PT_OK) {
     status = read_model(session, settings, options);
-    ort->api.ReleaseStatus(ort->api.UnregisterAllocator(ort->env, ort->host_memory));
+    pt_ort_unregister_allocator(ort, session->allocator);
   }
-  pt_ort_unlock_environment();
   if (pt_claim_check(&claim) != PT_OK) status = PT_ERROR_OUT_OF_MEMORY;
   pt_claim_end(&claim);
   return status;

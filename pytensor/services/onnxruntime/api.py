@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pytensor._core import check, ffi, lib
 from pytensor._core.calls import CData
 from pytensor.services._wheels import find_library
+from pytensor.services.onnxruntime import copies
 
 # Each function's place in the table, which later versions only append to, and its type. A letter is
 # a pointer, an int, a size_t, a bool or void; the result comes first. A test checks every line
@@ -68,15 +69,13 @@ def library_path() -> Path:
 
 
 class Api:
-    """The library, with each of FUNCTIONS as an attribute. It stays loaded for good."""
+    """One copy of the runtime, with each of FUNCTIONS as an attribute. It stays loaded for good."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_the_modules: bool) -> None:
         path = library_path()
         # C would set it, but `os.environ` would not hear of that.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        out = ffi.new("pt_ort **")
-        check(lib.pt_ort_open(os.fsencode(path), out))
-        self.ort = ort = out[0]
+        self.ort = ort = copies.of_module() if is_the_modules else copies.of_library(path)
         for name, _ in ffi.typeof("pt_ort_api").fields:
             setattr(self, name, getattr(ort.api, name))
         for name, (place, signature) in FUNCTIONS.items():
@@ -135,4 +134,9 @@ def c_strings(texts: Any) -> CData:
     return ffi.gc(ffi.new("char *[]", strings), lambda _: strings)
 
 
-library = cache(Api)
+_apis = cache(Api)
+
+
+def library(*, for_providers: bool = False) -> Api:
+    """The copy for a new model. `for_providers` says that it has others than the CPU's."""
+    return _apis(for_providers or bool(copies.only_the_modules.holders))

@@ -7,9 +7,10 @@ copy of its own.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
@@ -22,6 +23,8 @@ from pytensor.services.onnxruntime.external_data import LOCATION, Record
 from pytensor.services.onnxruntime.protobuf import MODEL_GRAPH, encode_field, fields, subfields
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings
 from pytensor.services.onnxruntime.stored import StoredModel
+
+_Session = TypeVar("_Session")
 
 _GRAPH, _WEIGHTS, _UNALIGNED = "model.onnx", "weights", "unaligned"
 _SAVING = {
@@ -37,6 +40,63 @@ _ALIGNMENT_BYTES = 64
 _COPY_BYTES = 4 << 20
 
 
+class Ports(NamedTuple):
+    """What a session shows of its model. An entry must show the same."""
+
+    input_names: Collection[str | None]
+    description: object
+
+
+def load_with_mapped_weights(
+    folder: Path,
+    stored: StoredModel,
+    identity: object,
+    account: ModelAccount,
+    *,
+    save: Callable[[Path, Mapping[str, str]], Ports],
+    describe: Callable[[Path], Ports],
+    load: Callable[[Path], _Session],
+    libraries: Sequence[Path] = (),
+) -> tuple[_Session | None, str]:
+    """A session that maps its weights, or None, and the word for `metadata["cache"]`.
+
+    Args:
+        identity: the runtime, and all of its options that bear on the optimised graph.
+        save: loads the model with these further config entries, and has it saved at this path.
+        describe: loads a saved graph for a moment, with no optimisation.
+        load: loads it to keep, likewise.
+        libraries: those of its custom operators.
+    """
+    if stored.is_ort_format:
+        return None, "not used: the runtime cannot store a model that is in the .ort format"
+
+    def write(draft: Path) -> None:
+        try:
+            ports = save(draft / _GRAPH, _SAVING)
+            graph = _keep_inputs((draft / _GRAPH).read_bytes(), ports.input_names)
+            (draft / _GRAPH).write_bytes(_align_weights(graph, draft))
+            if describe(draft / _GRAPH) != ports:
+                raise ServiceError("the runtime stores it with other inputs or outputs")
+        finally:
+            give_back_freed_memory()
+
+    def map_and_load(entry: Path) -> _Session:
+        account.map_weights(entry / _WEIGHTS)
+        try:
+            return load(entry / _GRAPH)
+        except BaseException:
+            account.mapped_files.clear()
+            raise
+
+    # Some variables of the environment choose other kernels or fusions.
+    switches = sorted(item for item in os.environ.items() if item[0].startswith(("ORT_", "MLAS_")))
+    contents = [*stored.contents, *libraries]
+    origin = [each for each in contents if isinstance(each, Path)]
+    if not isinstance(contents[0], Path):
+        origin.clear()  # other models that are given as bytes may use the same files
+    return load_through_cache(folder, contents, (identity, switches), write, map_and_load, origin)
+
+
 def create_cached_session(
     folder: Path,
     stored: StoredModel,
@@ -45,46 +105,32 @@ def create_cached_session(
     account: ModelAccount,
     create: Callable[[Path | bytes, Settings], CData],
 ) -> tuple[CData | None, str]:
-    """A session that maps its weights, or None, and the word for `metadata["cache"]`."""
+    """`load_with_mapped_weights`, for a Computation."""
     if list(settings.providers) != [devices.CPU]:
         return None, "not used: only a model that runs on the CPU alone can be stored"
-    if stored.is_ort_format:
-        return None, "not used: the runtime cannot store a model that is in the .ort format"
-    api = library()
     config = {key: value for key, value in settings.config.items() if key != DATA_FOLDER}
     mapping = settings._replace(config=config, optimization="none")
 
-    def write(draft: Path) -> None:
-        saving = settings._replace(
-            config={**settings.config, **_SAVING}, profile="", save_as=draft / _GRAPH
-        )
-        try:
-            with create(stored.contents[0], saving) as session:
-                shape = read_shape(session[0])
-            graph = _keep_inputs((draft / _GRAPH).read_bytes(), {p.name for p in shape.parameters})
-            (draft / _GRAPH).write_bytes(_align_weights(graph, draft))
-            with create(draft / _GRAPH, mapping._replace(profile="")) as session:
-                if read_shape(session[0]) != shape:
-                    raise ServiceError("the runtime stores it with other inputs or outputs")
-        finally:
-            give_back_freed_memory()
+    def describe(model: Path | bytes, settings: Settings) -> Ports:
+        with create(model, settings._replace(profile="")) as session:
+            shape = read_shape(session[0])
+        return Ports({port.name for port in shape.parameters}, shape)
 
-    def load(entry: Path) -> CData:
-        account.map_weights(entry / _WEIGHTS)
-        try:
-            return create(entry / _GRAPH, mapping)
-        except BaseException:
-            account.mapped_files.clear()
-            raise
+    def save(graph: Path, entries: Mapping[str, str]) -> Ports:
+        saving = settings._replace(config={**settings.config, **entries}, save_as=graph)
+        return describe(stored.contents[0], saving)
 
-    # Some variables of the environment choose other kernels or fusions.
-    switches = sorted(item for item in os.environ.items() if item[0].startswith(("ORT_", "MLAS_")))
-    identity = "onnxruntime", api.build, settings.optimization, sorted(config.items()), switches
-    contents = [*stored.contents, *settings.custom_ops]
-    origin = [each for each in contents if isinstance(each, Path)]
-    if not isinstance(contents[0], Path):
-        origin.clear()  # other models that are given as bytes may use the same files
-    return load_through_cache(folder, contents, (identity, sorted(left_out)), write, load, origin)
+    identity = "onnxruntime", library().build, settings.optimization, sorted(config.items())
+    return load_with_mapped_weights(
+        folder,
+        stored,
+        (identity, sorted(left_out)),
+        account,
+        save=save,
+        describe=lambda graph: describe(graph, mapping),
+        load=lambda graph: create(graph, mapping),
+        libraries=settings.custom_ops,
+    )
 
 
 def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:

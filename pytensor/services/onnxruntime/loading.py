@@ -34,8 +34,8 @@ class LoadedSession:
         left_out: Collection[str] = (),
     ) -> None:
         """`left_out` names values of the graph that are not to be computed."""
-        api = self.api = library()
         settings = read_settings(threads, options)
+        api = self.api = library(for_providers=list(settings.providers) != [devices.CPU])
         self._account, self.providers = source.account, settings.providers
         self._config = settings.config
         self.stored = StoredModel(source, settings.config.get(DATA_FOLDER))
