@@ -23,6 +23,7 @@ size_t pt_system_path(const char *path, void *out_path) {
 }
 
 const char *pt_environment_default(const char *name, const char *value) {
+  /* NOLINTNEXTLINE(concurrency-mt-unsafe): a threaded program can set it first, as the docs say */
   if (!getenv(name)) (void)setenv(name, value, 0);
   const char *found = getenv(name);
   return found ? found : value;

@@ -71,7 +71,7 @@ typedef struct call_object {
 
 call_object *call_new(model_object *model, int64_t timeout_ns, pt_cancel_token *token);
 call_object *call_from_python(PyObject *object);
-PyObject *call_begin(PyObject *model, PyObject *const *args, Py_ssize_t count);
+PyObject *call_begin(PyObject *object, PyObject *const *args, Py_ssize_t count);
 PyObject *call_run(PyObject *model, PyObject *const *args, Py_ssize_t count);
 
 /* host.c: what C calls back during a call. */

@@ -252,8 +252,8 @@ static pt_status quantization_in(const pt_contract *contract, int32_t rank, cons
   *storage = contract->quantization;
   storage->axis = moved_axis(scaled_axis(contract, rank), contract->port.layout, layout);
   if (storage->axis < -1)
-    return PT_FAIL(PT_ERROR_SHAPE, "the quantization is along '%c', which '%s' lacks",
-                   contract->port.layout[contract->quantization.axis], layout);
+    return PT_FAIL(PT_ERROR_SHAPE, "%s has a scale for each entry of an axis that '%s' lacks",
+                   contract->terms.label, layout);
   *out = storage;
   return PT_OK;
 }

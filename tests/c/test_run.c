@@ -176,8 +176,8 @@ static void a_reset_empties_the_bindings_and_leaves_the_results(void) {
 }
 
 static void names_cannot_drive_a_terminal(void) {
-  CHECK(strcmp(pt_quoted("a\x1b[2J\r\xc2\x9b\xe2\x80\xae\xe7\x8c\xab").text,
-               "'a\\x1b[2J\\r\\x9b\\u202e\xe7\x8c\xab'") == 0);
+  CHECK(strcmp(pt_quoted("a\x1b[2J\r\xc2\x9b\xe2\x80\xa8\xe7\x8c\xab").text,
+               "'a\\x1b[2J\\r\\x9b\\u2028\xe7\x8c\xab'") == 0);
   char endless[2000];
   memset(endless, '\n', sizeof endless - 1);
   endless[sizeof endless - 1] = 0;
