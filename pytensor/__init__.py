@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from pytensor.programs.snapshot import Snapshot
     from pytensor.programs.state import SavedState, State
     from pytensor.programs.stopping import CancelToken
+    from pytensor.programs.streams.streams import Stream, Streams
 
 __version__ = _calls.py_text(_lib.pt_version())
 
@@ -75,6 +76,8 @@ _LAZY = {
     "SavedState": "programs.state",
     "Snapshot": "programs.snapshot",
     "State": "programs.state",
+    "Stream": "programs.streams.streams",
+    "Streams": "programs.streams.streams",
     "TextInfo": "programs.shape",
     "compare": "comparing.models",
     "get_include": "_config",
@@ -87,9 +90,9 @@ __all__ = [
     "AllocationDescription", "Arena", "ArgumentError", "Binding", "BoundsError", "CancelToken",
     "CancelledError", "CapacityError", "Comparison", "Computation", "Copy", "CopyRequiredError",
     "DTypeError", "DeadlineError", "Error", "FormatError", "GraphTensor", "IOTensor", "LeakError",
-    "OpaqueInfo",
-    "OutOfMemoryError", "ProgramShape", "Quantization", "ReadOnlyError", "ReferenceSet",
-    "SavedState", "ServiceError", "ShapeError", "Snapshot", "State", "StateError", "SubTensor",
+    "OpaqueInfo", "OutOfMemoryError", "ProgramShape", "Quantization", "ReadOnlyError",
+    "ReferenceSet", "SavedState", "ServiceError", "ShapeError", "Snapshot", "State", "StateError",
+    "Stream", "Streams", "SubTensor",
     "TargetError", "Tensor", "TensorBase", "TensorInfo", "TensorReference", "TextInfo", "Tile",
     "UnknownNameError", "as_tensor", "compare", "empty", "from_dlpack", "from_pointer",
     "get_include", "get_num_threads", "isa", "load", "memory", "native", "save", "set_num_threads",

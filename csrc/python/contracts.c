@@ -115,16 +115,17 @@ static PyObject *allocate(PyObject *self, PyObject *const *args, Py_ssize_t coun
   int64_t shape[PT_MAX_RANK];
   const char *layout;
   const char *origin_text;
-  if (!expect_arguments(count, 2) ||
+  if (!expect_arguments(count, 3) ||
       (args[0] != Py_None && !integers_from_python(args[0], "shape", &rank, shape)) ||
       !text_from_python(args[1], "layout", &layout))
     return NULL;
+  pt_allocator *allocator = args[2] == Py_True ? pt_allocator_paged() : NULL;
   PyObject *origin = current_origin(&origin_text);
   if (!origin) return NULL;
   pt_tensor *tensor = NULL;
   PyThreadState *state = PyEval_SaveThread();
   const pt_status status =
-      pt_contract_allocate(contract_of(self), rank, shape, layout, origin_text, &tensor);
+      pt_contract_allocate(contract_of(self), rank, shape, layout, allocator, origin_text, &tensor);
   PyEval_RestoreThread(state);
   Py_DECREF(origin);
   return handle_from_status(status, tensor);

@@ -116,6 +116,9 @@ bool locks_init(PyObject *module);
 /* ort_package.c */
 bool ort_package_init(PyObject *module);
 
+/* rows.c */
+bool rows_init(PyObject *module);
+
 /* tensors.c: instances of pytensor.Tensor. */
 
 /* Takes `handle` over, which may be NULL after an exception. */

@@ -121,7 +121,7 @@ pt_status pt_binding_allocate(pt_binding *binding, pt_side side, const char *nam
   pt_slot *slot;
   PT_TRY(find_slot(binding, side, name, &slot));
   pt_tensor *tensor = NULL;
-  pt_status status = pt_contract_allocate(slot->contract, rank, shape, NULL, NULL, &tensor);
+  pt_status status = pt_contract_allocate(slot->contract, rank, shape, NULL, NULL, NULL, &tensor);
   if (status == PT_OK) status = give(slot, tensor);
   pt_slot_release(slot);
   if (status == PT_OK) {

@@ -284,7 +284,8 @@ pt_status pt_contract_label(const pt_contract *contract, bool read_only, pt_tens
 }
 
 pt_status pt_contract_allocate(const pt_contract *contract, int32_t rank, const int64_t *shape,
-                               const char *layout, const char *origin, pt_tensor **out_tensor) {
+                               const char *layout, pt_allocator *allocator, const char *origin,
+                               pt_tensor **out_tensor) {
   const pt_port *port = &contract->port;
   PT_TRY(pt_contract_require_numbers(contract));
   int64_t declared[PT_MAX_RANK];
@@ -312,7 +313,10 @@ pt_status pt_contract_allocate(const pt_contract *contract, int32_t rank, const 
                          NULL};
   pt_quantization moved;
   PT_TRY(quantization_in(contract, rank, layout, &moved, &spec.quantization));
-  const pt_tensor_options options = {
-      .struct_size = sizeof options, .name = port->name, .origin = origin, .zeroed = true};
+  const pt_tensor_options options = {.struct_size = sizeof options,
+                                     .allocator = allocator,
+                                     .name = port->name,
+                                     .origin = origin,
+                                     .zeroed = true};
   return pt_tensor_allocate(&spec, &options, out_tensor);
 }

@@ -63,6 +63,7 @@ PT_RUN_INTERNAL pt_status pt_contract_label(const pt_contract *contract, bool re
  * `layout` the port's. The caller releases the tensor. */
 PT_RUN_INTERNAL pt_status pt_contract_allocate(const pt_contract *contract, int32_t rank,
                                                const int64_t *shape, const char *layout,
-                                               const char *origin, pt_tensor **out_tensor);
+                                               pt_allocator *allocator, const char *origin,
+                                               pt_tensor **out_tensor);
 
 #endif

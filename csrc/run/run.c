@@ -416,9 +416,21 @@ static void blame_named_dimension(const pt_call *call) {
   }
 }
 
+/* The ledger counts the pages that state in place has written, even in a run that fails. */
+static void note_writes_in_place(const pt_call *call) {
+  if (!call->binding || !call->binding->is_in_place) return;
+  for (size_t place = 0; place < call->model->input_count; place++) {
+    const pt_tensor *state = call->ports[place].lent;
+    if (call->ports[place].is_in_place)
+      pt_paged_note_writes(pt_tensor_buffer(state), pt_tensor_offset_bytes(state),
+                           pt_tensor_size_bytes(state));
+  }
+}
+
 /* A run that was stopped has failed, whatever its runtime says. */
 static pt_status invoke(pt_call *call) {
   const pt_status status = call->model->service->invoke(call->model->program, call);
+  note_writes_in_place(call);
   if (status == PT_OK && call->model->traits.may_be_stateful) call->can_be_repeated = false;
   PT_TRY(pt_stop_check(call->stop));
   PT_TRY(pt_claim_check(&call->claim));

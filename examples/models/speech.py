@@ -3,7 +3,7 @@
 import importlib.metadata
 import json
 import wave
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -45,6 +45,20 @@ def read_chunks(path: Path) -> Iterator[np.ndarray]:
             for chunk in resampler.resample(frame):
                 if chunk.samples == CHUNK:
                     yield chunk.to_ndarray()[0]
+
+
+def windows(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The model's input for each chunk."""
+    window = np.zeros((1, OVERLAP), np.float32)
+    for chunk in chunks:
+        yield (window := np.hstack([window[:, -OVERLAP:], chunk[None]]))
+
+
+def spans(chances: list[float]) -> list[tuple[float, float]]:
+    """The start and end of each stretch of speech, in seconds. A short pause does not end one."""
+    times = np.flatnonzero(np.array(chances) > 0.5) * CHUNK / RATE
+    stretches = np.split(times, np.flatnonzero(np.diff(times) > 0.3) + 1)
+    return [(part[0], part[-1] + CHUNK / RATE) for part in stretches if len(part)]
 
 
 def sample_recordings() -> list[Path]:

@@ -109,6 +109,12 @@ def wrap(
 ) -> Handle:
     """Foreign memory. When its last holder goes, `deleter` runs and `owner` is dropped."""
 
+def stack_rows(rows: tuple[Handle, ...], axis: int, name: str, /) -> Handle:
+    """Dense tensors with one entry each along `axis`, in new memory that has the first's labels."""
+
+def split_rows(batch: Handle, axis: int, name: str, account: int, /) -> list[Handle]:
+    """A copy of each entry of a dense tensor, charged to the pt_account at that address."""
+
 def borrow_array(array: object, /) -> Handle | None:
     """None unless it is a NumPy array in the machine's byte order."""
 
@@ -176,7 +182,7 @@ class Contract:
     def empty_error(self, is_input: bool, /) -> Exception: ...
     def labelled(self, memory: Handle, /) -> Handle:
         """A further reference, with this layout and quantization where it has none."""
-    def allocate(self, shape: object, layout: str | None, /) -> Handle: ...
+    def allocate(self, shape: object, layout: str | None, is_paged: bool, /) -> Handle: ...
 
 # The kinds of content that a Cell has.
 NOTHING: int

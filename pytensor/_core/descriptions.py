@@ -11,8 +11,8 @@ class AllocationDescription(NamedTuple):
 
     Attributes:
         requested_bytes: its size.
-        allocated_bytes: what its allocator set aside for it; if that is "paged", the pages in use as last
-            counted, which `memory.live()` and `memory.stats()` do afresh.
+        allocated_bytes: what its allocator set aside for it; if that is "paged", the pages in use
+            as last counted, which `memory.live()` and `memory.stats()` do afresh.
         allocator_name: such as "pool", or "borrowed" for another library's memory.
         allocation_id: a number from 1 that no other buffer in this process ever has.
         has_single_reference: whether nothing of pytensor's holds it but whatever was asked.

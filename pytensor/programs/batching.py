@@ -120,10 +120,15 @@ def why_rows_mix(model: Model, source: Source = None) -> str | None:
 
 def find_hazards(model: Model, source: Source = None) -> Hazards:
     """Read the model's graph, without its weights where `source` is a path."""
-    if model.service not in _READERS:
+    return read_hazards(model.service, lambda: source or model.snapshot())
+
+
+def read_hazards(service: str, source: Callable[[], str | os.PathLike[str] | Snapshot]) -> Hazards:
+    """`source` is called only if that service's graphs can have any."""
+    if service not in _READERS:
         return Hazards()
-    reader = import_module(f"pytensor.services.{_READERS[model.service]}")
-    found = [reader.find_hazards(*graph) for graph in _graphs(source or model.snapshot())]
+    reader = import_module(f"pytensor.services.{_READERS[service]}")
+    found = [reader.find_hazards(*graph) for graph in _graphs(source())]
     return Hazards(
         next((each.mixing for each in found if each.mixing), None),
         any(each.has_sizes_from_values for each in found),

@@ -98,6 +98,8 @@ class Binding:
     ) -> Tensor:
         """Bind new, zeroed memory to an input or output. Every runtime can use it with no copy.
 
+        For an input that the model can update in place, it costs only the pages that are written.
+
         Args:
             name: the input or output.
             shape: needed if the model leaves a dimension open.
@@ -114,7 +116,12 @@ class Binding:
         if dtype is not None:
             dims = None if shape is None else fast.integers(shape, "shape")
             port._contract.check_values(contract_of(TensorInfo(dims, dtype)))
-        tensor = tensor_of_handle(port._contract.allocate(shape, layout or None))
+        loaded = self._ports.loaded
+        is_paged = name in loaded.require().pasts
+        memory = port._contract.allocate(shape, layout or None, is_paged)
+        if is_paged:
+            loaded.account.charge(memory)
+        tensor = tensor_of_handle(memory)
         port.set_tensor(tensor)
         return tensor
 
@@ -149,7 +156,7 @@ class Binding:
         """Start a new sequence: put every carried input back to its initial value.
 
         The initial value is the one that the input had when `carry` was called, or was last
-        assigned. State that is carried in place is zeroed instead.
+        assigned. State that is carried in place is zeroed instead, and its pages go back.
 
         Raises:
             StateError: the model has been reset, or the binding is running.

@@ -8,9 +8,9 @@ from copy import deepcopy
 from dataclasses import replace
 from operator import index
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
-from pytensor._core import fast
+from pytensor._core import fast, ffi, lib
 from pytensor.errors import ArgumentError, StateError
 from pytensor.memory.accounts import ModelAccount, ModelStats
 from pytensor.programs import registry
@@ -22,6 +22,10 @@ from pytensor.programs.snapshot import Snapshot
 from pytensor.programs.sources import open_source
 from pytensor.programs.stopping import CancelToken
 from pytensor.tensors.tensor import Tensor
+
+if TYPE_CHECKING:
+    from pytensor.programs.streams.streams import Streams
+    from pytensor.tensors.info import ShapeLike
 
 _MOST_THREADS = 4096
 
@@ -170,6 +174,7 @@ class Computation:
             StateError: the model has been reset.
         """
         fast.drain()
+        lib.pt_paged_count(ffi.NULL)
         return self._require().loaded.account.stats()
 
     def bind(self, *, copy: bool | None = None) -> Binding:
@@ -179,6 +184,41 @@ class Computation:
             copy: with False, a run that would need a copy raises CopyRequiredError instead.
         """
         return Binding(self._require().loaded, None if copy is None else bool(copy))
+
+    def streams(
+        self,
+        pairs: Mapping[str, str],
+        shapes: Mapping[str, ShapeLike],
+        *,
+        slots: int,
+        in_place: bool = False,
+        axes: Mapping[str, int] | None = None,
+        ragged: Iterable[str] = (),
+    ) -> Streams:
+        """Make Streams: many callers, each with a state of its own, that share runs.
+
+        It gives a RuntimeWarning if this model's streams have to run one at a time.
+
+        Args:
+            pairs, in_place: as for `Binding.carry`. With no pairs, it only batches.
+            shapes: each carried input's shape for one stream, with 1 on its batch axis; in place,
+                at full capacity.
+            slots: the most streams that are open at once.
+            axes: the batch axis of each port where that is not 0. A carried output has its input's.
+            ragged: inputs whose last axis may differ between streams, and may be padded with zeros
+                at its end.
+
+        Raises:
+            ArgumentError: the model has state inside its runtime, or its ports show that the batch
+                is on another axis.
+            UnknownNameError, ShapeError, DTypeError: the state does not fit the model.
+        """
+        from pytensor.programs.streams.streams import Streams  # most programs need none of it
+
+        loaded = self._require().loaded
+        return Streams(
+            loaded, pairs, shapes, slots=slots, in_place=in_place, axes=axes or {}, ragged=ragged
+        )
 
     def run(
         self,

@@ -168,6 +168,15 @@ class Program(ABC):
         if ops:
             raise unknown_name("operation", ops[0], ())
 
+    @property
+    def pasts(self) -> Collection[str]:
+        """The inputs that its operators are made to update in place."""
+        return ()
+
+    def outline(self) -> Snapshot:
+        """A snapshot for reading the graph, which may lack the weights."""
+        return self.snapshot()
+
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
         """Raise ArgumentError unless each output may be given the very memory of its input."""
         raise ArgumentError(

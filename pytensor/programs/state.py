@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import repeat
 from operator import index
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +18,9 @@ from pytensor.errors import (
     ShapeError,
     StateError,
 )
+from pytensor.programs import in_place
 from pytensor.programs.graph_tensor import GraphTensor
+from pytensor.programs.in_place import Write, entry_of
 from pytensor.programs.ports import Ports
 from pytensor.programs.shape import abridged, unknown_name
 from pytensor.tensors import copying, roots, views
@@ -30,8 +31,6 @@ from pytensor.tensors.tensor import Tensor, handle_of, tensor_of_handle
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
-
-_Write: TypeAlias = tuple[Handle, Handle]  # a destination, and its source
 
 
 class SavedState(Mapping[str, Tensor]):
@@ -117,7 +116,7 @@ class State(Mapping[str, Tensor]):
         return sum(memory.nbytes for memory in held if memory)
 
     def save(self) -> SavedState:
-        """Take a checkpoint. It copies only state that is carried in place, or that you bound.
+        """Take a checkpoint. It copies only memory that you bound, and in place its pages in use.
 
         Returns:
             What `restore` takes, on this binding or any other that carries the same inputs.
@@ -193,14 +192,18 @@ def restart(ports: Ports) -> None:
 
 def _zero(ports: Ports) -> None:
     held = (port._memory_for_run() and _writable_memory_of(port) for port in ports.carried_inputs())
-    _write([_write_of_zeros(memory) for memory in held if memory])
+    in_place.write([Write(memory) for memory in held if memory])
 
 
 def _save(ports: Ports) -> SavedState:
     held = {}
     for port in ports.carried_inputs():
         memory = port._memory_for_run()
-        held[port.name] = memory if _is_frozen(port) else memory and copying.converted(memory)
+        if memory and ports.slots.is_in_place:
+            memory = in_place.copy_of(memory, port.name)
+        elif memory and not _is_frozen(port):
+            memory = copying.converted(memory)
+        held[port.name] = memory
     return SavedState(held)
 
 
@@ -218,16 +221,18 @@ def _restore(ports: Ports, saved: Mapping[str, Handle | None]) -> None:
             f"{ours or 'nothing'}"
         )
     if ports.slots.is_in_place:
-        _write([write for port in carried for write in _writes_to_restore(port, saved[port.name])])
+        in_place.write(
+            [write for port in carried for write in _writes_to_restore(port, saved[port.name])]
+        )
     else:
         _point(carried, [saved[port.name] for port in carried])
 
 
-def _writes_to_restore(port: GraphTensor, saved: Handle | None) -> list[_Write]:
+def _writes_to_restore(port: GraphTensor, saved: Handle | None) -> list[Write]:
     """The writes that put a checkpoint at the start of the port's own memory."""
     memory = _writable_memory_of(port)
     if saved is None:
-        return [_write_of_zeros(memory)]
+        return [Write(memory)]
     if saved.dtype != memory.dtype:
         port._check(saved)
     sizes = list(zip(saved.shape, memory.shape, strict=False))
@@ -241,7 +246,7 @@ def _writes_to_restore(port: GraphTensor, saved: Handle | None) -> list[_Write]:
     if any(theirs > ours for theirs, ours in sizes):
         raise CapacityError(f"{problem}, which is longer")
     start = memory.window(saved.shape, (0,) * saved.ndim)
-    return [*([_write_of_zeros(memory)] if differing else []), _write_of_bits(start, saved)]
+    return [*([Write(memory)] if differing else []), Write(start, saved)]
 
 
 def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
@@ -249,7 +254,7 @@ def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
     if not ports.slots.is_in_place:
         _point(carried, [_copy_of_entries(port, indices, axis) for port in carried])
         return
-    writes: list[_Write] = []
+    writes: list[Write] = []
     spares: dict[object, Handle] = {}
     for port in carried:
         memory = _writable_memory_of(port)
@@ -259,42 +264,8 @@ def _select(ports: Ports, indices: ArrayLike, axis: int) -> None:
                 f"{port._label} is carried in place, so its axis {at} has to keep "
                 f"{memory.shape[at]} entries, not {len(chosen)}"
             )
-        for to, source in _moves(chosen.tolist()):
-            one = _entry(memory, at, source if to is None else to)
-            if to is None or source is None:
-                kind = one.shape, one.dtype, one.device
-                if kind not in spares:
-                    spares[kind] = roots.allocate(one.shape, one.dtype, device=one.device)
-                writes.append(
-                    _write_of_bits(spares[kind], one)
-                    if to is None
-                    else _write_of_bits(one, spares[kind])
-                )
-            else:
-                writes.append(_write_of_bits(one, _entry(memory, at, source)))
-    _write(writes)
-
-
-def _moves(sources: list[int]) -> Iterator[tuple[Any, Any]]:
-    """Copies, as (to, from), that give each entry its source's old value. None is a spare entry."""
-    pending = {to: source for to, source in enumerate(sources) if to != source}
-    readers = np.bincount(np.array([*pending.values()], int), minlength=len(sources))
-    unread = [to for to in pending if not readers[to]]
-    while unread:
-        to = unread.pop()
-        source = pending.pop(to)
-        yield to, source
-        readers[source] -= 1
-        if not readers[source] and source in pending:
-            unread.append(source)
-    while pending:  # what is left goes round in circles
-        first, source = pending.popitem()
-        yield None, first
-        to = first
-        while source != first:
-            yield to, source
-            to, source = source, pending.pop(source)
-        yield to, None
+        writes += in_place.writes_to_reorder(memory, at, chosen.tolist(), spares)
+    in_place.write(writes)
 
 
 def _copy_of_entries(port: GraphTensor, indices: ArrayLike, axis: int) -> Handle:
@@ -307,8 +278,10 @@ def _copy_of_entries(port: GraphTensor, indices: ArrayLike, axis: int) -> Handle
     if memory.on_host and memory.size:
         np.take(memory.numpy(), chosen, at, made.numpy(), "clip")  # "raise" would buffer it all
     elif memory.size:
-        for to, source in enumerate(chosen.tolist()):
-            copying.copy(*_write_of_bits(_entry(made, at, to), _entry(memory, at, source)))
+        pairs = enumerate(chosen.tolist())
+        in_place.write_every_element(
+            [Write(entry_of(made, at, to), entry_of(memory, at, source)) for to, source in pairs]
+        )
     return made
 
 
@@ -334,15 +307,17 @@ def _truncate(ports: Ports, length: int, axis: int) -> None:
 
 
 def _clear(ports: Ports, indices: ArrayLike, axis: int) -> None:
-    carried, in_place = _require_carried(ports), ports.slots.is_in_place
+    carried, is_in_place = _require_carried(ports), ports.slots.is_in_place
     cleared, writes = [], []
     for port in carried:
-        memory = _writable_memory_of(port) if in_place else copying.converted(_memory_of(port))
+        memory = _writable_memory_of(port) if is_in_place else copying.converted(_memory_of(port))
         at, chosen = _entries(port, memory, indices, axis)
         cleared.append(memory)
-        writes += [_write_of_zeros(_entry(memory, at, entry)) for entry in set(chosen.tolist())]
-    _write(writes)
-    if not in_place:
+        writes += [Write(entry_of(memory, at, entry)) for entry in set(chosen.tolist())]
+    if is_in_place:
+        in_place.write(writes)
+    else:
+        in_place.write_every_element(writes)
         _point(carried, cleared)
 
 
@@ -392,27 +367,6 @@ def _entries(
         if not -size <= entry < size:
             raise BoundsError(f"index {entry} is outside {port._label}, whose axis {at} has {size}")
     return at, given.astype(np.intp) % max(size, 1)
-
-
-def _entry(memory: Handle, axis: int, entry: int) -> Handle:
-    return memory.index((*[slice(None)] * axis, slice(entry, entry + 1)))
-
-
-def _write_of_zeros(memory: Handle) -> _Write:
-    return memory, fast.allocate(
-        (), "float32" if memory.is_quantized else memory.dtype, None, True, None
-    )
-
-
-def _write_of_bits(to: Handle, source: Handle) -> _Write:
-    return views.unlabelled(to), views.unlabelled(source)
-
-
-def _write(writes: Sequence[_Write]) -> None:
-    """On the host, no bytecode runs between the first and the last, so no exception splits them."""
-    on_host = all(to.on_host and source.on_host for to, source in writes)
-    destinations, sources = [to for to, _ in writes], [source for _, source in writes]
-    list(map(fast.copy if on_host else copying.copy, destinations, sources, *[repeat(None)] * 4))
 
 
 def _point(carried: list[GraphTensor], memory: Sequence[Handle | None]) -> None:

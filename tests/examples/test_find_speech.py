@@ -1,3 +1,4 @@
+import asyncio
 import re
 import subprocess
 import sys
@@ -27,24 +28,20 @@ def alone(session, chunks):
     return chances
 
 
-@pytest.mark.parametrize("slots", [1, 3, 9])
-def test_a_stream_among_others_gets_the_answers_that_it_would_alone(example, slots):
+def test_a_stream_among_others_gets_the_answers_that_it_would_alone(example):
     random = np.random.default_rng(0)
-    sounds = {}
-    for number, length in enumerate([0, 9, 3, 3, 0, 14, 1, 6]):
+    sounds = []
+    for length in (0, 9, 3, 3, 0, 14, 1, 6):
         pitch = np.linspace(*random.uniform(0.03, 0.1, 2), length * 512).cumsum()
         buzz = sum(np.sin(n * pitch) * random.uniform(0, 0.1) for n in range(1, 12))
-        sounds[f"stream {number}"] = buzz.astype("f4").reshape(length, 512)
+        sounds.append(buzz.astype("f4").reshape(length, 512))
 
-    heard = {name: [] for name in sounds}
-    streams = {name: iter(chunks) for name, chunks in sounds.items()}
-    with pt.memory.leak_check(), pt.Computation.load(example.silero_vad(), threads=1) as model:
-        for name, chance in example.listen(model, streams, slots):
-            heard[name].append(chance)
+    with pt.memory.leak_check():
+        heard = asyncio.run(example.listen_to_all(sounds))
 
-    session = need("onnxruntime").InferenceSession(example.silero_vad())
-    for name, chunks in sounds.items():
-        np.testing.assert_allclose(heard[name], alone(session, chunks), rtol=1e-3)
+    session = need("onnxruntime").InferenceSession(example.speech.silero_vad())
+    for chances, chunks in zip(heard, sounds, strict=True):
+        np.testing.assert_allclose(chances, alone(session, chunks), rtol=1e-3)
 
 
 @pytest.mark.download

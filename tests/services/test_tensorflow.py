@@ -383,6 +383,8 @@ def test_a_restart_puts_variables_back_unless_their_file_has_changed(saved, tmp_
     assert not any(signature(saved, name).is_stateful for name in ("serving_default", "asset"))
     model = signature(shutil.copytree(saved, tmp_path / "model"), "add")
     assert model.is_stateful
+    with pytest.raises(pt.ArgumentError, match="state inside its runtime"):
+        model.streams({}, {}, slots=2)
     io, _ = bound(model, "x")
     for _ in range(2):
         assert [io.run()["output_0"][0] for _ in range(2)] == [2, 4]

@@ -52,12 +52,12 @@ class Readers:
     """
 
     def __init__(self, model: Bytes) -> None:
-        self._outline = without_weights(model)
+        self.outline = without_weights(model)
 
     @cached_property
     def _graph(self) -> GraphProto:
         onnx = onnx_package("checking a model's graph")
-        graph: GraphProto = onnx.ModelProto.FromString(self._outline).graph
+        graph: GraphProto = onnx.ModelProto.FromString(self.outline).graph
         return graph
 
     @cached_property
@@ -67,6 +67,17 @@ class Readers:
             for name in values_read(node):
                 readers[name].append(node)
         return dict(readers)
+
+    @cached_property
+    def pasts(self) -> set[str]:
+        """The values that an operator which is made for it could update in place."""
+        return {
+            as_text(node.input[past])
+            for node in self._graph.node
+            if (sharing := in_place.sharing_of(node))
+            for past, _ in sharing.pairs
+            if past < len(node.input)
+        }
 
     def downstream_of(self, name: str) -> set[str]:
         """This value, and every one that is computed from it."""

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pytensor._core.calls import address_of
 from pytensor._core.devices import HOST
-from pytensor.errors import ArgumentError, StateError
+from pytensor.errors import ArgumentError, ServiceError, StateError
 from pytensor.programs.service import ModelSource, PortNotes, Program
 from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services._usable import UsablePorts
 from pytensor.services.onnxruntime import describing, devices, graph
+from pytensor.services.onnxruntime.external_data import without_weights
 from pytensor.services.onnxruntime.loading import LoadedSession
 
 
@@ -74,6 +75,21 @@ class Session(Program):
             return None
         with self._loaded.stored.opened() as model:
             return graph.Readers(model) if graph.may_update_in_place(model) else None
+
+    @property
+    def pasts(self) -> Collection[str]:
+        try:
+            return self._readers.pasts if self._readers else ()
+        except ServiceError:  # without the package that reads a graph, nothing is done in place
+            return ()
+
+    def outline(self) -> Snapshot:
+        if self._readers:
+            return Snapshot("onnx", self._readers.outline)
+        if self._loaded.stored.is_ort_format:
+            return self.snapshot()
+        with self._loaded.stored.opened() as model:
+            return Snapshot("onnx", without_weights(model))
 
     def check_in_place(self, outputs_to_inputs: Mapping[str, str]) -> None:
         if self._loaded.api.series < (1, 26):
