@@ -1,9 +1,10 @@
 """Published packages, unchanged, with and without `pytensor exec`.
 
-Each version is a process of its own, on one thread. They take turns at the same requests, and their
-answers must be the same to the bit. Time is the CPU's, for each request at its best. The peak is
-the whole process's. Its own memory when idle is read ten seconds after the last request, and leaves
-out mapped files. The cache is already filled. The first run downloads 150 MB of models.
+Each version is a process of its own, on one thread. Each in turn goes through the same requests
+three times, and their answers must be the same to the bit. Time is the CPU's, for each request at
+its best. The peak is the whole process's. Memory when idle is read ten seconds or more after the
+last request, and a process's own leaves out mapped files. The cache is already filled. The first
+run downloads 150 MB of models.
 """
 
 import json
@@ -14,6 +15,7 @@ import tempfile
 import textwrap
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
@@ -37,7 +39,7 @@ _PROGRAM = Path(__file__).with_name("_published.py")
 _EXEC = sys.executable, "-m", "pytensor", "exec"
 _OURS, _NO_CACHE, _PLAIN, _SWITCHED = "pytensor", "no cache", "as it ships", "arena switched"
 _IDLE_SECONDS = 10
-_RUNS = 100
+_RUNS = 20
 
 Command = Sequence[str | Path]
 
@@ -84,22 +86,22 @@ class _Figures(NamedTuple):
     idle_bytes: dict[str, int]
 
 
-def _contest(versions: Mapping[str, Command], requests: Sequence[object], quick: bool) -> _Figures:
+def _contest(
+    versions: Mapping[str, Command], requests: Sequence[object], quick: bool, *, idles: bool = True
+) -> _Figures:
     with _started(versions[_OURS]) as filling_the_cache:
         filling_the_cache.ask(requests[0])
-    times: dict[str, list[Sequence[float]]] = {name: [] for name in versions}
-    expected = None
+    times, expected, rounds = {}, None, 1 if quick else 3
     with ExitStack() as stack:
         processes = {name: stack.enter_context(_started(x)) for name, x in versions.items()}
-        for _ in range(1 if quick else 3):
-            for name, process in processes.items():
-                seconds, answers = zip(*map(process.ask, requests), strict=True)
-                times[name].append(seconds)
-                expected = expected or answers
-                assert all(answers) and answers == expected, f"{name!r} gives other answers"
-        time.sleep(0 if quick else _IDLE_SECONDS)
+        for name, process in processes.items():
+            seconds, answers = zip(*map(process.ask, [*requests] * rounds), strict=True)
+            times[name] = fmean(np.reshape(seconds, (rounds, -1)).min(0))
+            expected = expected or answers
+            assert all(answers) and answers == expected, f"{name!r} gives other answers"
+        time.sleep(_IDLE_SECONDS if idles and not quick else 0)
         return _Figures(
-            {name: fmean(np.min(rounds, axis=0)) for name, rounds in times.items()},
+            times,
             {name: each.read_bytes("status", "VmHWM") for name, each in processes.items()},
             {name: each.read_bytes("status", "RssAnon") for name, each in processes.items()},
         )
@@ -136,22 +138,30 @@ def piper(scratch: Path, quick: bool) -> Iterator[Row]:
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     files = (download("rhasspy/piper-voices", name) for name in (voice, f"{voice}.json"))
     versions = _versions("piper", *files, has_arena=True, cache=scratch / "cache")
-    figures = _contest(versions, _passages([3] if quick else [6, 25, 12, 70, 4, 35]), quick)
+    figures = _contest(versions, _passages([3] if quick else [6, 20, 12, 50, 4, 25]), quick)
     yield _row("Piper: a sentence", figures.seconds, "seconds", 0.98)
     yield _row("Piper: peak", figures.peak_bytes, "bytes")
     yield _row("Piper: its own memory when idle", figures.idle_bytes, "bytes", 1 / 0.25)
 
 
-def _total_pss(command: Command, requests: Sequence[object], count: int) -> int:
-    """The most that the workers hold between requests. No other version shares their libraries."""
+def _total_pss(command: Command, requests: Sequence[object], quick: bool) -> tuple[int, int]:
+    """Of four workers, straight after their requests and when idle.
+
+    They run alone, since another version would share the cost of their libraries.
+    """
     with ExitStack() as stack:
-        workers = [stack.enter_context(_started(command)) for _ in range(count)]
-        totals = []
-        for request in requests:
-            for worker in workers:
-                worker.ask(request)
-            totals.append(sum(worker.read_bytes("smaps_rollup", "Pss") for worker in workers))
-        return max(totals)
+        workers = [stack.enter_context(_started(command)) for _ in range(1 if quick else 4)]
+
+        def total() -> int:
+            return sum(worker.read_bytes("smaps_rollup", "Pss") for worker in workers)
+
+        busy = 0
+        with ThreadPoolExecutor(len(workers)) as clients:
+            for request in requests:
+                list(clients.map(partial(_Process.ask, request=request), workers))
+                busy = max(busy, total())
+        time.sleep(0 if quick else _IDLE_SECONDS)
+        return busy, total()
 
 
 def fastembed(scratch: Path, quick: bool) -> Iterator[Row]:
@@ -163,10 +173,12 @@ def fastembed(scratch: Path, quick: bool) -> Iterator[Row]:
     batches = [[8], [20, 60, 35, 10] * 6, [12, 5, 9], [100, 40] * 8][: 1 if quick else None]
     requests = [_passages(lengths) for lengths in batches]
     versions = _versions("fastembed", folder, has_arena=True, cache=scratch / "cache")
-    figures = _contest(versions, requests, quick)
+    figures = _contest(versions, requests, quick, idles=False)
     yield _row("FastEmbed: a batch", figures.seconds, "seconds", 0.98)
-    totals = {name: _total_pss(x, requests, 1 if quick else 4) for name, x in versions.items()}
-    yield _row("FastEmbed: total PSS of four workers", totals, "bytes", 1 / 0.55)
+    totals = {name: _total_pss(command, requests, quick) for name, command in versions.items()}
+    for place, when in enumerate(("busy", "idle")):
+        values = {name: pair[place] for name, pair in totals.items()}
+        yield _row(f"FastEmbed: total PSS of four {when} workers", values, "bytes", 1 / 0.55)
 
 
 def overheads(scratch: Path, quick: bool) -> Iterator[Row]:
@@ -179,7 +191,8 @@ def overheads(scratch: Path, quick: bool) -> Iterator[Row]:
     served = runtime.InferenceSession(model), vars(inner)["run"]
 
     def run_often(session: Any, method: object) -> None:
-        inner.run = method  # or the plain session would go through our wrapper too
+        if vars(inner)["run"] is not method:
+            inner.run = method  # or the plain session would go through our wrapper too
         for _ in range(_RUNS):
             session.run(None, feed)
 

@@ -14,4 +14,4 @@ def test_a_quick_run_has_a_row_for_every_target():
     for package in "onnx", "onnxruntime", "rapidocr", "piper", "fastembed", "huggingface_hub":
         need_installed(package)
     _, rows = _groups.run("unchanged", quick=True, seed=0)
-    assert sum(row.met is not None for row in rows) == 9
+    assert sum(row.met is not None for row in rows) == 10
