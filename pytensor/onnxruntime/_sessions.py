@@ -119,8 +119,10 @@ def _with_allocator(allocator: CData, create: Callable[[], None]) -> None:
 
 
 def _create_as_it_is(request: Request) -> None:
-    """Its options may have our entry from an earlier session."""
-    if request.entry(OUR_ENTRY) == "1" and not getattr(_this_thread, "is_creating", False):
+    """Its options may have our entry from an earlier session, or get it from another thread's."""
+    may_share = _State.settings is not None and request.session._sess_options is not None
+    may_have_entry = may_share or request.entry(OUR_ENTRY) == "1"
+    if may_have_entry and not getattr(_this_thread, "is_creating", False):
         _with_allocator(ffi.NULL, request.create_unchanged)
     else:
         request.create_unchanged()

@@ -225,6 +225,21 @@ static void the_pages_of_scattered_blocks_make_up_a_larger_one(void) {
   release_dividers(dividers);
 }
 
+/* Advice about a few pages splits a mapping, as pinning them for a device does. */
+static void pages_that_span_two_mappings_are_replaced_and_not_moved(void) {
+  pt_buffer *dividers[8];
+  scatter_free_blocks(dividers);
+  for (int i = 0; i < 8; i++) {
+    char *in_free_block = (char *)pt_buffer_data(dividers[i]) + 9 * MIB;
+    CHECK_EQUAL(madvise(in_free_block, (size_t)sysconf(_SC_PAGESIZE), MADV_DONTDUMP), 0);
+  }
+  pt_buffer *large = allocated(NULL, 60 * MIB);
+  memset(pt_buffer_data(large), 0xEE, 60 * MIB);
+  CHECK(totals().bytes_in_use + totals().bytes_cached <= (124 + 8) * MIB);
+  pt_buffer_release(large);
+  release_dividers(dividers);
+}
+
 static bool refuse_one_request(void) {
   return --requests == 0;
 }
@@ -289,6 +304,7 @@ int main(void) {
   RUN(a_steady_loop_is_given_the_room_that_it_needs);
   RUN(what_is_held_stays_within_a_quarter_of_the_peak);
   RUN(the_pages_of_scattered_blocks_make_up_a_larger_one);
+  RUN(pages_that_span_two_mappings_are_replaced_and_not_moved);
   RUN(a_block_is_still_granted_when_its_pages_cannot_be_moved);
   RUN(large_zeros_are_not_touched);
 #endif
