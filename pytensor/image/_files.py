@@ -11,7 +11,7 @@ from typing import Any
 
 from pytensor.errors import FormatError
 from pytensor.formats.atomic import replacing
-from pytensor.image import _timm, _transformers
+from pytensor.image import _open_clip, _timm, _transformers
 from pytensor.image._settings import Settings
 
 _FORMAT = "pytensor-recipe"
@@ -34,21 +34,29 @@ def read_fields(path: str | os.PathLike[str]) -> dict[str, Any]:
         return _own_fields(settings)
     if _timm.is_config(settings):
         return _timm.fields(settings)
+    if _open_clip.is_config(settings):
+        return _open_clip.fields(settings)
     if _transformers.is_config(settings, Path(path)):
         return _transformers.fields(settings, Path(path))
     raise FormatError(
         f"{settings.label} does not say how to prepare images. Give Hugging Face's "
-        f'preprocessor_config.json, timm\'s config.json, or a recipe with "format": "{_FORMAT}".'
+        f"preprocessor_config.json, timm's config.json, {_open_clip.OWN_FILE}, or a recipe with "
+        f'"format": "{_FORMAT}".'
     )
 
 
 def find_published(folder: Path) -> Path | None:
     """The file in a model's folder that its library would take, if there is one."""
-    for name in _transformers.PROCESSORS_FILE, _transformers.OWN_FILE, "config.json":
+    names = _transformers.PROCESSORS_FILE, _transformers.OWN_FILE, _open_clip.OWN_FILE
+    for name in *names, "config.json":
         path = folder / name
         with suppress(FormatError, OSError):
             settings = Settings.read(path) if path.is_file() else None
-            if settings and (_timm.is_config(settings) or _transformers.is_config(settings, path)):
+            if settings and (
+                _timm.is_config(settings)
+                or _open_clip.is_config(settings)
+                or _transformers.is_config(settings, path)
+            ):
                 return path
     return None
 

@@ -77,8 +77,8 @@ def test_a_program_that_includes_it_gives_pythons_values(command, name, compiler
 
 
 def test_what_is_no_recipe_is_refused_and_nothing_is_printed(command):
-    Path("a.json").write_text('{"image_processor_type": "DetrImageProcessor"}')
-    assert "DetrImageProcessor" in command.refusal("inspect --c a.json")
+    Path("a.json").write_text('{"image_processor_type": "DonutImageProcessor"}')
+    assert "DonutImageProcessor" in command.refusal("inspect --c a.json")
     assert "b.json" in command.refusal("inspect --c b.json")
     assert "no other option" in command.refusal("inspect --c a.json --json")
     assert "no other option" in command.refusal("inspect --c a.json --rust")

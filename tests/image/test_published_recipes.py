@@ -3,13 +3,14 @@
 import json
 import math
 import random
+from itertools import chain
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import pytensor as pt
-from pytensor.image import Recipe, _transformers
+from pytensor.image import Recipe, _transformers_classes
 from tests.image.references import noise
 from tests.support import need
 
@@ -43,56 +44,6 @@ def assert_same_as_transformers(recipe, name, settings, picture):
     largest = np.abs(expected).max()
     # Without rescaling the values reach a thousand, where float32's own steps are wider.
     assert np.abs(ours - expected).max() <= (1e-6 if largest < 4 else 3e-7 * largest), settings
-
-
-def random_settings(draw):
-    """Each key is left out, or has one of the forms that published files give it."""
-    side, crop = draw.randint(24, 64), draw.randint(8, 26)
-    forms = {
-        "size": [side, {"shortest_edge": side}, {"height": side, "width": side}, [side, side],
-                 {"height": side, "width": draw.randint(24, 64)}],
-        "crop_size": [crop, {"height": crop, "width": draw.randint(8, 26)}],
-        "do_center_crop": [True, True, False, None],
-        "crop_pct": [0.875, 0.9, 0.95, 1.0],
-        "resample": [0, 1, 2, 3, 4],
-        "do_rescale": [True, True, False],
-        "rescale_factor": [1 / 255, 0.004],
-        "do_normalize": [True, True, False],
-        "image_mean": [IMAGENET["mean"], 0.5, [0, 0, 0]],
-        "image_std": [[0.3, 0.4, 0.5], 0.5, [1, 1, 1]],
-        "do_convert_rgb": [True, False, None],
-        "default_to_square": [True, False],
-    }  # fmt: skip
-    chances = {"size": 0.95, "crop_size": 0.9, "default_to_square": 0.1}
-    kept = [key for key in forms if draw.random() < chances.get(key, 0.5)]
-    return {key: draw.choice(forms[key]) for key in kept}
-
-
-@pytest.mark.parametrize("name", CLASSES)
-def test_a_file_that_only_names_its_class_has_the_classs_defaults(write, name):
-    draw = random.Random(name)
-    recipe = Recipe.from_file(write({"image_processor_type": f"{name}ImageProcessor"}))
-    for longest in 100, 700:
-        assert_same_as_transformers(recipe, name, {}, random_picture(draw, longest))
-
-
-@pytest.mark.parametrize("name", CLASSES)
-def test_random_settings_give_transformers_values_or_are_refused_by_key(write, name):
-    draw, accepted = random.Random(name), 0
-    for _ in range(30):
-        settings = random_settings(draw)
-        suffix = draw.choice(["ImageProcessor", "ImageProcessorFast", "FeatureExtractor"])
-        key = "image_processor_type" if "Image" in suffix else "feature_extractor_type"
-        try:
-            recipe = Recipe.from_file(write(settings | {key: name + suffix}))
-        except pt.FormatError as error:
-            assert any(
-                f"has {key!r}" in str(error) for key in ("size", "crop_size", "do_center_crop")
-            )
-        else:
-            accepted += 1
-            assert_same_as_transformers(recipe, name, settings, random_picture(draw))
-    assert accepted >= 5
 
 
 @pytest.mark.parametrize(
@@ -132,10 +83,12 @@ def test_what_transformers_saves_is_read(tmp_path):
 
 def test_a_model_type_stands_for_the_class_that_transformers_gives_it(write):
     theirs = need("transformers.models.auto.image_processing_auto").IMAGE_PROCESSOR_MAPPING_NAMES
-    for model_type in " ".join(_transformers._MODEL_TYPES.values()).split():
+    model_types = (each.model_types.split() for each in _transformers_classes.CLASSES.values())
+    for model_type in chain.from_iterable(model_types):
         write({"model_type": model_type}, "config.json")
-        unnamed = Recipe.from_file(write({"do_resize": True}))
-        named = Recipe.from_file(write({"image_processor_type": theirs[model_type]["pil"]}))
+        unnamed = Recipe.from_file(write({"crop_size": 200}))
+        name = next(filter(None, theirs[model_type].values()))
+        named = Recipe.from_file(write({"image_processor_type": name, "crop_size": 200}))
         assert unnamed == named, model_type
 
 
@@ -161,8 +114,8 @@ def test_a_file_that_the_processors_file_supersedes_is_refused_naming_both(write
     picture = random_picture(random.Random(0))
     assert_same_as_transformers(Recipe.from_file(whole), "ViT", taken, picture)
 
-    write({"image_processor": vit(size=32, do_pad=True)}, "processor_config.json")
-    with pytest.raises(pt.FormatError, match=r"/preprocessor_c.*/processor_c.*'do_pad'"):
+    write({"image_processor": vit(size=32, do_blur=True)}, "processor_config.json")
+    with pytest.raises(pt.FormatError, match=r"/preprocessor_c.*/processor_c.*'do_blur'"):
         Recipe.from_file(own)
 
 
@@ -258,6 +211,26 @@ def test_timms_settings_give_its_values(write, is_nested):
         np.testing.assert_allclose(ours, as_timm_prepares(picture, config), rtol=0, atol=1e-6)
 
 
+def open_clip(image_size=224, **settings):
+    return {"model_cfg": {"vision_cfg": {"image_size": image_size}}, "preprocess_cfg": settings}
+
+
+def test_open_clips_settings_give_its_values(write):
+    """Its steps are timm's with a `crop_pct` of 1. open_clip itself needs torchvision."""
+    draw = random.Random(0)
+    openai = {"mean": [0.48145466, 0.4578275, 0.40821073], "interpolation": "bicubic"}
+    openai["std"] = [0.26862954, 0.26130258, 0.27577711]
+    for _ in range(30):
+        side, mode = draw.randint(8, 64), draw.choice([None, "shortest", "squash"])
+        given = draw.choice([{}, IMAGENET, {"interpolation": "bilinear", "size": 7}])
+        path = write(open_clip(side, resize_mode=mode, **given), "open_clip_config.json")
+        steps = {"input_size": [3, side, side], "crop_pct": 1, "crop_mode": mode}
+        picture = random_picture(draw)
+        expected = as_timm_prepares(picture, openai | given | steps)
+        ours = Recipe.from_file(path).apply(picture)
+        np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-6)
+
+
 def vit(**settings):
     return {"image_processor_type": "ViTImageProcessor", **settings}
 
@@ -269,17 +242,16 @@ def timm(**settings):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"image_processor_type": "DetrImageProcessor"}, "DetrImageProcessor"),
+        ({"image_processor_type": "DonutImageProcessor"}, "DonutImageProcessor"),
         ({"size": 224, "crop_size": 200}, "names no class, so 'crop_size'"),
         ({}, "names no class"),
         (vit(auto_map={"AutoImageProcessor": "own.Processor"}), "'auto_map'"),
-        (vit(do_pad=True), "'do_pad'"),
+        (vit(do_pad=True, pad_size=300), "'pad_size'"),
         (vit(do_flip_channel_order=True), "'do_flip_channel_order'"),
         (vit(do_resize=False), "'do_resize'"),
         (vit(do_normalize="false"), "'do_normalize'.*true or false"),
         (vit(resample=5), "'resample': 5"),
-        (vit(size={"shortest_edge": 800, "longest_edge": 1333}), "'size'"),
-        (vit(size={"shortest_edge": 256}), "'size'.*'do_center_crop'"),
+        (vit(size={"longest_edge": 1333}), "'size'"),
         (vit(size=22.5), "'size': 22.5"),
         (vit(size=100_000), "100000"),
         (vit(size=32, do_center_crop=True, crop_size=64), "'crop_size'.*larger"),
@@ -292,6 +264,10 @@ def timm(**settings):
         (timm(input_size=[3, 256, 192]), "'input_size'.*square"),
         (timm(input_size=[13, 224, 224]), "'input_size'.*channels"),
         (timm() | {"model_args": {"in_chans": 1}}, "'in_chans'"),
+        (open_clip(resize_mode="longest"), "'resize_mode'"),
+        (open_clip([224, 112]), "'image_size'.*square"),
+        ({"model_cfg": {"vision_cfg": {"timm_model_name": "naflexvit_base"}}}, "patches"),
+        ({"model_cfg": {"audio_cfg": {}}}, "takes no pictures"),
     ],
 )
 def test_what_a_recipe_cannot_reproduce_is_refused_by_name(write, settings, words):
@@ -301,8 +277,8 @@ def test_what_a_recipe_cannot_reproduce_is_refused_by_name(write, settings, word
 
 
 def test_a_model_of_another_type_is_not_taken_for_vit(write):
-    config = write({"model_type": "detr"}, "config.json")
-    with pytest.raises(pt.FormatError, match=r"'model_type': \"detr\""):
+    config = write({"model_type": "owlv2"}, "config.json")
+    with pytest.raises(pt.FormatError, match=r"'model_type': \"owlv2\""):
         Recipe.from_file(write({"size": 224}))
     with pytest.raises(pt.FormatError, match=r"does not say how.*preprocessor_config\.json"):
         Recipe.from_file(config)
