@@ -63,7 +63,7 @@ clean:
 	@touch $@
 
 # All but onnx-gpu, whose runtime would overwrite onnx's.
-DEV_EXTRAS := onnx tensorflow litert xla onert opencl ray
+DEV_EXTRAS := onnx tensorflow litert xla onert opencl ray heif
 
 # pip installs PyTorch, so that its settings can choose a CPU build.
 .venv/.dev: .venv/.test

@@ -6,7 +6,8 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from itertools import accumulate, groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from pytensor.comparing.values import require_usable_outputs
 from pytensor.errors import ArgumentError, DTypeError, Error, ShapeError, UnknownNameError
 from pytensor.formats.columns import refuse_nulls, stack_rows
 from pytensor.image import Recipe
+from pytensor.image._fields import channel_count
+from pytensor.image._ports import with_fixed_sides
 from pytensor.programs.batching import Splitter, batch_axis, find_hazards, take_rows
 from pytensor.programs.computation import Computation
 from pytensor.programs.snapshot import Snapshot
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 __all__ = ["Predictor"]
 
 _MOST_CHANNELS = 4
+_ANY_PICTURE = np.broadcast_to(np.uint8(0), (256, 256))  # which sizes a batch with no rows
 
 
 class Predictor:
@@ -47,13 +51,14 @@ class Predictor:
         threads: how many a run may use. Match it to the actor's `num_cpus`.
         copy: False makes it an error if a column cannot be read where it lies.
         recipes: a `pytensor.image.Recipe` for each input that takes pictures, by its name. That
-            column's rows are uint8 pictures, which may differ in size.
+            column's rows are uint8 pictures or the bytes of files, which may differ in size. If
+            the input's size follows the picture, only neighbours of one size run together.
         cache: a folder, through which the actors on one machine share one copy of the model's
             weights. If it cannot be used, a RuntimeWarning says why.
 
     Raises:
         UnknownNameError: a recipe is for an input that the model lacks.
-        ShapeError: a recipe's input is not a batch of pictures, or nothing gives their size.
+        ShapeError: a recipe's input is not a batch of pictures.
         DTypeError: the model has no output of numbers or strings.
         Error: whatever `Computation.load` raises.
     """
@@ -114,30 +119,50 @@ class Predictor:
             DTypeError: a column has another dtype than its input, a null, or rows that differ in
                 shape.
             ShapeError: a column does not fit its input, or a port has not one entry per row.
+            FormatError: a row holds a file that cannot be decoded.
             ArgumentError: an output has the name of a column that passes through.
             CopyRequiredError: a column needs a copy, and `copy` is False.
         """
-        if self._alone is None:
-            return self._predict(batch)
-        with self._alone:
-            self._model.restart()
-            return self._predict(batch)
-
-    def _predict(self, batch: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        # A binding of its own holds nothing in the object store afterwards, and lets threads call.
-        io = self._model.bind(copy=self._copy)
-        fed = {name: batch[name] for name in io.inputs if name in batch}
+        fed = {name: batch[name] for name in self._splitters if name in batch}
         if not fed:
             raise UnknownNameError(
                 f"the batch's columns are {list(batch)}, and the model's inputs are "
-                f"{list(io.inputs)}: match them with Dataset.rename_columns"
+                f"{list(self._splitters)}: match them with Dataset.rename_columns"
             )
+        columns = {name: column for name, column in batch.items() if name not in fed}
+        pictures = {
+            name: port.read(fed[name], self._copy)
+            for name, port in self._picture_inputs.items()
+            if name in fed
+        }
+        parts = [
+            self._predict_alone({name: each[rows] for name, each in (fed | pictures).items()})
+            for rows in _runs_of_one_size(list(pictures.values()))
+        ]
+        for name in parts[0]:
+            if name in columns:
+                raise ArgumentError(
+                    f"output {name!r} would replace the column of that name: rename or drop that"
+                )
+            columns[name] = _joined([part[name] for part in parts])
+        return columns
+
+    def _predict_alone(self, fed: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+        if self._alone is None:
+            return self._predict(fed)
+        with self._alone:
+            self._model.restart()
+            return self._predict(fed)
+
+    def _predict(self, fed: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+        # A binding of its own holds nothing in the object store afterwards, and lets threads call.
+        io = self._model.bind(copy=self._copy)
         leading, inputs, axes = next(iter(fed)), {}, {}
         for name, column in fed.items():
             port = io.inputs[name].orig_info
             axes[name] = _axis_of_rows(port, io.inputs[leading].orig_info)
             if name in self._picture_inputs:
-                inputs[name] = self._picture_inputs[name].fill(io, column, self._copy)
+                inputs[name] = self._picture_inputs[name].fill(io, column)
             else:
                 inputs[name] = _as_input(port, column, axes[name], self._copy)
         arrays = {name: each for name, each in inputs.items() if name not in self._picture_inputs}
@@ -151,14 +176,25 @@ class Predictor:
             found = self._splitters[leading].find_axes(results, len(fed[leading]), run_rows)
         except ShapeError as error:
             raise ShapeError(f"{error}: leave it out of outputs=") from None
-        columns = {name: column for name, column in batch.items() if name not in fed}
-        for name, result in results.items():
-            if name in columns:
-                raise ArgumentError(
-                    f"output {name!r} would replace the column of that name: rename or drop that"
-                )
-            columns[name] = np.moveaxis(np.asarray(result), found[name], 0)
-        return columns
+        return {
+            name: np.moveaxis(np.asarray(each), found[name], 0) for name, each in results.items()
+        }
+
+
+def _runs_of_one_size(columns: list[list[_Row]]) -> list[slice]:
+    """Padding them to one size would make a row's results depend on the others in its batch."""
+    sizes = zip(*([row.size for row in column] for column in columns), strict=True)
+    ends = list(accumulate(len(list(run)) for _, run in groupby(sizes)))
+    return list(map(slice, [0, *ends], ends)) or [slice(None)]
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Rows that differ in shape make a column of arrays, as Ray takes them."""
+    if len(parts) == 1:
+        return parts[0]
+    if len({part.shape[1:] for part in parts}) == 1:
+        return np.concatenate(parts)
+    return np.fromiter((row for part in parts for row in part), object)
 
 
 def _axis_of_rows(port: TensorInfo, leading: TensorInfo) -> int:
@@ -186,6 +222,12 @@ def _as_input(port: TensorInfo, column: NDArray[Any], axis: int, copy: bool | No
     return np.moveaxis(values, 0, axis) if 0 < axis < values.ndim else values
 
 
+class _Row(NamedTuple):
+    source: object
+    size: tuple[int, int]  # of the input that it needs
+    number: int  # in its column
+
+
 class _PictureInput:
     """An input that a recipe fills from a column of pictures."""
 
@@ -195,44 +237,47 @@ class _PictureInput:
                 f"the recipe for {port.name!r} is a {type(recipe).__name__}: give a "
                 "pytensor.image.Recipe, such as Recipe.from_file(path)"
             )
-        self._name, self._recipe = str(port.name), recipe
-        channels = 1 if recipe.channels == "GREY" else 3
-        self._layout = port.layout or _guess_layout(port, channels)
+        self._name, self._label = str(port.name), f"column {port.name!r}"
+        self._channels = channel_count(recipe.channels)
+        self._layout = port.layout or _guess_layout(port, self._channels)
         if not self._layout.startswith("N") or not {"H", "W"} <= set(self._layout):
             raise ShapeError(
                 f"input {port.name!r} is {port} {self._layout}, but a batch of pictures needs the "
                 "axis N first, and H and W"
             )
-        declared = dict(zip(self._layout, port.shape or (), strict=False))
-        wanted = dict(zip("HW", recipe.size or (), strict=False), C=channels)
-        lengths = {
-            axis: wanted.get(axis) or declared.get(axis) if axis in "CHW" else 1
-            for axis in self._layout[1:]
-        }
-        self._row_shape = [length for length in lengths.values() if isinstance(length, int)]
-        if len(self._row_shape) < len(lengths):
-            raise ShapeError(
-                f"input {port.name!r} is {port}, which leaves the pictures' size open, and the "
-                "rows of a batch must agree: give its recipe a size=(height, width)"
-            )
+        declared = zip(self._layout, port.shape or (), strict=False)
+        fixed = {axis: length for axis, length in declared if isinstance(length, int)}
+        self._recipe = with_fixed_sides(recipe, fixed.get("H"), fixed.get("W"))
 
-    def fill(self, io: Binding, column: NDArray[Any], copy: bool | None) -> Any:
-        label = f"column {self._name!r}"
-        refuse_nulls(label, column)
-        if any(isinstance(picture, bytes | str) for picture in column):
+    def read(self, column: NDArray[Any], copy: bool | None) -> list[_Row]:
+        """No file is decoded yet."""
+        refuse_nulls(self._label, column)
+        return [self._read_row(row, number, copy) for number, row in enumerate(column)]
+
+    def _read_row(self, row: Any, number: int, copy: bool | None) -> _Row:
+        label = f"row {number} of {self._label}"
+        if isinstance(row, str | os.PathLike):
             raise DTypeError(
-                f"{label} holds files or paths, where a recipe takes pixels: decode them first, as "
-                "ray.data.read_images does"
+                f"{self._label} holds paths, where a recipe takes pixels or the bytes of files: "
+                "read them first, as ray.data.read_binary_files does"
             )
-        pictures = [
-            _without_added_axis(stack_rows(f"row {index} of {label}", row, np.dtype("u1"), copy))
-            for index, row in enumerate(column)
-        ]
-        batch = io.allocate(self._name, (len(pictures), *self._row_shape), layout=self._layout)
+        if not isinstance(row, bytes):
+            row = _without_added_axis(stack_rows(label, row, np.dtype("u1"), copy))
         try:
-            self._recipe.write_batch(batch, pictures)
+            return _Row(row, self._recipe.size_for(row), number)
         except (Error, TypeError) as error:
             raise type(error)(f"{label}: {error}") from None
+
+    def fill(self, io: Binding, rows: list[_Row]) -> Any:
+        height, width = rows[0].size if rows else self._recipe.size_for(_ANY_PICTURE)
+        lengths = {"N": len(rows), "C": self._channels, "H": height, "W": width}
+        shape = [lengths.get(axis, 1) for axis in self._layout]
+        batch = io.allocate(self._name, shape, layout=self._layout)
+        try:
+            self._recipe.write_batch(batch, [row.source for row in rows])
+        except (Error, TypeError) as error:
+            start = f", from row {rows[0].number}" if rows and rows[0].number else ""
+            raise type(error)(f"{self._label}{start}: {error}") from None
         return batch
 
 

@@ -232,6 +232,11 @@ preprocessing = _combine_options(
         "and none drops the alpha.",
     ),
     click.option(
+        "--draft",
+        is_flag=True,
+        help="Decode JPEGs as small as the resize allows. It is faster, and pixels move a little.",
+    ),
+    click.option(
         "--layout",
         "layouts",
         multiple=True,

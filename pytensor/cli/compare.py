@@ -15,7 +15,6 @@ import pytensor as pt
 from pytensor.cli import _options
 from pytensor.cli._account import Account
 from pytensor.cli._inputs.paths import split_name
-from pytensor.cli._inputs.pictures import lendable_pictures
 from pytensor.cli._inputs.sources import Sources, read_layouts
 from pytensor.cli._inputs.steps import Steps
 from pytensor.cli._results.comparisons import describe_comparison, say_comparison
@@ -99,7 +98,6 @@ _FAILED = 1
     help="The axes of OTHER's port. --layout gives the reference's. Either may name an output.",
 )
 @plain_warnings()
-@lendable_pictures()
 def compare(
     reference: Path,
     other: Path,

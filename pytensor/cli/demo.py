@@ -11,9 +11,12 @@ import numpy as np
 import pytensor as pt
 from pytensor.cli import _demo_model
 from pytensor.cli._account import Account, say_account
-from pytensor.cli._inputs.pictures import read_picture
+from pytensor.cli._inputs.pictures import warnings_about
 from pytensor.cli._text import complain, plain_warnings, say, say_heading, say_table
 from pytensor.formats.atomic import check_replaceable
+from pytensor.formats.picture_file import PictureFile
+from pytensor.image import Recipe
+from pytensor.image._decoding import frame_of
 from pytensor.memory.text import counted, size_text
 
 _TILE = 128
@@ -63,15 +66,20 @@ def _folder_of(package: str) -> Path:
     return Path(spec.origin).parent
 
 
+def _read_photo(path: Path) -> pt.Tensor:
+    file = PictureFile(path)
+    picture = file.read_picture()
+    for warning in warnings_about(file, picture, background=None):
+        complain(f"Warning: {warning}")
+    return Recipe().apply(frame_of(picture), "uint8", layout="HWC")
+
+
 def _demonstrate(program: bytes, image: Path, out: Path, account: Account) -> list[tuple[str, str]]:
     with account.stage("load"):
         model = pt.Computation.load(program, "onnxruntime", layouts=_LAYOUTS)
     with model:
         with account.stage("read"):
-            read = read_picture(image)
-            pixels = np.asarray(read.pixels.convert("RGB"))
-        for warning in read.warnings:
-            complain(f"Warning: {warning}")
+            pixels = _read_photo(image)
         # Windows are cut from this name, so they would follow it to a video's next frame.
         photo = pt.IOTensor(pt.TensorInfo((None, None, 3), "uint8", layout="HWC", name="photo"))
         photo.set_tensor(pixels)

@@ -29,9 +29,9 @@ from pytensor.cli._text import (
     say_json,
     say_table,
 )
-from pytensor.formats.decoding import reading
 from pytensor.formats.entries import Unreadable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
+from pytensor.formats.picture_file import PictureFile
 from pytensor.image import Recipe
 from pytensor.image._c_text import as_c_source
 from pytensor.image._rust_text import as_rust_source
@@ -101,8 +101,7 @@ def _describe_file(path: Path) -> Json:
 def _count_frames(path: Path) -> int | None:
     if path.suffix.lower() in TENSOR_SUFFIXES:
         return None
-    with reading(path) as reader:
-        return reader.count_frames()
+    return PictureFile(path).count_frames()
 
 
 def _say_file(found: Json) -> None:

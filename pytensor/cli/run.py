@@ -15,9 +15,10 @@ from pytensor.cli import _options
 from pytensor.cli._account import Account, say_account
 from pytensor.cli._inputs.feeds import Feed
 from pytensor.cli._inputs.paths import by_number
-from pytensor.cli._inputs.pictures import lendable_pictures
+from pytensor.cli._inputs.preprocessing import folders_of
 from pytensor.cli._inputs.sources import Sources
 from pytensor.cli._inputs.steps import Steps
+from pytensor.cli._results.class_names import find_class_names
 from pytensor.cli._results.describing import note_unusable_outputs
 from pytensor.cli._results.saving import check_out
 from pytensor.cli._running.loading import ModelSpec
@@ -69,7 +70,6 @@ _FIRST_RUN = "a first run, which is slower: `pytensor bench` times warm ones"
 @_options.service
 @_options.loading
 @plain_warnings()
-@lendable_pictures()
 def run(
     model_path: Path,
     inputs: tuple[str, ...],
@@ -91,7 +91,8 @@ def run(
 
     An INPUT is an image, a .npy, .npz or .safetensors file, a text file, or a folder. Write
     NAME=PATH if the model has several inputs. An image is turned upright and fitted to the input's
-    size. The results are followed by an account of time and memory.
+    size. Classes are named from a config.json beside the recipe or the model. The results are
+    followed by an account of time and memory.
 
     \b
       pytensor run resnet.onnx cat.jpg --scale 1/255 --top 3
@@ -116,7 +117,9 @@ def run(
         sources = Sources.find(
             model_path, shape, inputs, steps, layouts, account, always_varies=batch is not None
         )
-        runner = Runner(model, sources, account, top, out, as_json)
+        recipe = preprocessing["recipe"]
+        names = find_class_names([*([recipe.parent] if recipe else []), *folders_of(model_path)])
+        runner = Runner(model, sources, account, top, out, as_json, names)
         if sources.varying is None:
             report = {"model": str(model_path), "service": model.service, **runner.run_once()}
         else:

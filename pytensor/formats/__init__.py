@@ -5,20 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from pytensor.formats.kinds import read, write
+from pytensor.formats.kinds import read, read_encoded, write
 
 __all__ = ["load", "save"]
 
 
 def load(
-    path: str | os.PathLike[str], *, mmap: bool = False, names: Iterable[str] | None = None
+    path: str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes],
+    *,
+    mmap: bool = False,
+    names: Iterable[str] | None = None,
 ) -> Any:
     """Read the tensor or tensors in a file.
 
     Args:
-        path: a .npy, .npz or .safetensors file, or an image.
+        path: a .npy, .npz or .safetensors file, or an image. An image may also be given as its
+            bytes, or as an open binary file, which is read to its end and left open.
         mmap: map the file instead of reading it. The tensors are then read-only views of it, and
             it must not be rewritten in place while they live. What cannot be mapped is read
             instead, which counts as an implicit copy.
@@ -44,7 +48,9 @@ def load(
         ...     load(f"{folder}/batch.npz", names=["ids"])["ids"].tolist()
         [4, 5]
     """
-    return read(Path(path), mmap, names)
+    if isinstance(path, str | os.PathLike):
+        return read(Path(path), mmap, names)
+    return read_encoded(path, mmap, names)
 
 
 def save(path: str | os.PathLike[str], tensor_or_dict: object | Mapping[str, object]) -> None:

@@ -1,20 +1,16 @@
-"""From an image's file to its first picture: upright, and with any transparency as alpha."""
+"""A file's first picture, by Pillow or tifffile: upright, and with any transparency as alpha."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from io import BytesIO
-from pathlib import Path
+from contextlib import suppress
 from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageSequence
 
-from pytensor.errors import FormatError
+from pytensor.formats.opening import open_image, orientation_of
 from pytensor.formats.samples import WHITE_16, Samples
 
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's
 _JPEG_2000_START = b"\xff\x4f\xff\x51"
 _JPEG_2000_DEPTH_OFFSET = 38  # from the end of that, to the first band's number of bits less one
 _JPEG_2000_HEADER_BYTES = 1 << 16
@@ -47,69 +43,19 @@ class Decoded(NamedTuple):
         return not any(any(band.histogram()[self.dark_up_to + 1 :]) for band in colours)
 
 
-class ImageReader:
-    """An open image. Its methods are for use inside `reading`, which translates their errors."""
+def decode_tiff(file: IO[bytes]) -> Decoded:
+    from pytensor.formats import tiff  # which is slow to import
 
-    def __init__(self, file: IO[bytes], is_tiff: bool) -> None:
-        self._file, self._is_tiff = file, is_tiff
-
-    def decode(self) -> Decoded:
-        """The first page or frame that is not a thumbnail."""
-        self._file.seek(0)
-        if not self._is_tiff:
-            return _decode_by_pillow(self._file)
-        from pytensor.formats import tiff  # which is slow to import
-
-        page = tiff.read_main_page(self._file)
-        if not isinstance(page, Samples):
-            pixels, dark_up_to = _decode_by_pillow(page.file, page.inherited_orientation)
-            if isinstance(pixels, Samples):
-                pixels = pixels._replace(bits=page.bits, is_negative=page.is_negative)
-            return Decoded(pixels, dark_up_to)
-        if page.is_picture and page.values.dtype == "uint8":
-            return Decoded(page.to_8_bits())
-        return Decoded(page, _FULL_SCALE_12 if (page.bits or 0) >= 16 else None)
-
-    def count_frames(self) -> int:
-        """Its pages, frames or slices. Thumbnails, masks and layers are not among them."""
-        self._file.seek(0)
-        if self._is_tiff:
-            from pytensor.formats import tiff
-
-            return tiff.count_pictures(self._file)
-        return _count_frames(self._file)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[ImageReader]:
-    """Whatever damage the block meets becomes a FormatError."""
-    label = repr(str(path))
-    with path.open("rb") as file:
-        if not file.peek(1):
-            raise FormatError(f"{label} is empty")
-        is_tiff = file.peek(4).startswith(_TIFF_SIGNATURES)
-        stream = file if file.seekable() else BytesIO(file.read())
-        try:
-            yield ImageReader(stream, is_tiff)
-        except UnidentifiedImageError:
-            if is_tiff:
-                raise FormatError(f"{label} is a TIFF whose pixels are not supported") from None
-            raise FormatError(
-                f"{label} is not an image that Pillow reads, and its name does not end in .npy, "
-                ".npz or .safetensors"
-            ) from None
-        except MemoryError:
-            raise
-        except Exception as error:  # each decoder has its own
-            raise FormatError(f"{label} cannot be decoded: {error}") from None
-
-
-def describe_darkness(path: Path) -> str:
-    """The warning for a picture that `is_dark`."""
-    return (
-        f"{str(path)!r} has 16-bit values that all lie under 4,096, and states no white, so next "
-        "to nothing is left of it in 8 bits. If it holds 12 bits, multiply its values by 16."
-    )
+    page = tiff.read_main_page(file)
+    if not isinstance(page, Samples):
+        image = Image.open(page.file)
+        pixels, dark_up_to = decode_by_pillow(image, page.file, page.inherited_orientation)
+        if isinstance(pixels, Samples):
+            pixels = pixels._replace(bits=page.bits, is_negative=page.is_negative)
+        return Decoded(pixels, dark_up_to)
+    if page.is_picture and page.values.dtype == "uint8":
+        return Decoded(page.to_8_bits())
+    return Decoded(page, _FULL_SCALE_12 if (page.bits or 0) >= 16 else None)
 
 
 def alpha_of_transparent_colour(image: Image.Image) -> Image.Image | None:
@@ -135,20 +81,10 @@ def alpha_of_transparent_colour(image: Image.Image) -> Image.Image | None:
     return Image.fromarray((pixels != colour).any(axis=2) * np.uint8(255))
 
 
-def orientation_of(image: Image.Image) -> int:
-    """EXIF's number, from 1 to 8, of a loaded image."""
-    try:
-        stated = image.getexif().get(ExifTags.Base.Orientation)
-        return int(stated) if stated in _TURNS else 1
-    except Exception:  # the pixels are sound, and viewers show such a file as it is stored
-        return 1
-
-
-def _decode_by_pillow(file: IO[bytes], orientation: int | None = None) -> Decoded:
-    """`orientation` is for a file that does not state its own."""
-    image = Image.open(file)
-    if image.format == "EPS":
-        raise ValueError("it is a PostScript program")  # which Pillow would run
+def decode_by_pillow(
+    image: Image.Image, file: IO[bytes], orientation: int | None = None
+) -> Decoded:
+    """`image` is the file, just opened. `orientation` is for one that does not state its own."""
     storage, dark_up_to = _storage(image), _dark_up_to(image, file)
     alpha = alpha_of_transparent_colour(image)
     image.load()
@@ -207,14 +143,14 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
     return upright
 
 
-def _count_frames(file: IO[bytes]) -> int:
-    image = Image.open(file)
+def count_frames(file: IO[bytes]) -> int:
+    image = open_image(file)
     if image.format == "PSD":  # its "frames" are the layers of the one picture
         return 1
     with suppress(Exception):  # if a later frame is damaged, they are counted one by one
         if image.format != "MPO":
             return getattr(image, "n_frames", 1)
-    image, sizes = Image.open(file), []
+    image, sizes = open_image(file), []
     with suppress(Exception):
         for frame in ImageSequence.Iterator(image):
             sizes.append(frame.size)

@@ -1,4 +1,4 @@
-"""Images as tensors. `decoding` reads the files, and Pillow writes them."""
+"""Images as tensors. `picture_file` reads the files, and Pillow writes them."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from pytensor.errors import DTypeError, FormatError, ShapeError
-from pytensor.formats.decoding import describe_darkness, reading
-from pytensor.formats.pillow_memory import borrow_pixels
+from pytensor.formats.decoding import Decoded
+from pytensor.formats.opening import turn_upright
+from pytensor.formats.picture_file import Picture, PictureFile
+from pytensor.formats.pillow_memory import copy_pixels
 from pytensor.formats.samples import Samples
-from pytensor.formats.stored import copy_instead_of_map, ledger_name
-from pytensor.tensors import copying
+from pytensor.formats.stored import copy_instead_of_map
 from pytensor.tensors.creation import empty
 from pytensor.tensors.info import TensorInfo, format_type
 from pytensor.tensors.tensor import Tensor
@@ -30,31 +30,32 @@ _CALLER_OF_LOAD = 4  # as a warning's stack level
 
 
 def describe(path: Path) -> dict[str, TensorInfo]:
-    with reading(path) as reader:
-        decoded = reader.decode()
-    return {"": _as_tensor(decoded.pixels, ledger_name(path)).info}
+    file = PictureFile(path)
+    return {"": _as_tensor(file.decode(), file.name).info}
 
 
-def read(path: Path, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
-    with reading(path) as reader:
-        decoded = reader.decode()
+def read(path: Path | bytes, mapped: bool, names: Sequence[str] | None = None) -> dict[str, Tensor]:
+    file = PictureFile(path)
+    decoded = file.decode()
     if isinstance(decoded.pixels, Image.Image) and decoded.is_dark:
-        warnings.warn(describe_darkness(path), RuntimeWarning, stacklevel=_CALLER_OF_LOAD)
-    tensor = _as_tensor(decoded.pixels, ledger_name(path))
+        warnings.warn(file.describe_darkness(), RuntimeWarning, stacklevel=_CALLER_OF_LOAD)
+    tensor = _as_tensor(decoded, file.name)
     if mapped:
-        tensor = copy_instead_of_map(repr(str(path)), "an image has to be decoded", tensor)
+        tensor = copy_instead_of_map(file.label, "an image has to be decoded", tensor)
     return {"": tensor}
 
 
-def _as_tensor(pixels: Image.Image | Samples, name: str) -> Tensor:
-    if isinstance(pixels, Samples):
-        values = pixels.with_straight_alpha()
-    elif pixels.mode != "LA" and (lent := borrow_pixels(pixels, len(pixels.getbands()))):
-        tensor = empty(lent.shape, "uint8", layout="HWC", name=name)
-        copying.copy(tensor._view(), lent)
+def _as_tensor(decoded: Picture | Decoded, name: str) -> Tensor:
+    if isinstance(decoded, Picture):
+        if decoded.orientation == 1:
+            return decoded.pixels
+        upright = turn_upright(decoded.pixels.numpy(), decoded.orientation)
+        tensor = empty(upright.shape, "uint8", layout="HWC", name=name)
+        tensor.copy_from(upright)
         return tensor
-    else:
-        values = np.atleast_3d(np.asarray(pixels))
+    if not isinstance(decoded.pixels, Samples):
+        return copy_pixels(decoded.pixels, name)
+    values = decoded.pixels.with_straight_alpha()
     tensor = empty(values.shape, values.dtype.name, layout="HWC", name=name)
     tensor.numpy()[...] = values  # NumPy's copy, since a TIFF's may be big-endian
     return tensor

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
+from io import TextIOBase
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -52,6 +53,23 @@ def read(path: Path, mapped: bool, names: Iterable[str] | None) -> Tensor | dict
             f"{str(path)!r} holds one tensor, with no name: names= is for .npz and .safetensors"
         )
     return kind.read(path, mapped)[""]
+
+
+def read_encoded(given: object, mapped: bool, names: Iterable[str] | None) -> Tensor:
+    """The picture in a file's bytes, or in what is left of an open file."""
+    from pytensor.formats import images
+
+    if names is not None:
+        raise ArgumentError("a picture has no named entries: names= is for .npz and .safetensors")
+    if isinstance(given, TextIOBase):
+        raise TypeError('the file is open as text: open it with "rb"')
+    data = given.read() if hasattr(given, "read") else given
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(
+            "give a path, the bytes of a picture or an open binary file, not a "
+            f"{type(given).__name__}"
+        )
+    return images.read(bytes(data), mapped)[""]
 
 
 def _list_names(names: Iterable[str]) -> list[str]:

@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 
 from pytensor._core import Handle
-from pytensor.tensors import roots
+from pytensor.tensors import copying, importing, roots
+from pytensor.tensors.creation import empty
+from pytensor.tensors.tensor import Tensor
+
+_STRIP_PIXELS = 1 << 18  # well within one of Pillow's blocks
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -27,6 +31,19 @@ class _ArrowArray(ctypes.Structure):
         ("buffers", ctypes.POINTER(ctypes.c_void_p)),
         ("children", ctypes.POINTER(ctypes.c_void_p)),
     )
+
+
+def copy_pixels(image: Any, name: str) -> Tensor:
+    """An HWC tensor of an image in mode L, LA, RGB or RGBA, with no third copy on the way."""
+    count = len(image.mode)
+    pixels = empty((image.height, image.width, count), "uint8", layout="HWC", name=name)
+    step = max(_STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, step):
+        bottom = min(top + step, image.height)
+        strip = image.crop((0, top, image.width, bottom))
+        lent = image.mode != "LA" and borrow_pixels(strip, count)
+        copying.copy(pixels[top:bottom]._view(), lent or importing.convert(np.atleast_3d(strip)))
+    return pixels
 
 
 def borrow_pixels(image: Any, channel_count: int) -> Handle | None:

@@ -29,6 +29,7 @@ from tifffile import (
     TiffPage,
 )
 
+from pytensor.formats.opening import ORIENTATIONS_ON_SIDE, turn_upright
 from pytensor.formats.samples import Samples
 
 _COLOUR_BANDS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
@@ -39,12 +40,6 @@ _BYTE_COMPRESSIONS = (
 )  # fmt: skip
 _INKS_OTHER_THAN_CMYK = 2
 _MOST_BANDS_AT_PIXEL_LIMIT = 4
-
-# For each value of the Orientation tag: whether to swap the axes, then the step along each.
-_TURNS = {
-    2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),
-    5: (True, 1, 1), 6: (True, 1, -1), 7: (True, -1, -1), 8: (True, -1, 1),
-}  # fmt: skip
 
 
 class PageForPillow(NamedTuple):
@@ -57,15 +52,9 @@ class PageForPillow(NamedTuple):
 
 
 def read_main_page(file: IO[bytes]) -> Samples | PageForPillow:
-    """The first page that is not a thumbnail or a mask or, if all are, the largest."""
     with tifffile.TiffFile(file) as tiff:
-        if not tiff.pages:
-            raise ValueError("it is a TIFF with no pages, or it is cut short")
+        page, own, inherited = _find_main_page(tiff)
         first = tiff.pages.first
-        page = next(_full_pages(tiff), None) or max(_pages(tiff), key=lambda each: each.size)
-        own = page.tags.valueof("Orientation")
-        # Cameras state it once, in the thumbnail whose child the picture is.
-        inherited = first.tags.valueof("Orientation") if page.is_subifd and not own else None
         if _suits_pillow(page):
             source = file if page.offset == first.offset else _starting_at(page, file)
             return PageForPillow(source, page.bitspersample, _is_negative(page), inherited)
@@ -76,16 +65,22 @@ def read_main_page(file: IO[bytes]) -> Samples | PageForPillow:
     values = np.moveaxis(planes, 0, -1).reshape(*planes.shape[1:3], -1)
     if values.dtype == "int16" and values.shape[2] == 1:
         values = values.astype("int32")  # as Pillow gives it, so the dtype is one for every file
-    swapped, row_step, column_step = _TURNS.get(own or inherited or 1, (False, 1, 1))
-    values = (values.swapaxes(0, 1) if swapped else values)[::row_step, ::column_step]
     is_picture = _has_picture_bands(page)
     return Samples(
-        values,
+        turn_upright(values, own or inherited or 1),
         is_picture,
         bits=page.bitspersample if isinstance(page.bitspersample, int) else None,
         is_negative=_is_negative(page),
         is_premultiplied=is_picture and _is_premultiplied(page),
     )
+
+
+def read_upright_size(file: IO[bytes]) -> tuple[int, int]:
+    """The (height, width) of the page that `read_main_page` reads."""
+    with tifffile.TiffFile(file) as tiff:
+        page, own, inherited = _find_main_page(tiff)
+    size = page.imagelength, page.imagewidth
+    return size[::-1] if (own or inherited) in ORIENTATIONS_ON_SIDE else size
 
 
 def count_pictures(file: IO[bytes]) -> int:
@@ -99,6 +94,20 @@ def count_pictures(file: IO[bytes]) -> int:
         if count == 1 and (tiff.is_imagej or tiff.is_stk or is_truncated):
             count = tiff.series[0].size // tiff.series[0].keyframe.size
     return max(count, 1)
+
+
+def _find_main_page(tiff: tifffile.TiffFile) -> tuple[TiffPage, int | None, int | None]:
+    """The first page that is not a thumbnail or a mask or, if all are, the largest.
+
+    With it come its own orientation, and the one that it inherits.
+    """
+    if not tiff.pages:
+        raise ValueError("it is a TIFF with no pages, or it is cut short")
+    page = next(_full_pages(tiff), None) or max(_pages(tiff), key=lambda each: each.size)
+    own = page.tags.valueof("Orientation")
+    # Cameras state it once, in the thumbnail whose child the picture is.
+    is_heir = page.is_subifd and not own
+    return page, own, tiff.pages.first.tags.valueof("Orientation") if is_heir else None
 
 
 def _pages(tiff: tifffile.TiffFile) -> Iterator[TiffPage]:

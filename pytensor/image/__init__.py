@@ -1,7 +1,7 @@
 """From a frame to a model's input in one call, with the pixels that training used.
 
-A `Recipe` says how a model wants its pictures. It reads arrays, Pillow images, PyAV frames, and any
-`Frame`, and returns a `Placement`, which maps the model's answers back to the picture.
+A `Recipe` says how a model wants its pictures. It reads files, arrays, Pillow images, PyAV frames
+and any `Frame`, and returns a `Placement`, which maps the model's answers back to the picture.
 """
 
 from pytensor.image._frame import Frame

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from operator import index
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeGuard
 
 from pytensor._core import Handle, check, fast, ffi, lib
 from pytensor._core.calls import CData, tensor_of
@@ -16,6 +17,7 @@ from pytensor.tensors import importing
 _FRAME = ffi.typeof("pt_frame *")
 _FRAME_BYTES = ffi.sizeof("pt_frame")
 _MAX_PLANES = 3
+_FILE_TYPES = (str, bytes, bytearray)
 _DEFAULT_CODING = Coding("RGB", "bt601", "limited", 1)
 
 
@@ -120,19 +122,37 @@ class Frame:
         return f"<Frame {self.format}, {height} high and {width} wide{colours}{turn}>"
 
 
+def is_file(source: object) -> TypeGuard[str | os.PathLike[str] | bytes | bytearray | memoryview]:
+    """Whether it is a file's path or bytes. A memoryview of several axes holds pixels."""
+    if isinstance(source, memoryview):
+        return source.ndim == 1
+    return isinstance(source, _FILE_TYPES) or hasattr(source, "__fspath__")
+
+
 def as_native_frame(source: object, with_alpha: bool) -> NativeFrame:
-    """Take anything that a recipe reads. `with_alpha` says whether the recipe uses alpha."""
+    """Take any source but a file. `with_alpha` says whether the recipe uses alpha."""
     if isinstance(source, Frame):
         return source._native
     plane = fast.borrow_array(source)
+    if plane is None and isinstance(source, NativeFrame):
+        return source
     if plane is None and _pyav.is_video_frame(source):
         return Frame(source)._native
     if plane is None and _pillow.is_pillow_image(source):
-        pixels, orientation = _pillow.read_picture(source, with_alpha)
-        has_alpha = pixels.shape[2:] in ((2,), (4,))
-        format = lib.PT_PIXELS_WITH_ALPHA if has_alpha else lib.PT_PIXELS_BY_CHANNELS
-        return _native_frame((pixels,), format, orientation=orientation)
+        return frame_of_pixels(*_pillow.read_picture(source, with_alpha))
     return _native_frame((plane or _share_plane(source),), lib.PT_PIXELS_BY_CHANNELS)
+
+
+def frame_of_pixels(
+    pixels: Handle, orientation: int, whole_size: tuple[int, int] | None = None
+) -> NativeFrame:
+    """Of a decoded picture, whose alpha is meant even if it is 0 everywhere."""
+    has_alpha = pixels.shape[2:] in ((2,), (4,))
+    format = lib.PT_PIXELS_WITH_ALPHA if has_alpha else lib.PT_PIXELS_BY_CHANNELS
+    frame = _native_frame((pixels,), format, orientation=orientation)
+    if whole_size:
+        frame.pointer.whole_height, frame.pointer.whole_width = whole_size
+    return frame
 
 
 def _native_frame(
@@ -175,8 +195,8 @@ def _share_plane(source: object) -> Handle:
         return shared
     if isinstance(source, list | tuple):
         hint = "For many pictures use write_batch, and for the planes of one use Frame"
-    elif isinstance(source, str) or hasattr(source, "__fspath__"):
-        hint = "Read a file with pytensor.load"
+    elif is_file(source) or hasattr(source, "read"):
+        hint = "Give a recipe the file's path or bytes, or read it with pytensor.load"
     else:
         hint = "Give a uint8 array or tensor, a Frame, a Pillow image or a PyAV frame"
     raise DTypeError(f"cannot read a picture: {importing.why_not_shared(source)}. {hint}")

@@ -22,7 +22,7 @@ def read_picture(image: Any, with_alpha: bool) -> tuple[Handle, int]:
 
     They are [H, W] or [H, W, C]: grey or RGB, and then alpha if that is wanted and there is any.
     """
-    from pytensor.formats.decoding import orientation_of
+    from pytensor.formats.opening import orientation_of
 
     if image.mode[0] in "IF":
         raise DTypeError(

@@ -6,7 +6,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pytensor._core import Handle, check, fast, ffi, lib
 from pytensor._core.calls import CData, tensor_of
 from pytensor.errors import ArgumentError, FormatError, ShapeError
 from pytensor.image import _fields
-from pytensor.image._frame import NativeFrame, as_native_frame
+from pytensor.image._frame import NativeFrame, as_native_frame, is_file
 from pytensor.image._placement import Placement, placement_at, size_of_input, size_of_picture
 from pytensor.image._regions import native_region, native_regions
 from pytensor.tensors import copying, importing, roots
@@ -23,6 +23,7 @@ from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
+_T = TypeVar("_T")
 _PLACEMENTS = ffi.typeof("pt_placement[]")
 
 
@@ -113,7 +114,8 @@ class Recipe:
         """Read a recipe as a model was published with it, or as `save` wrote it.
 
         Args:
-            path: Hugging Face's preprocessor_config.json, timm's config.json, or our own JSON.
+            path: Hugging Face's preprocessor_config.json, timm's config.json,
+                open_clip_config.json, or our own JSON.
 
         Returns:
             The recipe that gives that library's pixels.
@@ -144,7 +146,7 @@ class Recipe:
         _files.write_fields(path, self.__getstate__())
 
     def size_for(self, src: object, *, region: ArrayLike | None = None) -> tuple[int, int]:
-        """Work out the size of the input for one picture, without resizing it.
+        """Work out the size of the input for one picture, without resizing it or decoding a file.
 
         Args:
             src: as for `write`.
@@ -158,6 +160,10 @@ class Recipe:
             ShapeError: a side would be 0, or past 65,535.
             Error: whatever `write` raises for `src` and `region`.
         """
+        if is_file(src):
+            from pytensor.image import _decoding
+
+            src = _decoding.outline_of(_decoding.PictureFile(src))
         return self._size_for(self._read(src), native_region(region))
 
     def write(self, dst: TensorBase, src: object, *, region: ArrayLike | None = None) -> Placement:
@@ -166,9 +172,10 @@ class Recipe:
         Args:
             dst: a writable tensor, window or port, of any strides, dtype and target. Its layout
                 has H and W, and C unless the recipe is grey. Its other axes have size 1.
-            src: a `Frame`, a Pillow image, a PyAV frame, or a uint8 array or tensor, which is
-                grey, grey with alpha, RGB or RGBA by its channels. One that says which way is up
-                is read upright, and one with alpha is laid over `background`.
+            src: a picture's path or the bytes of its file, a `Frame`, a Pillow image, a PyAV frame,
+                or a uint8 array or tensor, which is grey, grey with alpha, RGB or RGBA by its
+                channels. One that says which way is up is read upright, and one with alpha is laid
+                over `background`.
             region: the part of `src` to use: a box (x0, y0, x1, y1), or four corners (x, y),
                 clockwise from the top left. What lies outside the picture is `pad`.
 
@@ -181,10 +188,17 @@ class Recipe:
                 255.
             ArgumentError: the region is empty, crossed or not finite, or an array's alpha is 0
                 everywhere.
+            FormatError: a file is damaged, or is not a picture.
+            OSError: it cannot be read.
             ReadOnlyError: `dst` is read-only. After any error it is unchanged.
         """
-        target = _destination(dst)
-        frame, part = self._read(src), native_region(region)
+        target, part = _destination(dst), native_region(region)
+        if is_file(src):
+            from pytensor.image import _decoding
+
+            size = self._size_of(target, is_batch=False)
+            src = _decoding.read_frame(self, _decoding.PictureFile(src), [part], size)
+        frame = self._read(src)
         placed = ffi.new(_PLACEMENTS, 1)
         self._fill(lib.pt_recipe_write, target, frame.pointer, part, placed)
         return placement_at(placed, 0, size_of_input(target), size_of_picture(frame.pointer))
@@ -196,7 +210,8 @@ class Recipe:
 
         Args:
             dst: as for `write`, with an axis N. Its later entries are left alone.
-            sources: a list or tuple of pictures. Anything else is one picture.
+            sources: a list or tuple of pictures. Anything else is one picture. Files are decoded on
+                up to `get_num_threads()` threads, each of which holds one picture at a time.
             regions: one for each picture, or any number for a lone one. None among them stands
                 for a whole picture.
 
@@ -205,22 +220,29 @@ class Recipe:
 
         Raises:
             ShapeError: they are more than the batch holds, or the regions are not one for each.
-            Error: whatever `write` raises, naming the entry. No entry is then written.
+            Error: whatever `write` raises, naming the entry. No entry is then written, unless a
+                file turns out to be damaged as it is decoded.
         """
         target = _destination(dst)
         is_many = isinstance(sources, list | tuple)
         pictures: Any = sources if is_many else (sources,)
-        frames = [self._read(picture) for picture in pictures]
-        pointers = [frame.pointer for frame in frames]
         parts = ffi.NULL if regions is None else native_regions(regions)
-        count = len(frames) if regions is None else len(parts)
-        if not is_many:
-            pointers *= count
-        elif count != len(frames):
+        count = len(pictures) if regions is None else len(parts)
+        if is_many and count != len(pictures):
             raise ShapeError(
-                f"the sources number {len(frames)}, and the regions {count}. Give one region for "
+                f"the sources number {len(pictures)}, and the regions {count}. Give one region for "
                 "each, or a lone source that is not in a list"
             )
+        if any(map(is_file, pictures)):
+            from pytensor.image import _decoding
+
+            size = self._size_of(target, is_batch=True)
+            each_part = [parts + i if parts else parts for i in range(count)]
+            if is_many:
+                return _decoding.write_entries(self, target, pictures, each_part, size)
+            pictures = [_decoding.read_frame(self, _decoding.PictureFile(sources), each_part, size)]
+        frames = [self._read(picture) for picture in pictures]
+        pointers = [frame.pointer for frame in frames] * (1 if is_many else count)
         placed = ffi.new(_PLACEMENTS, count)
         self._fill(lib.pt_recipe_write_batch, target, pointers, parts, count, placed, count=count)
         size, sizes = size_of_input(target), [size_of_picture(frame.pointer) for frame in frames]
@@ -248,7 +270,14 @@ class Recipe:
         Raises:
             Error: whatever `write` raises.
         """
-        frame, part = self._read(src), native_region(region)
+        part = native_region(region)
+        if is_file(src):
+            from pytensor.image import _decoding
+
+            file = _decoding.PictureFile(src)
+            size = self._size_for(_decoding.outline_of(file), part)
+            src = _decoding.read_frame(self, file, [part], size)
+        frame = self._read(src)
         height, width = self._size_for(frame, part)
         sides = {"H": height, "W": width, "C": _fields.channel_count(self.channels)}
         result = roots.allocate([sides.get(letter, 1) for letter in layout], dtype, layout)
@@ -264,6 +293,11 @@ class Recipe:
         check(lib.pt_recipe_calc_size(self._native, frame.pointer, part, size, size + 1))
         return size[0], size[1]
 
+    def _size_of(self, dst: Handle, *, is_batch: bool) -> tuple[int, int]:
+        """The (height, width) of a destination, which is checked before a file is decoded."""
+        check(lib.pt_recipe_check_destination(self._native, tensor_of(dst), is_batch))
+        return size_of_input(dst)
+
     def _fill(
         self, write: Callable[..., int], dst: Handle, *arguments: object, count: int | None = None
     ) -> None:
@@ -272,17 +306,26 @@ class Recipe:
             check(write(self._native, tensor_of(dst), *arguments))
             return
         check(lib.pt_recipe_check_destination(self._native, tensor_of(dst), count is not None))
+        self._fill_device(
+            dst, lambda recipe, to: check(write(recipe._native, tensor_of(to), *arguments)), count
+        )
+
+    def _fill_device(
+        self, dst: Handle, write: Callable[[Recipe, Handle], _T], count: int | None
+    ) -> _T:
+        """`write` fills a tensor on the host, by the recipe that it is given."""
         # Pixels cross to a device as bytes, and are normalised there. But no byte stands for a zero
         # that comes after normalising.
         as_bytes = not self.zero_padding
         on_host = self._without_normalisation if as_bytes else self
         pixels = roots.allocate(dst.shape, np.uint8 if as_bytes else np.float32, dst.layout)
-        check(write(on_host._native, tensor_of(pixels), *arguments))
+        result = write(on_host, pixels)
         if count is not None:
             written = tuple(slice(count if axis == "N" else None) for axis in dst.layout or "")
             dst, pixels = dst.index(written), pixels.index(written)
         left_to_do = (self.scale, self.mean, self.std) if as_bytes else (None, None, None)
         copying.copy(dst, pixels, None, *left_to_do)
+        return result
 
     @cached_property
     def _without_normalisation(self) -> Recipe:

@@ -170,7 +170,7 @@ def test_the_runtime_gets_no_more_threads_than_the_cpu_quota(command, monkeypatc
     )
     for options in (NAMES[0], "in", "in --jobs 2", "in --threads 4"):
         command(f"run m.onnx {options}")
-    assert (asked, cores.count_readers(1)) == ([3, 3, 2, 4], 3)
+    assert (asked, cores.count_readers(1)) == ([None, None, 2, 4], 3)  # None: the quota
 
 
 def test_a_result_of_another_shape_is_left_out_of_the_saved_rows(command):

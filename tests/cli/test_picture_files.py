@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image
 
 from pytensor.image import Recipe
 from tests.formats.pictures import GREY, RGB, laid_over, write_packed_tiff, write_png
@@ -266,13 +266,6 @@ def test_alpha_is_blended_before_resizing_for_every_kind_of_input(run, port, opt
     Image.fromarray(RGBA).save("a.png")
     expected = Image.fromarray(laid_over(RGBA)).convert(mode).resize((4, 3))
     assert run("a.png", f"--layout HWC {options}", port) == (np.atleast_3d(expected).tolist(), "")
-
-
-def test_alpha_is_blended_in_a_picture_too_long_for_a_recipe(run):
-    long = np.tile(RGBA[:2], (1, 8200, 1))
-    Image.fromarray(long).save("a.png")
-    expected = ImageOps.fit(Image.fromarray(laid_over(long)), (8, 6))
-    assert run("a.png", port="uint8[6,8,3]")[0] == np.asarray(expected).tolist()
 
 
 @pytest.mark.parametrize(

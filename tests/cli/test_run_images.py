@@ -1,12 +1,14 @@
 """What a model receives for an image. Most of these models give their input back."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from pytensor.image import Recipe
 from tests.formats.pictures import KINDS
 
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 60, 3), "u1"))
@@ -104,7 +106,9 @@ def test_an_array_beside_an_image_is_not_normalised(command):
         ("float[1,3,6,8]", "--mean nan", "not a number"),
         ("float[1,3,h,w]", "--size x", "WIDTHxHEIGHT"),
         ("float[1,3,6,8]", "--size x48", "--size cannot be x48"),
-        ("float[1,3,h,w]", "--size x60000", "would become 120000x60000"),
+        ("float[1,3,h,w]", "--size x60000", "past the limit of 65535"),
+        ("float[1,3,h,w]", "--size x20000", "would become 40000x20000"),
+        ("float[1,3,h,w]", "--size 66000x2", "65535"),
         ("float[1,3,h,w]", "--short-side 10", "give --size"),
         ("float[1,3,h,w]", "--fit crop", "give --size"),
         ("float[1,3,6,8]", "--short-side 10 --fit pad", "--short-side is for --fit crop"),
@@ -113,7 +117,6 @@ def test_an_array_beside_an_image_is_not_normalised(command):
         ("float[1,3,6,8]", "--filter cubic", "pillow-bicubic"),
         ("float[1,3,6,8]", "--recipe a.png", "'a.png' is not valid JSON"),
         ("float[1,3,6,8]", "--background 300,0,0", "not a colour"),
-        ("float[1,4,6,8]", "--fit stretch", "has 4 channels"),
         ("int8[1,3,6,8]", "", "cannot hold pixels from 0 to 255"),
     ],
 )
@@ -225,12 +228,64 @@ def test_the_output_says_how_each_image_was_fitted(
         assert command(f"run m.onnx {files} {options}").stdout.count(words) == len(files.split())
 
 
-def test_a_very_large_or_long_picture_gives_pillows_pixels_with_no_hidden_copy(command, received):
-    for size in ((2200, 2000), (66000, 2)):
-        picture = PHOTO.resize(size, Image.Resampling.NEAREST)
-        picture.save("big.bmp")
-        equal(received("uint8[6,8,3]", path="big.bmp"), np.asarray(ImageOps.fit(picture, (8, 6))))
-    assert "above 65,535 pixels" in command.refusal("run m.onnx big.bmp --fit stretch")
+def test_a_very_large_picture_gives_pillows_pixels_with_no_hidden_copy(received):
+    picture = PHOTO.resize((2200, 2000), Image.Resampling.NEAREST)
+    picture.save("big.bmp")
+    equal(received("uint8[6,8,3]", path="big.bmp"), np.asarray(ImageOps.fit(picture, (8, 6))))
+
+
+def test_a_side_past_the_limit_is_refused_with_its_file(command):
+    command.echo("uint8[6,8,3]")
+    PHOTO.resize((66000, 2)).save("long.bmp")
+    assert re.match(r"'long.bmp'.*limit of 65535", command.refusal("run m.onnx long.bmp"))
+
+
+def test_four_channels_take_any_fit_and_keep_the_alpha(received):
+    picture = PHOTO.copy()
+    picture.putalpha(PHOTO.getchannel("G"))
+    picture.save("alpha.png")
+    found = received("uint8[6,8,4]", "--fit stretch --filter pillow-bilinear", "alpha.png")
+    equal(found, np.asarray(picture.resize((8, 6), Image.Resampling.BILINEAR)))
+
+
+def stretched(width, height):
+    return np.asarray(PHOTO.resize((width, height), Image.Resampling.BILINEAR))
+
+
+@pytest.mark.parametrize(
+    ("port", "options", "expected"),
+    [
+        ("float[h,w,3]", "", stretched(20, 10) - 128.0),
+        ("float[h,w,3]", "--short-side 6", stretched(12, 6) - 128.0),
+        ("float[h,w,3]", "--size 8x6 --fit stretch", stretched(8, 6) - 128.0),
+        ("float[12,24,3]", "", np.pad(stretched(20, 10) - 128.0, [(0, 2), (0, 4), (0, 0)])),
+        ("int8[12,24,3]", "", np.pad(stretched(20, 10) - 128.0, [(0, 2), (0, 4), (0, 0)])),
+    ],
+)
+def test_a_published_size_follows_the_picture(received, port, options, expected):
+    settings = {"image_processor_type": "DetrImageProcessor", "size": 10, "do_rescale": False}
+    Path("detr.json").write_text(json.dumps(settings | {"image_mean": 128, "image_std": 1}))
+    equal(received(port, f"--recipe detr.json {options}"), expected)
+
+
+def test_compare_takes_sizes_that_follow_the_picture_and_drafts(command):
+    command.echo("float[1,3,h,w]")
+    Recipe(size_rule="sam", long_side=16).save("sam.json")
+    PHOTO.save("wide.jpg")
+    PHOTO.rotate(90, expand=True).save("tall.jpg")
+    command("compare m.onnx m.onnx wide.jpg tall.jpg --recipe sam.json --draft --atol 0")
+
+
+def test_a_draft_has_pillows_pixels_and_the_whole_pictures_placement(command, received):
+    PHOTO.resize((320, 240)).save("a.jpg")
+    with Image.open("a.jpg") as photo:
+        photo.draft("RGB", (32, 24))
+        expected = np.asarray(ImageOps.fit(photo, (32, 24)))
+    equal(received("uint8[24,32,3]", "--draft", "a.jpg"), expected)
+    draft, exact = (command.json(f"run m.onnx a.jpg {each}")["inputs"] for each in ("--draft", ""))
+    assert draft == exact
+    Recipe(fit="cover", filter="pillow-bicubic", draft=True).save("draft.json")
+    equal(received("uint8[24,32,3]", "--recipe draft.json", "a.jpg"), expected)
 
 
 def test_the_share_of_values_that_an_integer_input_clips_is_reported(command, received):

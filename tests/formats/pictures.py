@@ -1,5 +1,6 @@
 """One picture, saved in each of the ways that people's files are."""
 
+import io
 import struct
 import zlib
 from pathlib import Path
@@ -18,6 +19,21 @@ OPAQUE = np.full_like(GREY, 255)
 def laid_over(rgba, colour=255):
     alpha = rgba[..., 3:] / 255
     return np.rint(rgba[..., :3] * alpha + np.asarray(colour) * (1 - alpha)).astype("u1")
+
+
+def photograph(height, width):
+    """Smooth colours, which a JPEG keeps well."""
+    return Image.fromarray(RGB).resize((width, height), Image.Resampling.BICUBIC)
+
+
+def encoded(image, kind="JPEG", orientation=None, **options):
+    """The bytes of its file."""
+    file = io.BytesIO()
+    if orientation:
+        options["exif"] = Image.Exif()
+        options["exif"][ExifTags.Base.Orientation] = orientation
+    image.save(file, kind, **options)
+    return file.getvalue()
 
 
 def write_png(path, bits, colour_type, row, transparent=()):

@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import pytensor as pt
 from pytensor.image import Recipe
 from pytensor.ray import Predictor
 from tests import onnx_models
+from tests.formats.pictures import encoded, photograph
 from tests.support import need, need_installed, run_python
 
 
@@ -191,7 +193,6 @@ def test_a_recipe_prepares_pictures_of_differing_sizes_with_no_copy(port, layout
     [
         ("float[n,3,6,8]", {"image": Recipe()}, pt.UnknownNameError, r"'image'.*\['x'\]"),
         ("float[n,3,6,8]", {"x": "recipe.json"}, TypeError, "Recipe.from_file"),
-        ("float[n,3,h,w]", {"x": Recipe()}, pt.ShapeError, r"size=\(height, width\)"),
         ("float[n,3,8,3]", {"x": Recipe()}, pt.ShapeError, "layouts="),
         ("float[n,10]", {"x": Recipe()}, pt.ShapeError, "layouts="),
     ],
@@ -206,13 +207,46 @@ def test_a_recipe_that_does_not_suit_the_model_is_refused_at_once(port, recipes,
     [
         (None, pt.DTypeError, "null in row 1"),
         (np.ones((4, 4, 3), "f4"), pt.DTypeError, "uint8"),
-        (b"\xff\xd8\xff an encoded photo", pt.DTypeError, "decode them first"),
+        (b"\xff\xd8\xff an encoded photo", pt.FormatError, "not an image"),
+        (encoded(photograph(60, 80))[:-200], pt.FormatError, "entry 1 .*truncated"),
+        ("photo.jpg", pt.DTypeError, "read_binary_files"),
     ],
+    ids=["null", "floats", "no picture", "cut short", "path"],
 )
 def test_a_row_that_is_no_picture_is_refused_with_its_column(picture, error, words):
     predictor = Predictor(identity("float[n,3,6,8]"), recipes={"x": Recipe()})
     with pytest.raises(error, match=f"column 'x'.*{words}"):
         predictor({"x": objects(PICTURES[0], picture)})
+
+
+def resized(data, width, height):
+    with Image.open(io.BytesIO(data)) as image:
+        return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+
+
+def test_a_column_may_hold_encoded_files():
+    files = [encoded(photograph(30, 50)), encoded(photograph(41, 20), "PNG")]
+    predictor = Predictor(identity("float[n,6,8,3]"), copy=False, recipes={"x": Recipe()})
+    found = predictor({"x": objects(*files)})["y"]
+    np.testing.assert_array_equal(found, [resized(each, 8, 6) for each in files])
+
+
+def test_sizes_that_follow_the_picture_give_each_row_what_it_would_get_alone():
+    files = [encoded(photograph(*sides)) for sides in ((20, 40), (30, 60), (60, 20), (20, 40))]
+    recipe = Recipe(size_rule="detr", short_side=10, fit="pad", zero_padding=True)
+    predictor = Predictor(identity("float[n,h,w,3]"), recipes={"x": recipe})
+    found = predictor({"x": objects(*files), "id": np.arange(4)})
+    assert found["id"].tolist() == [0, 1, 2, 3]
+    sizes = [(20, 10), (20, 10), (10, 30), (20, 10)]
+    for row, file, size in zip(found["y"], files, sizes, strict=True):
+        np.testing.assert_array_equal(row, resized(file, *size))
+
+
+def test_results_of_one_shape_are_one_array_whatever_the_pictures_sizes():
+    graph = "(float[n,3,h,w] x) => (float[n,3,1,1] y) { y = GlobalMaxPool(x) }"
+    pictures = [np.full((4 + value, 5, 3), value, "u1") for value in (1, 2, 2)]
+    found = Predictor(snapshot_of(graph), recipes={"x": Recipe()})({"x": objects(*pictures)})
+    assert found["y"][:, 0, 0, 0].tolist() == [1, 2, 2]
 
 
 def test_predictors_with_one_cache_map_the_same_weights(tmp_path):

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 import pytensor as pt
-from pytensor._core import lib
+from pytensor._core import ffi
 from pytensor.cli._account import Account
 from pytensor.cli._inputs import checks
-from pytensor.cli._inputs.fitting import Fitting, fit_by_pillow, fit_by_recipe, size_of
+from pytensor.cli._inputs.fitting import Fitting
 from pytensor.cli._inputs.foreign import check_readable
 from pytensor.cli._inputs.paths import is_image
-from pytensor.cli._inputs.pictures import Picture, PictureForm, picture_layout, read_picture
-from pytensor.cli._inputs.preprocessing import Preprocessing
+from pytensor.cli._inputs.pictures import PictureForm, has_alpha, picture_layout, warnings_about
+from pytensor.cli._inputs.preprocessing import NO_BACKGROUND, Preprocessing
 from pytensor.cli._inputs.stored import read_array, read_strings
 from pytensor.cli._text import complain
 from pytensor.comparing.axes import shapes_could_match
 from pytensor.comparing.values import Value, check_in_range, count_clipped, count_too_large, is_text
+from pytensor.formats.picture_file import Picture, PictureFile
 from pytensor.image import Recipe
+from pytensor.image._decoding import decode_for, frame_of, outline_of
+from pytensor.image._ports import with_fixed_sides
 from pytensor.programs.batching import along, batch_axis, batch_dimension
 from pytensor.tensors.info import Dimension, Shape, format_type
-
-_LONGEST_SIDE = lib.PT_MAX_IMAGE_SIDE
-_FITTING_OPTIONS = "--recipe, --fit, --filter, --short-side and --pad"
 
 
 class FileNotes(NamedTuple):
@@ -78,22 +79,16 @@ class Feed:
         return pt.empty(shape, dtype or self.port.dtype, quantization=quantization, name=self.name)
 
     def open(self, path: str, *, in_batch: bool = False) -> OpenedFile:
-        """An image of a size that is already known is not read until it is written."""
+        """An image is not decoded until it is written."""
         check_readable(self.port, path)
         if is_text(self.port):
             return self._open_strings(path)
         if not is_image(path):
             return self._open_array(path, in_batch)
-        form = self.picture_form
-        is_one = self.batch_axis is not None
-        if form.width and form.height:
-            shape = form.shape_for((form.width, form.height), path)
-            return OpenedFile(
-                shape, is_one, lambda to: self._write_picture(path, self._read(path), to)
-            )
-        picture = self._read(path)
-        shape = form.shape_for(picture.pixels.size, path)
-        return OpenedFile(shape, is_one, partial(self._write_picture, path, picture))
+        form, file = self.picture_form, PictureFile(path)
+        size = (form.height, form.width) if form.height and form.width else self._size_for(file)
+        write = partial(self._write_picture, file, size)
+        return OpenedFile(form.shape_for(size), self.batch_axis is not None, write)
 
     def fill(self, item: OpenedFile, dtype: str | None = None) -> tuple[Value, FileNotes]:
         """The input for a run on this file alone. A fixed batch has it in every place."""
@@ -114,20 +109,20 @@ class Feed:
     def picture_form(self) -> PictureForm:
         """It raises what would be wrong for every image."""
         form, steps = PictureForm.of(self.port, self._steps), self._steps
-        if steps.fitting and form.channels == 4:
-            raise pt.ArgumentError(
-                f"input {self.name!r} has 4 channels, and {_FITTING_OPTIONS} are for 1 or 3"
-            )
         steps.check_channels(form.channels, f"input {self.name!r}")
         if not steps.normalisation:
             checks.check_takes_pixels(self.port)
         return form
 
     @cached_property
-    def _recipes(self) -> tuple[Recipe, Recipe]:
-        """One that only fits the pixels, and one that normalises them too."""
-        make = partial(self._steps.make_recipe, self.picture_form.channels)
-        return make(normalises=False), make(normalises=True)
+    def recipe(self) -> Recipe:
+        """It too raises what would be wrong for every image."""
+        form = self.picture_form
+        return with_fixed_sides(self._steps.make_recipe(form.channels), form.height, form.width)
+
+    @cached_property
+    def _pixels_recipe(self) -> Recipe:
+        return replace(self.recipe, scale=1, mean=0, std=1)
 
     @cached_property
     def _may_overflow(self) -> bool:
@@ -138,31 +133,49 @@ class Feed:
             extremes = (np.array([[0.0], [255.0]]) * scale - mean) / std
         return count_too_large(self.port, extremes) > 0
 
-    def _read(self, path: str) -> Picture:
-        with self._account.stage("read"):
-            takes_alpha = self.picture_form.channels == 4
-            return read_picture(Path(path), self._steps.background, takes_alpha=takes_alpha)
+    def _size_for(self, file: PictureFile) -> tuple[int, int]:
+        with self._account.stage("read"), _naming(file):
+            outline = outline_of(file)
+            height, width = self.recipe.size_for(outline)
+        most = Image.MAX_IMAGE_PIXELS
+        if most and height * width > max(most, outline.planes[0].size):
+            raise pt.ShapeError(
+                f"{file.label} would become {width}x{height}; the most is {most:,} pixels"
+            )
+        return height, width
 
-    def _write_picture(self, path: str, picture: Picture, window: pt.TensorBase) -> FileNotes:
-        form, image, clipped = self.picture_form, picture.pixels, None
+    def _write_picture(
+        self, file: PictureFile, size: tuple[int, int], window: pt.TensorBase
+    ) -> FileNotes:
+        form, steps, clipped = self.picture_form, self._steps, None
         to = pt.as_tensor(window, layout=form.layout)
-        with self._account.stage("convert"):
-            if form.channels == 4 or max(*image.size, *size_of(to)) > _LONGEST_SIDE:
-                if self._steps.fitting:
-                    raise pt.ShapeError(
-                        f"{path!r} or its input has a side above {_LONGEST_SIDE:,} pixels, "
-                        f"the most for {_FITTING_OPTIONS}"
-                    )
-                pixels, fitting = fit_by_pillow(image, size_of(to), form.channels)
-                clipped = self._convert(self._in_channel_order(pixels), to, path)
-            elif self._steps.normalisation and (to.dtype.kind in "iu" or self._may_overflow):
+        with self._account.stage("read"), _naming(file):
+            picture = decode_for(self.recipe, file, [ffi.NULL], size)
+            takes_alpha = form.channels == 4
+            warnings = warnings_about(file, picture, steps.background, takes_alpha=takes_alpha)
+        with self._account.stage("convert"), _naming(file):
+            frame = frame_of(self._over_background(picture))
+            if steps.normalisation and (to.dtype.kind in "iu" or self._may_overflow):
                 # Only from the pixels can those that do not fit be found.
                 pixels = pt.empty(to.shape, "uint8", layout=form.layout, name=self.name)
-                fitting = fit_by_recipe(self._recipes[0], image, pixels)
-                clipped = self._convert(pixels, to, path)
+                place = self._pixels_recipe.write(pixels, frame)
+                if self.recipe.zero_padding:
+                    to.fill(0)
+                    sides = dict(zip("HW", place.content, strict=True))
+                    content = tuple(sides.get(axis, slice(None)) for axis in form.layout)
+                    pixels, to = pixels[content], to[content]
+                clipped = self._convert(pixels, to, file.label)
             else:
-                fitting = fit_by_recipe(self._recipes[1], image, to)
-        return FileNotes(fitting, picture.warnings, clipped)
+                place = self.recipe.write(to, frame)
+        return FileNotes(Fitting.of(self.recipe, place, picture.size, size), warnings, clipped)
+
+    def _over_background(self, picture: Picture) -> Picture:
+        """A recipe lays alpha over a colour only if it makes three channels."""
+        given, channels = self._steps.background, self.picture_form.channels
+        if given is None or channels == 3 or not has_alpha(picture):
+            return picture
+        flatten = Recipe(background=None if given == NO_BACKGROUND else given)
+        return Picture(flatten.apply(frame_of(picture), "uint8", layout="HWC"), orientation=1)
 
     def _open_array(self, path: str, in_batch: bool) -> OpenedFile:
         port, steps = self.port, self._steps
@@ -196,7 +209,7 @@ class Feed:
         def write(to: pt.TensorBase) -> FileNotes:
             with self._account.stage("convert"):
                 values = self._in_channel_order(pt.as_tensor(source, layout=layout))
-                clipped = self._convert(values, pt.as_tensor(to, layout=layout), path)
+                clipped = self._convert(values, pt.as_tensor(to, layout=layout), repr(path))
                 return FileNotes(clipped=clipped)
 
         return OpenedFile(source.shape, is_one, write, source)
@@ -229,7 +242,7 @@ class Feed:
             return pt.as_tensor(swapped, layout=layout, quantization=source.quantization)
         return source[(*[slice(None)] * axis, slice(None, None, -1))]
 
-    def _convert(self, source: pt.Tensor, to: pt.Tensor, path: str) -> float | None:
+    def _convert(self, source: pt.Tensor, to: pt.Tensor, label: str) -> float | None:
         """Returns the share of the values that were clipped, where any could be."""
         normalisation, is_whole = self._steps.normalisation, to.dtype.kind in "iu"
         to.copy_from(source, **normalisation)
@@ -241,5 +254,14 @@ class Feed:
         real.copy_from(source, **normalisation)
         if is_whole:
             return count_clipped(to.info, real.numpy()) / max(real.size, 1)
-        check_in_range(self.port, real.numpy(), f"{path!r}, once scaled,")
+        check_in_range(self.port, real.numpy(), f"{label}, once scaled,")
         return None
+
+
+@contextmanager
+def _naming(file: PictureFile) -> Iterator[None]:
+    """A recipe's refusal of a picture's size does not say which file it is."""
+    try:
+        yield
+    except pt.ShapeError as error:
+        raise pt.ShapeError(f"{file.label}: {error}") from None

@@ -1,15 +1,12 @@
-"""Resizing a picture into a port's memory, and the record of where it went."""
+"""The record of where a picture went in a model's input."""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
 
-import pytensor as pt
-from pytensor.cli._inputs.pictures import PILLOW_MODES
-from pytensor.image import Recipe
+from pytensor.image import Placement, Recipe
 
 Pair = tuple[float, float]  # for x, and for y
 
@@ -23,6 +20,16 @@ class Fitting(NamedTuple):
     input_size: tuple[int, int]
     scale: Pair
     offset: Pair
+
+    @classmethod
+    def of(
+        cls, recipe: Recipe, place: Placement, source: tuple[int, int], result: tuple[int, int]
+    ) -> Fitting:
+        """The two sizes are (height, width)."""
+        height, width = source
+        (x0, y0), (x1, y1) = place.to_input([(0, 0), (width, height)]).tolist()
+        scale = (x1 - x0) / width, (y1 - y0) / height
+        return cls(recipe.fit, recipe.filter, (width, height), result[::-1], scale, (x0, y0))
 
     @property
     def input_box(self) -> list[float]:
@@ -62,30 +69,3 @@ def _rounded(corners: Any) -> list[float]:
 
 def _share_outside(box: list[float], size: tuple[int, int]) -> float:
     return 1 - (box[2] - box[0]) * (box[3] - box[1]) / (size[0] * size[1])
-
-
-def size_of(picture: pt.Tensor) -> tuple[int, int]:
-    """The width and height of a tensor that has a layout."""
-    sizes = dict(zip(picture.layout or "", picture.shape, strict=True))
-    return sizes["W"], sizes["H"]
-
-
-def fit_by_recipe(recipe: Recipe, image: Image.Image, to: pt.Tensor) -> Fitting:
-    # A picture that Pillow cannot lend is copied as part of decoding it, and not as a hidden copy.
-    can_lend = hasattr(image, "__arrow_c_array__") and not image.readonly
-    place = recipe.write(to, image if can_lend else np.asarray(image))
-    (x0, y0), (x1, y1) = place.to_input([(0, 0), image.size]).tolist()
-    scale = (x1 - x0) / image.width, (y1 - y0) / image.height
-    return Fitting(recipe.fit, recipe.filter, image.size, size_of(to), scale, (x0, y0))
-
-
-def fit_by_pillow(
-    image: Image.Image, size: tuple[int, int], channels: int
-) -> tuple[pt.Tensor, Fitting]:
-    """The default fit, for what a Recipe does not take. The pixels are HWC."""
-    zoom = max(size[0] / image.width, size[1] / image.height)
-    offset = (size[0] - zoom * image.width) / 2, (size[1] - zoom * image.height) / 2
-    fitting = Fitting("cover", "pillow-bicubic", image.size, size, (zoom, zoom), offset)
-    image = image.convert(PILLOW_MODES[channels])
-    image = image if size == image.size else ImageOps.fit(image, size)
-    return pt.as_tensor(np.atleast_3d(np.asarray(image)), layout="HWC"), fitting

@@ -16,8 +16,7 @@ from pytensor.comparing.values import is_text
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.programs.shape import by_name, unknown_name
 
-# What a folder is searched for. Pillow cannot read the last two, but such photos should be
-# reported, and not passed over.
+# What a folder is searched for.
 IMAGE_SUFFIXES = (
     ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png",
     ".pnm", ".ppm", ".qoi", ".tga", ".tif", ".tiff", ".webp", ".heic", ".heif",

@@ -1,94 +1,48 @@
-"""Reading an image file as 8-bit pixels, and what size a port wants them."""
+"""What a user should hear of an image file, and what form a port wants its pixels in."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
 
-from pytensor import ArgumentError, FormatError, ShapeError, TensorInfo
+from pytensor import ArgumentError, ShapeError, TensorInfo
 from pytensor.cli._inputs.preprocessing import NO_BACKGROUND, Background, Preprocessing
 from pytensor.comparing.axes import picture_layouts
-from pytensor.formats.decoding import describe_darkness, reading
-from pytensor.formats.samples import Samples
+from pytensor.formats.picture_file import Picture, PictureFile
 from pytensor.tensors.info import Shape
 
-PILLOW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
-
-_WHITE = (255, 255, 255)
-_LARGEST_BLOCK_BYTES = 1 << 30
+_CHANNEL_COUNTS = (1, 3, 4)
 
 
-class Picture(NamedTuple):
-    pixels: Image.Image  # upright, in mode L or RGB; or in LA or RGBA, if its alpha is kept
-    warnings: tuple[str, ...]  # what a user should hear of the file
+def has_alpha(picture: Picture) -> bool:
+    return picture.pixels.shape[2] in (2, 4)
 
 
-@contextmanager
-def lendable_pictures() -> Iterator[None]:
-    """Have Pillow keep each picture in one block, which a Recipe can read where it is."""
-    core = Image.core  # type: ignore[attr-defined]
-    block_bytes = core.get_block_size()
-    core.set_block_size(_LARGEST_BLOCK_BYTES)
-    try:
-        yield
-    finally:
-        core.set_block_size(block_bytes)
-
-
-def read_picture(
-    path: Path, background: Background | None = None, *, takes_alpha: bool = False
-) -> Picture:
-    """With no `background`, alpha is laid over white, unless the input `takes_alpha`."""
-    with reading(path) as reader:
-        frame_count, decoded = reader.count_frames(), reader.decode()
-    image, warnings = decoded.pixels, []
-    if isinstance(image, Samples):
-        image = _in_8_bits(image, path)
-    if frame_count > 1:
+def warnings_about(
+    file: PictureFile, picture: Picture, background: Background | None, *, takes_alpha: bool = False
+) -> tuple[str, ...]:
+    warnings = []
+    if (count := file.count_frames()) > 1:
         warnings.append(
-            f"{str(path)!r} has {frame_count} pages or frames, and only the first is read. To run "
-            "the others, save each as a file."
+            f"{file.label} has {count} pages or frames, and only the first is read. To run the "
+            "others, save each as a file."
         )
-    if decoded.is_dark:
-        warnings.append(describe_darkness(path))
-    if "A" not in image.mode or (takes_alpha and background is None):
-        return Picture(image, tuple(warnings))
-    if background == NO_BACKGROUND:
-        return Picture(image.convert(image.mode.removesuffix("A")), tuple(warnings))
-    if _is_wholly_hidden(image):
+    if picture.is_dark:
+        warnings.append(file.describe_darkness())
+    is_laid_over = background != NO_BACKGROUND and (background or not takes_alpha)
+    if is_laid_over and has_alpha(picture) and _is_wholly_hidden(picture):
         warnings.append(
-            f"{str(path)!r} is transparent everywhere, so the model sees only the background. For "
+            f"{file.label} is transparent everywhere, so the model sees only the background. For "
             "the colours that it hides, give --background none."
         )
-    ground = Image.new("RGBA", image.size, background or _WHITE)
-    laid_over = Image.alpha_composite(ground, image.convert("RGBA")).convert("RGB")
-    return Picture(laid_over, tuple(warnings))
+    return tuple(warnings)
 
 
-def _in_8_bits(samples: Samples, path: Path) -> Image.Image:
-    count, dtype = samples.values.shape[2], samples.values.dtype.name
-    if not samples.is_picture:
-        raise FormatError(
-            f"{str(path)!r} holds {count} band{'s' * (count > 1)} of {dtype}, which it does not "
-            "mark as a picture's grey or RGB: pytensor.load reads the values, to save as .npy"
-        )
-    if samples.full_scale is None:
-        raise FormatError(
-            f"{str(path)!r} has pixels of {dtype}, so it does not say which value is white: save "
-            "it with 8 or 16 unsigned bits, or as .npy"
-        )
-    return samples.to_8_bits()
-
-
-def _is_wholly_hidden(image: Image.Image) -> bool:
+def _is_wholly_hidden(picture: Picture) -> bool:
     """As when a program leaves the fourth byte of a BMP or a TGA unset."""
-    if image.getbbox(alpha_only=True) is not None:
-        return False
-    return image.convert("RGB").getcolors(1) is None
+    values = picture.pixels.numpy()
+    return not values[..., -1].any() and bool((values != values[0, 0]).any())
 
 
 def picture_layout(port: TensorInfo) -> str:
@@ -112,7 +66,7 @@ def picture_layout(port: TensorInfo) -> str:
 
 
 class PictureForm(NamedTuple):
-    """The picture that a port takes. A side that is None follows the file's aspect."""
+    """The picture that a port takes. A side that is None follows the file."""
 
     layout: str
     channels: int
@@ -125,11 +79,11 @@ class PictureForm(NamedTuple):
         dims = zip(layout, port.shape or [None] * len(layout), strict=True)
         fixed = {letter: length for letter, length in dims if isinstance(length, int)}
         said = f"input {port.name!r} is {port} {layout}"
-        channels = fixed.get("C", 3 if "C" in layout and not steps.needs_grey else 1)
+        channels = fixed.get("C", (steps.channels or 3) if "C" in layout else 1)
         extra = [letter for letter in layout.removeprefix("N") if letter not in "CHW"]
         if not {"H", "W"} <= set(layout) or any(fixed.get(letter, 1) != 1 for letter in extra):
             raise ShapeError(f"{said}, but an image needs H and W, and has only C besides")
-        if channels not in PILLOW_MODES or 0 in fixed.values():
+        if channels not in _CHANNEL_COUNTS or 0 in fixed.values():
             raise ShapeError(
                 f"{said}, but an image has pixels of 1, 3 or 4 channels: check --layout"
             )
@@ -145,13 +99,7 @@ class PictureForm(NamedTuple):
             raise ArgumentError(f"{said}, so give --size: how much of the centre to cut out")
         return cls(layout, channels, width, height)
 
-    def shape_for(self, source: tuple[int, int], path: str) -> Shape:
-        """Of one picture in the port's order, for a file of this width and height."""
-        width, height = source
-        zoom = self.width / width if self.width else (self.height or height) / height
-        width, height = self.width or round(width * zoom), self.height or round(height * zoom)
-        most = Image.MAX_IMAGE_PIXELS
-        if zoom > 1 and not (self.width and self.height) and most and width * height > most:
-            raise ShapeError(f"{path!r} would become {width}x{height}; the most is {most:,} pixels")
-        sizes = {"C": self.channels, "W": width or 1, "H": height or 1}
+    def shape_for(self, size: tuple[int, int]) -> Shape:
+        """Of one picture of this height and width, in the port's order."""
+        sizes = {"C": self.channels, "H": size[0], "W": size[1]}
         return tuple(sizes.get(letter, 1) for letter in self.layout)

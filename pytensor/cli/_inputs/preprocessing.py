@@ -9,6 +9,7 @@ from typing import Any, Final, Literal
 from pytensor.cli._text import complain
 from pytensor.errors import ArgumentError
 from pytensor.image import Recipe
+from pytensor.image._fields import channel_count
 from pytensor.image._files import find_published
 
 PerChannel = tuple[float, ...]  # one value stands for every channel
@@ -17,7 +18,10 @@ Background = tuple[int, ...] | Literal["none"]  # red, green and blue
 NO_BACKGROUND: Final = "none"  # the alpha is dropped
 _DEFAULT_FITTING: dict[str, Any] = {"fit": "cover", "filter": "pillow-bicubic"}
 _CENTRE_FITS = ("crop", "squash")  # those that have a short side
-_FITTING_FIELDS = ("fit", "filter", "short_side", "crop_rounding", "pad")
+_RULE_FIELDS = ("size_rule", "long_side", "target_size", "multiple_of")
+_FITTING_FIELDS = (
+    "fit", "filter", "short_side", "crop_rounding", "pad", "zero_padding", *_RULE_FIELDS,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class Preprocessing:
     # The arguments of a Recipe that only pytensor.image can follow. Empty if none was asked for.
     fitting: dict[str, Any] = field(default_factory=dict)
     size_origin: str = field(default="--size", compare=False)  # for messages
-    needs_grey: bool = False
+    channels: int | None = None  # how many the file of `--recipe` makes, unless that is 3
+    draft: bool = False
 
     @classmethod
     def from_options(cls, recipe: Path | None = None, **options: Any) -> Preprocessing:
@@ -43,7 +48,12 @@ class Preprocessing:
             raise ArgumentError("--std divides, so it cannot be 0")
         steps = cls() if recipe is None else cls._from_file(recipe, bgr="bgr" in given)
         merged = steps.fitting | fitting
-        if merged.get("fit") not in _CENTRE_FITS:
+        if merged.get("size_rule") and ("size" in given or "fit" in fitting):
+            dropped = {*_RULE_FIELDS, "short_side"} - fitting.keys()
+            merged = {key: value for key, value in merged.items() if key not in dropped}
+        if "pad" in fitting:
+            merged.pop("zero_padding", None)
+        if merged.get("fit") not in _CENTRE_FITS and not merged.get("size_rule"):
             if "short_side" not in fitting:
                 merged.pop("short_side", None)
             elif "fit" in fitting:
@@ -62,22 +72,25 @@ class Preprocessing:
     def _from_file(cls, path: Path, *, bgr: bool) -> Preprocessing:
         recipe = Recipe.from_file(path)
         # With --bgr, each of the file's values stays with its colour.
-        step = -1 if bgr and recipe.channels == "RGB" else 1
+        swaps = bgr and recipe.channels.startswith("RGB")
 
         def per_channel(value: Any) -> PerChannel:
-            return tuple(value)[::step] if isinstance(value, (tuple, list)) else (value,)
+            values = tuple(value) if isinstance(value, (tuple, list)) else (value,)
+            return (*values[2::-1], *values[3:]) if swaps else values
 
+        count = channel_count(recipe.channels)
         fitting = {key: getattr(recipe, key) for key in _FITTING_FIELDS}
         return cls(
             scale=per_channel(recipe.scale),
             mean=per_channel(recipe.mean),
             std=per_channel(recipe.std),
-            bgr=recipe.channels == "BGR",
+            bgr=recipe.channels.startswith("BGR"),
             size=recipe.size and (recipe.size[1], recipe.size[0]),
-            background=_background_of(recipe),
+            background=None if count == 4 else _background_of(recipe),
             fitting=fitting | {"pad": per_channel(recipe.pad)},
             size_origin=f"the size in {str(path)!r}",
-            needs_grey=recipe.channels == "GREY",
+            channels=None if count == 3 else count,
+            draft=recipe.draft,
         )
 
     @property
@@ -91,11 +104,15 @@ class Preprocessing:
         found = {key: each[0] if len(each) == 1 else each for key, each in given.items() if each}
         return found and {"scale": 1.0, **found}
 
-    def make_recipe(self, channels: int, *, normalises: bool) -> Recipe:
-        """For a port with 1 or 3 channels. Its size is the destination's."""
-        order = "GREY" if channels == 1 else "BGR" if self.bgr else "RGB"
-        normalisation = self.normalisation if normalises else {}
-        return Recipe(**_DEFAULT_FITTING | self.fitting | normalisation, channels=order)
+    def make_recipe(self, channels: int) -> Recipe:
+        """For a port with that many channels. It has no size."""
+        order = "GREY" if channels == 1 else ("BGRA" if self.bgr else "RGBA")[:channels]
+        fields = _DEFAULT_FITTING | self.fitting | self.normalisation
+        if self.background == NO_BACKGROUND:
+            fields["background"] = None
+        elif self.background and channels == 3:
+            fields["background"] = self.background[:: -1 if self.bgr else 1]
+        return Recipe(**fields, channels=order, draft=self.draft)
 
     def check_channels(self, channels: int, port: str) -> None:
         """`port` names it in the message."""
@@ -104,21 +121,26 @@ class Preprocessing:
         for key, values in (given | {"pad": self.fitting.get("pad")}).items():
             if values and len(values) not in (1, channels):
                 raise ArgumentError(f"--{key} has {len(values)} values, but {port} has {held}")
-        if self.needs_grey and channels != 1:
-            raise ArgumentError(f"--recipe makes grey pixels, but {port} has {held}")
+        if self.channels not in (None, channels):
+            made = "grey pixels" if self.channels == 1 else "pixels with alpha"
+            raise ArgumentError(f"--recipe makes {made}, but {port} has {held}")
 
     def suggest_recipe(self, model: Path) -> None:
-        """For a model that is given images. Hugging Face keeps exports in a folder `onnx`."""
+        """For a model that is given images."""
         if self.normalisation or self.fitting:
             return
-        folders = [model, model.parent, *[model.parent.parent] * (model.parent.name == "onnx")]
-        for folder in folders:
+        for folder in folders_of(model):
             if recipe := find_published(folder):
                 complain(
                     f"Note: pixels go in as 0 to 255, though {str(recipe)!r} lies beside the "
                     "model. To prepare images as it says, give it to --recipe."
                 )
                 return
+
+
+def folders_of(model: Path) -> list[Path]:
+    """Where its published files may be. Hugging Face keeps exports in a folder `onnx`."""
+    return [model, model.parent, *[model.parent.parent] * (model.parent.name == "onnx")]
 
 
 def _background_of(recipe: Recipe) -> Background:

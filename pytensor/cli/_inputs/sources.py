@@ -78,7 +78,7 @@ class Sources:
             can_batch = batch_axis(port) == batch_axis(ports[name])
             feeds[name] = Feed(port, own[name], account, can_batch=can_batch)
         for name in with_images:
-            _ = feeds[name].picture_form
+            _ = feeds[name].recipe
         return cls(model, feeds, single, varying, files, ignored)
 
 
@@ -100,7 +100,7 @@ def _check_steps(
     unnamed = steps.unnamed
     if not prepared and unnamed != Preprocessing():
         raise _unclear_input()
-    if not has_images and (unnamed.size or unnamed.fitting or unnamed.background):
+    if not has_images and (unnamed.size or unnamed.fitting or unnamed.background or unnamed.draft):
         raise pt.ArgumentError(
             "--size, --recipe and the options for fitting are for images, and none is given"
         )

@@ -38,6 +38,7 @@ class Runner:
     top: int | None
     out: Path | None
     as_json: bool
+    class_names: Sequence[str]  # for any output of that length that the model does not label
     losses: Losses = field(default_factory=Losses)
 
     def run_once(self) -> Json:
@@ -103,7 +104,10 @@ class Runner:
         return dict(self.model.metadata.get("labels") or {})
 
     def _summarise(self, results: Results) -> Json:
-        return {n: summarise(each, self.top, self._classes.get(n)) for n, each in results.items()}
+        return {
+            name: summarise(each, self.top, self._classes.get(name, self.class_names))
+            for name, each in results.items()
+        }
 
     def _report(self, port: str, outcome: Done | Skipped, rows: Rows | None) -> bool:
         """Whether the file has results."""
