@@ -28,9 +28,8 @@ def classify(model: pt.Computation, recipe: Recipe, paths: Sequence[Path]) -> pt
     """The logits for photos of any size."""
     io = model.bind(copy=False)  # A hidden copy is now an error.
     batch = io.allocate("image", (len(paths), 3, 224, 224), layout="NCHW")
-    for entry, path in zip(batch, paths, strict=True):
-        # One pass resizes, crops and normalises, into the memory that the runtime reads.
-        recipe.write(entry, pt.load(path))
+    # Threads decode the files, then resize, crop and normalise into what the runtime reads.
+    recipe.write_batch(batch, list(paths))
     return io.run()["logits"]
 
 

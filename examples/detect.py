@@ -4,13 +4,13 @@
     python examples/detect.py [VIDEO] [--every FRAMES] [--out detections.png]
 
 The first run downloads facebook/detr-resnet-50 (167 MB) and writes it as ONNX, in Hugging Face's
-cache. With no video, it makes a short one of a sample photo.
+cache, for each shape of video. With no video, it makes a short one of a sample photo.
 """
 
 import argparse
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -23,23 +23,10 @@ from PIL import Image, ImageDraw
 sys.path.append(str(Path(__file__).parent.parent))  # For examples.models.
 
 import pytensor as pt
-from examples.models.detr import class_names, export_detr
+from examples.models.detr import class_names, export_detr, published_recipe
 from pytensor.image import Recipe
 
-HEIGHT, WIDTH = 480, 640
 LEAST_CHANCE = 0.9
-
-# DETR was published for pictures of any size. Here each is stretched to one size, so the model's
-# input is allocated once. A letterbox, which YOLO wants, would shift DETR's boxes: it was trained
-# with a mask over any padding.
-RECIPE = Recipe(
-    size=(HEIGHT, WIDTH),
-    fit="stretch",
-    filter="pillow-bilinear",
-    scale=1 / 255,
-    mean=(0.485, 0.456, 0.406),
-    std=(0.229, 0.224, 0.225),
-)
 
 
 class Detection(NamedTuple):
@@ -49,21 +36,22 @@ class Detection(NamedTuple):
 
 
 class Detector:
-    def __init__(self, model: pt.Computation) -> None:
+    def __init__(self, model: pt.Computation, recipe: Recipe) -> None:
+        self.recipe = recipe
         self.io = model.bind(copy=False)  # A hidden copy is now an error.
         self.image = self.io.allocate("image", layout="NCHW")
         self.names = class_names()
 
     def __call__(self, frame: Any) -> list[Detection]:
         # One pass takes the decoder's YUV planes, upright, to the memory that the runtime reads.
-        place = RECIPE.write(self.image, frame)
+        place = self.recipe.write(self.image, frame)
         outputs = self.io.run()
 
         odds = np.exp(outputs["logits"].numpy()[0])
         chances = (odds / odds.sum(axis=1, keepdims=True))[:, :-1]  # The last class is "nothing".
-        centres, sizes = np.split(
-            outputs["boxes"].numpy()[0] * (WIDTH, HEIGHT, WIDTH, HEIGHT), 2, 1
-        )
+        rows, columns = place.content  # DETR's boxes are shares of this.
+        shares = outputs["boxes"].numpy()[0]
+        centres, sizes = np.split(shares * np.tile((columns.stop, rows.stop), 2), 2, 1)
         boxes = place.to_source(np.hstack([centres - sizes / 2, centres + sizes / 2]))
         return [
             Detection(self.names[kind], float(chances[guess, kind]), tuple(boxes[guess].tolist()))
@@ -72,18 +60,21 @@ class Detector:
 
 
 def main(video: Path, every: int, out: Path) -> None:
-    fullest: tuple[Any, list[Detection]] | None = None
-    with pt.Computation.load(export_detr(HEIGHT, WIDTH)) as model:
-        detect = Detector(model)
-        for number, frame in islice(enumerate(read_frames(video)), 0, None, every):
+    frames = read_frames(video)
+    if (first := next(frames, None)) is None:
+        sys.exit(f"{video} has no frames")
+    # DETR's size follows the picture. A video's frames are alike, so one input serves them all.
+    recipe = Recipe.from_file(published_recipe())
+    fullest: tuple[Any, list[Detection]] = first, []
+    with pt.Computation.load(export_detr(*recipe.size_for(first))) as model:
+        detect = Detector(model, recipe)
+        for number, frame in islice(enumerate(chain([first], frames)), 0, None, every):
             found = detect(frame)
             print(f"frame {number}")
             for name, chance, box in found:
                 print(f"  {chance:6.1%}  {name:<14} {[round(edge) for edge in box]}")
-            if fullest is None or len(found) > len(fullest[1]):
+            if len(found) > len(fullest[1]):
                 fullest = frame, found
-    if fullest is None:
-        sys.exit(f"{video} has no frames")
     upright = Recipe().apply(fullest[0], "uint8", layout="HWC")
     draw_boxes(Image.fromarray(upright.numpy()), fullest[1]).save(out)
     print(f"{out} shows the frame with the most objects")

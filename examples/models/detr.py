@@ -37,6 +37,11 @@ def export_detr(height: int, width: int) -> Path:
     return made_once(f"detr_{width}x{height}.onnx", write)
 
 
+def published_recipe() -> Path:
+    """The file that says how DETR's pictures are prepared."""
+    return download(REPOSITORY, "preprocessor_config.json")
+
+
 def class_names() -> dict[int, str]:
     config = json.loads(download(REPOSITORY, "config.json").read_bytes())
     return {int(number): name for number, name in config["id2label"].items()}

@@ -42,11 +42,31 @@ def export_resnet50() -> Path:
     return made_once("resnet-50", write_resnet50)
 
 
-def write_resnet50(folder: Path) -> None:
+def export_resnet50_maps() -> Path:
+    """The ONNX file of the same weights, with the classifier applied to each 32 x 32 cell.
+
+    (image: f32[1,3,height,width]) -> (logits: f32[1,1000,rows,columns])
+    """
+
+    def write(path: Path) -> None:
+        weights = _resnet50_weights()
+        weights["fc.weight"] = weights["fc.weight"][..., None, None]
+        ports = "(float[1,3,height,width] image) => (float[1,1000,rows,columns] logits)"
+        graph = Graph("resnet_maps", ports, weights)
+        graph.node("Conv", add_backbone(graph, weights, "image"), "fc.weight", "fc.bias")
+        onnx.save(graph.finish("logits"), path)
+
+    return made_once("resnet50_maps.onnx", write)
+
+
+def _resnet50_weights() -> dict[str, NDArray[Any]]:
     weights = safetensors.numpy.load_file(download(RESNET50, "model.safetensors"))
-    renamed = {timm_name(name): value for name, value in weights.items()}
+    return {timm_name(name): value for name, value in weights.items()}
+
+
+def write_resnet50(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(_classifier(renamed), folder / "model.onnx")
+    onnx.save(_classifier(_resnet50_weights()), folder / "model.onnx")
     for name in "config.json", "preprocessor_config.json":
         shutil.copyfile(download(RESNET50, name), folder / name)
 

@@ -1,10 +1,12 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import pytensor as pt
+from pytensor.image import Recipe
 from tests.support import need, need_installed, run_python
 
 pytestmark = pytest.mark.download
@@ -52,14 +54,13 @@ def test_it_finds_what_transformers_finds_with_no_hidden_copy(example, video):
     assert frame.format.name == "yuv420p"
     with (
         pt.memory.no_copies(),
-        pt.Computation.load(example.export_detr(example.HEIGHT, example.WIDTH)) as model,
+        pt.Computation.load(example.export_detr(750, 1333)) as model,
     ):
-        found = example.Detector(model)(frame)
+        found = example.Detector(model, Recipe.from_file(example.published_recipe()))(frame)
 
     cv2 = need("cv2")
     picture = Image.fromarray(cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2RGB_I420))
-    size = {"height": example.HEIGHT, "width": example.WIDTH}
-    processor = transformers.DetrImageProcessorPil(size=size)
+    processor = transformers.DetrImageProcessorPil.from_pretrained("facebook/detr-resnet-50")
     with torch.no_grad():
         outputs = detr_of_transformers()(**processor(picture, return_tensors="pt"))
     (expected,) = processor.post_process_object_detection(outputs, 0.9, [(720, 1280)])
@@ -107,10 +108,12 @@ def test_a_portrait_phone_video_gives_the_answer_that_opencv_gives(example, tmp_
     (frame,) = example.read_frames(video)
     assert (frame.format.name, frame.width) == ("yuv420p", 1280)
 
-    with pt.Computation.load(example.export_detr(example.HEIGHT, example.WIDTH)) as model:
+    recipe = replace(Recipe.from_file(example.published_recipe()), short_side=360)  # for speed
+    assert recipe.size_for(frame) == (640, 360)
+    with pt.Computation.load(example.export_detr(640, 360)) as model:
         with pt.memory.no_copies():
-            found = example.Detector(model)(frame)
-        pixels = np.asarray(picture.resize((example.WIDTH, example.HEIGHT), Image.BILINEAR)) / 255
+            found = example.Detector(model, recipe)(frame)
+        pixels = np.asarray(picture.resize((360, 640), Image.BILINEAR)) / 255
         normalised = (pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
         outputs = model.run({"image": normalised.transpose(2, 0, 1)[None].astype(np.float32)})
         odds, boxes = np.exp(outputs["logits"].numpy()[0]), outputs["boxes"].numpy()[0].copy()
