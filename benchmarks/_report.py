@@ -9,6 +9,7 @@ _SCALES = {
     "bytes": [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")],
     "lines": [(1.0, "lines")],
     "requests": [(1.0, "requests")],
+    "classes": [(1.0, "classes")],
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import geometric_mean
 from typing import Literal
 
-Unit = Literal["seconds", "bytes", "lines", "requests"]
+Unit = Literal["seconds", "bytes", "lines", "requests", "classes"]
 
 
 @dataclass(frozen=True)

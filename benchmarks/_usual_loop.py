@@ -1,4 +1,4 @@
-"""A folder of photos through ResNet-18, without pytensor: MODEL FOLDER BATCH OUT.npy WAY.
+"""A folder of photos through a classifier, without pytensor: MODEL FOLDER BATCH OUT.npy WAY.
 
 The way "loop" is the usual one, in which the runtime spreads each batch over the cores. With
 "threads", each core decodes and runs batches of its own. "draft" also has the decoder shrink each

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -47,15 +47,16 @@ def _seconds(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Iterator[Row]:
-    model = export_resnet18()
+def time_folder(
+    model: Path, photos: Path, name: str, speedup: float, rounds: int, ways: Mapping[str, str]
+) -> Iterator[Row]:
+    """A row for each number of jobs. `ways` are those of `_usual_loop.py`, by their names."""
     mean, std = (",".join(map(str, values)) for values in (MEAN, STD))
     ours: dict[int, list[float]] = {os.cpu_count() or 1: [], 1: []}  # by the number of jobs
-    peers: dict[str, list[float]] = {peer: [] for peer in _WAYS}
+    peers: dict[str, list[float]] = {peer: [] for peer in ways}
     answers = {}
     with tempfile.TemporaryDirectory() as scratch:
-        photos, our_out, usual_out = (Path(scratch, n) for n in ("in", "ours.npy", "usual.npy"))
-        _write_photos(photos, count, size)
+        our_out, usual_out = Path(scratch, "ours.npy"), Path(scratch, "usual.npy")
         command = ["-m", "pytensor", "run", model, photos, "--top", 1]
         command += ["--scale", "1/255", "--mean", mean, "--std", std, "--out", our_out]
         for _ in range(rounds):
@@ -63,7 +64,7 @@ def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Ite
                 for jobs, times in ours.items():
                     times.append(_seconds(*command, "--batch", batch, "--jobs", jobs))
                     answers[jobs] = np.load(our_out)
-                for peer, way in _WAYS.items():
+                for peer, way in ways.items():
                     peers[peer].append(_seconds(_USUAL_LOOP, model, photos, batch, usual_out, way))
                     for logits in answers.values():
                         if way == "draft":
@@ -72,8 +73,14 @@ def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Ite
                             np.testing.assert_allclose(np.load(usual_out), logits, atol=1e-4)
     best = {peer: min(times) for peer, times in peers.items()}
     for jobs, times in ours.items():
-        name = f"{count} JPEGs of {size[0]}x{size[1]}, --jobs {jobs}"
-        yield Row(name, min(times), best, speedup=speedup, against="threads")
+        yield Row(f"{name}, --jobs {jobs}", min(times), best, speedup=speedup, against="threads")
+
+
+def _rows(count: int, size: tuple[int, int], speedup: float, rounds: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        photos, name = Path(scratch, "in"), f"{count} JPEGs of {size[0]}x{size[1]}"
+        _write_photos(photos, count, size)
+        yield from time_folder(export_resnet18(), photos, name, speedup, rounds, _WAYS)
 
 
 def rows(quick: bool) -> Iterator[Row]:

@@ -72,7 +72,7 @@ def _versions(program: str, *settings: object, **more: str) -> dict[str, Version
     }
 
 
-def _pictures(count: int, size: tuple[int, int]) -> Iterator[Image.Image]:
+def grainy_pictures(count: int, size: tuple[int, int]) -> Iterator[Image.Image]:
     """Parts of the sample photograph, enlarged, with a camera's grain."""
     random = np.random.default_rng(0)
     with Image.open(SAMPLE_PHOTO) as photo:
@@ -83,7 +83,7 @@ def _pictures(count: int, size: tuple[int, int]) -> Iterator[Image.Image]:
 
 
 def video(scratch: Path, quick: bool) -> Iterator[Row]:
-    pictures = _pictures(2 if quick else 8, (1920, 1080))
+    pictures = grainy_pictures(2 if quick else 8, (1920, 1080))
     frames = [cv2.cvtColor(np.asarray(each), cv2.COLOR_RGB2YUV_I420) for each in pictures]
     np.save(scratch / "frames.npy", frames)
     versions = _versions("video", mobilenet.export_mobilenet(), planes="planes first: other pixels")
@@ -94,7 +94,7 @@ def video(scratch: Path, quick: bool) -> Iterator[Row]:
 
 def photos(scratch: Path, quick: bool) -> Iterator[Row]:
     paths = [scratch / f"{number}.jpg" for number in range(2 if quick else 12)]
-    for path, picture in zip(paths, _pictures(len(paths), (1600, 1200)), strict=True):
+    for path, picture in zip(paths, grainy_pictures(len(paths), (1600, 1200)), strict=True):
         picture.save(path, quality=90)
 
     def measure(model: Path, repository: str) -> Figures:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import pytensor as pt
 from pytensor import image
@@ -16,6 +15,5 @@ def main(photos: Iterator[Path], model: Path, config: Path) -> Iterator[np.ndarr
     io = pt.Computation.load(model, threads=1).bind()
     batch = io.allocate("image", (1, 3, 224, 224), layout="NCHW")
     for path in photos:
-        with Image.open(path) as photo:
-            recipe.write(batch, photo)
+        recipe.write(batch, path)
         yield io.run()["logits"].numpy()
