@@ -9,6 +9,7 @@ if(building_wheel)
   set(include_dir pytensor/include)
   set(libraries pytensor pytensor_run)
   set(link_name NAMELINK_SKIP)
+  set(CMAKE_STRIP "") # so that a stack trace has the functions' names
 else()
   include(GNUInstallDirs)
   set(bin_dir ${CMAKE_INSTALL_BINDIR})
@@ -40,4 +41,4 @@ set(package_dir ${lib_dir}/cmake/pytensor)
 install(EXPORT pytensor-targets NAMESPACE pytensor:: DESTINATION ${package_dir})
 write_basic_package_version_file(pytensor-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/pytensor-config.cmake ${PROJECT_BINARY_DIR}/pytensor-config-version.cmake
-  DESTINATION ${package_dir})
+  pytensor/cli/valgrind.supp DESTINATION ${package_dir})

@@ -1,7 +1,7 @@
 target_sources(pytensor_objects PRIVATE
   account.c allocator.c arena.c buffer.c census.c checker.c demand.c device.c free_blocks.c heap.c
   huge_pages.c ledger.c locks.c machine.c memfd.c page_edits.c paged.c pool.c recorder.c
-  reservation.c shared.c sweeper.c system.c)
+  report.c reservation.c shared.c sweeper.c system.c)
 if(WIN32)
   target_sources(pytensor_objects PRIVATE pages_windows.c)
 else()

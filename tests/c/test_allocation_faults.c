@@ -41,6 +41,7 @@ static struct {
   pt_account *account;
   pt_census *census;
   pt_recorder *recorder;
+  pt_report *report;
   pt_recipe *recipe;
   pt_dlpack *managed;
   pt_dlpack_legacy *legacy;
@@ -53,6 +54,7 @@ static void release_outputs(void) {
   pt_account_release(out.account);
   pt_census_destroy(out.census);
   pt_recorder_destroy(out.recorder);
+  pt_report_destroy(out.report);
   pt_recipe_release(out.recipe);
   if (out.managed) out.managed->deleter(out.managed);
   if (out.legacy) out.legacy->deleter(out.legacy);
@@ -135,6 +137,8 @@ static void allocators_and_buffers_survive(void) {
   FAIL_IN_TURN(pt_account_create(100, &out.account));
   FAIL_IN_TURN(pt_census_take(0, &out.census));
   FAIL_IN_TURN(pt_recorder_create(4096, &out.recorder));
+  FAIL_IN_TURN(pt_report_create(0, &out.report));
+  FAIL_IN_TURN(pt_memory_check_leaks(pt_memory_mark()));
   FAIL_IN_TURN(try_allocate(pt_allocator_paged(), 3 * MIB, false, &out.buffer));
   pt_buffer *paged = allocated(pt_allocator_paged(), MIB);
   memset(pt_buffer_data(paged), 1, MIB / 2);

@@ -109,3 +109,16 @@ def test_the_cpp_layer(search_paths, tmp_path):
     source = ROOT / "tests/native/cpp_layer.cpp"
     run("g++", "-std=c++17", "-g", *STRICT, source, *flags, "-o", tmp_path / "program")
     assert under_valgrind(tmp_path / "program", env=search_paths).startswith("ok ")
+
+
+def test_a_cpp_program_finds_its_leak_and_valgrind_takes_the_suppressions(search_paths, tmp_path):
+    flags = run("pkg-config", "--cflags", "--libs", "pytensor", env=search_paths).split()
+    source = ROOT / "tests/native/leak_check.cpp"
+    run("g++", "-std=c++17", *STRICT, source, *flags, "-o", tmp_path / "program")
+    installed = run("pkg-config", "--variable=valgrind_suppressions", "pytensor", env=search_paths)
+    option = f"--suppressions={installed.strip()}"
+    assert under_valgrind(option, tmp_path / "program", env=search_paths).startswith(
+        "1 buffer (1.0 kB) still alive:\n"
+        "  1 buffer named 'frame' (1.0 kB, pool), held by 1 native reference\n"
+        "No live buffers.\n\nIn use 0 B (peak 1.0 kB)"
+    )

@@ -32,6 +32,7 @@
 #include "pytensor/memory.h"
 #include "pytensor/paged.h"
 #include "pytensor/recorder.h"
+#include "pytensor/report.h"
 #include "pytensor/shape.h"
 #include "pytensor/shared.h"
 #include "pytensor/status.h"
