@@ -2,6 +2,7 @@
  * and `sweeper` has the rest go back to the system once it has not been used for a while. */
 #include "memory/pool.h"
 
+#include <stdlib.h>
 #include <string.h>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -166,8 +167,20 @@ static void deallocate(pt_allocator *self, const pt_block *block) {
   if (cached_bytes >= SWEPT_FROM_BYTES) pt_sweeper_start(pt_pool_sweep);
 }
 
+/* A heap profiler blames a reused block on the line that first asked the system for it. */
+static bool is_switched_off(void) {
+  static atomic_int known = -1;
+  int is_off = atomic_load_explicit(&known, memory_order_relaxed);
+  if (is_off < 0) {
+    const char *choice = getenv("PYTENSOR_ALLOCATOR");
+    is_off = choice && strcmp(choice, "system") == 0;
+    atomic_store_explicit(&known, is_off, memory_order_relaxed);
+  }
+  return is_off;
+}
+
 pt_allocator *pt_allocator_pool(void) {
   static pt_allocator allocator = {
       .name = "pool", .device = {PT_DEVICE_CPU, 0}, .allocate = allocate, .deallocate = deallocate};
-  return &allocator;
+  return is_switched_off() ? pt_allocator_system() : &allocator;
 }

@@ -43,7 +43,8 @@ typedef struct pt_allocator_spec {
 
 /* The built-in allocators are borrowed and live as long as the process. */
 
-/* The default: it keeps freed blocks for as long as they go on being reused. */
+/* The default: it keeps freed blocks for as long as they go on being reused. With
+ * PYTENSOR_ALLOCATOR=system in the environment at the first call, this is the system's. */
 PT_API pt_allocator *pt_allocator_pool(void);
 /* Straight from the system, and straight back. */
 PT_API pt_allocator *pt_allocator_system(void);
