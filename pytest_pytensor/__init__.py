@@ -13,7 +13,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("pytensor").addoption(
         "--pytensor-leaks",
         action="store_true",
-        help="fail each test that leaves a pytensor buffer behind, and name the line that made it",
+        help="fail each test that leaves a pytensor buffer behind, and name the line that made it; "
+        "NumPy's arrays, other memory and child processes are not checked",
     )
 
 

@@ -1,6 +1,7 @@
 """What `--pytensor-leaks` turns on."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -10,10 +11,18 @@ from pytensor.memory import mark
 from pytensor.memory.leaks import leak_message, survivors
 from pytest_pytensor import MARKER
 
+_COVERAGE = (
+    "--pytensor-leaks checked pytensor's buffers in the tests' own process. For NumPy arrays,\n"
+    "Python objects, plain sessions and child processes, use `pytensor profile -m pytest`."
+)
+
 
 class LeakChecker:
     def __init__(self) -> None:
         self._shared_ids: list[range] = []  # of what this test's wider fixtures made
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.write_line(_COVERAGE)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Iterator[None]:

@@ -133,9 +133,7 @@ stage_coverage() {
 # Its planted faults are those of tests/memory/test_valgrind.py. Property tests would take minutes,
 # and memcheck would not follow those that start a process.
 stage_python() {
-  local pytest
-  pytest=$("$python" -c 'import pytest; print(pytest.__path__[0])')/__main__.py
-  quietly "$python" -m pytensor valgrind "$pytest" -q --assert=plain -p no:cacheprovider \
+  quietly "$python" -m pytensor valgrind -m pytest -q --assert=plain -p no:cacheprovider \
     -m "not hypothesis" -k "not TestWholeProcess" \
     tests/tensors/test_{creation,iotensor,reference,subtensor,views}.py \
     tests/memory/test_{arena,ledger,trace}.py

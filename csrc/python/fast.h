@@ -61,6 +61,7 @@ bool handle_init(PyObject *module);
 /* A new reference that keeps `*out_text` alive: the user's line, or NULL if none is tracked. */
 PyObject *current_origin(const char **out_text);
 bool making_init(PyObject *module);
+bool changes_init(PyObject *module);
 
 /* views.c */
 PyObject *handle_index(PyObject *self, PyObject *key);

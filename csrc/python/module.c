@@ -14,8 +14,8 @@ PyMODINIT_FUNC PyInit__fast(void) {
       buffers_init(module) && capsules_init(module) && copy_init(module) && devices_init(module) &&
       making_init(module) && locks_init(module) && ort_package_init(module) &&
       tensors_init(module) && rows_init(module) && bindings_init(module) && calls_init(module) &&
-      cells_init(module) && contracts_init(module) && host_init(module) && models_init(module) &&
-      native_run_init(module) && service_init(module) && tokens_init(module))
+      changes_init(module) && cells_init(module) && contracts_init(module) && host_init(module) &&
+      models_init(module) && native_run_init(module) && service_init(module) && tokens_init(module))
     return module;
   Py_DECREF(module);
   return NULL;

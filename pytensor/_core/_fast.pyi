@@ -137,6 +137,11 @@ def device_allocator(
 def live_handles() -> list[tuple[int, int, bool]]:
     """(allocation id, the view's nbytes, is an array's or memoryview's) of each with a root."""
 
+def sum_events(
+    address: int, since_mark: int, longest_ns: int, /
+) -> tuple[int, int, str | None, str | None, int, int, int, int, int, bool]:
+    """Of the pt_events from this one: the address of the first that is left, and a Change."""
+
 RELEASE_HELD: int
 """The pt_release_fn for what `hold` returns. It may run on any thread."""
 

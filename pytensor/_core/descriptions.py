@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pytensor._core import check, lib
+from pytensor._core import check, lib, origins
 from pytensor._core.calls import CData, address_of, py_text, struct
 
 
@@ -46,7 +46,7 @@ def read_description(found: CData) -> AllocationDescription:
         found.has_single_reference,
         address_of(found.ptr),
         py_text(found.name),
-        py_text(found.origin),
+        origins.line_of(origin) if (origin := py_text(found.origin)) else None,
     )
 
 

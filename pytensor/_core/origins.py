@@ -9,6 +9,10 @@ from pytensor._core.switches import Switch
 
 _NOT_THE_USER = ("pytensor", "contextlib")  # the second runs our context managers
 
+# A profiler has this many callers recorded after each origin, with this before each.
+caller_count = 0
+CALLED_FROM = "\x1f"
+
 tracking = Switch()
 tracking.set(os.environ.get("PYTENSOR_TRACK") == "1")
 
@@ -30,5 +34,12 @@ def here() -> str | None:
         frame = frame.f_back
     if frame is None:
         return None
-    path = frame.f_code.co_filename.encode(errors="backslashreplace").decode()
-    return f"{path}:{frame.f_lineno}"
+    lines = [f"{frame.f_code.co_filename}:{frame.f_lineno}"]
+    while len(lines) <= caller_count and (frame := frame.f_back):
+        lines.append(f"{frame.f_code.co_filename}:{frame.f_lineno}")
+    return CALLED_FROM.join(lines).encode(errors="backslashreplace").decode()
+
+
+def line_of(origin: str) -> str:
+    """Without its callers."""
+    return origin.partition(CALLED_FROM)[0]

@@ -1,6 +1,5 @@
 """`pytensor profile`: what a script's memory did."""
 
-import pickle
 import signal
 import subprocess
 import sys
@@ -9,43 +8,54 @@ from pathlib import Path
 
 import click
 
+from pytensor.cli._children import environment_with_hook
 from pytensor.cli._results.plots import check_plot
 from pytensor.cli._scripts import runs_script
 from pytensor.cli._text import say
 from pytensor.errors import ArgumentError
-from pytensor.memory.summary import summary
+from pytensor.memory.profiling.summary import read_profiles, summary
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
-_START = "from pytensor.memory.profiling import main; main()"
+_PACKAGE = "pytensor.memory.profiling"
 
 
 @runs_script
 @click.option("--plot", type=_OUTPUT, metavar="FILE.png", help="Draw memory over time, by owner.")
 @click.option("--trace", type=_OUTPUT, metavar="FILE.json", help="Write a trace for Perfetto.")
-def profile(script: str, args: tuple[str, ...], plot: Path | None, trace: Path | None) -> None:
-    """Run a script, and show where its memory went.
+def profile(
+    program: list[str], args: tuple[str, ...], plot: Path | None, trace: Path | None
+) -> None:
+    """Run a script or a module, and show where its memory went.
 
-    It prints the peak, growth by source line, implicit copies and leaks, even after Ctrl-C or a
-    crash. Options go before the script. The exit status is the script's.
+    It names the lines that grow, with their callers, in every Python that the program starts, even
+    after Ctrl-C or a crash. Options go before the script. The exit status is the script's.
     """
-    _check_outputs(Path(script), plot, trace)
+    _check_outputs(Path(program[-1]), plot, trace)
     for option, given in (("--plot", plot), ("--trace", trace)):
         if given is None and any(arg.partition("=")[0] == option for arg in args):
             click.echo(f"{option} follows the script, so it is passed to the script.", err=True)
-    with tempfile.TemporaryDirectory(prefix="pytensor-") as folder:
-        result = Path(folder, "profile")
-        status = _run([sys.executable, "-P", "-c", _START, result, trace or "", script, *args])
-        found = pickle.loads(result.read_bytes()) if result.exists() else None
-    if status < 0:
+    with tempfile.TemporaryDirectory(prefix="pytensor-", ignore_cleanup_errors=True) as folder:
+        status = _run([sys.executable, *program, *args], _environment(folder, trace))
+        profiles, process_count = read_profiles(Path(folder))
+    if status < 0 and status != -signal.SIGINT:
         click.echo(f"The script was killed: {signal.strsignal(-status)}.", err=True)
-    if found is not None:
-        for line in ["", *summary(found)]:
+    if profiles:
+        for line in ["", *summary(profiles, process_count)]:
             say(line)
         if plot:
-            from pytensor.memory.plotting import draw
+            from pytensor.memory.profiling.plotting import draw
 
-            draw(found.history, Path(script).name, plot)
+            process = f", process {profiles[0].process_id}" if process_count > 1 else ""
+            draw(profiles[0].history, Path(program[-1]).name + process, plot)
     click.get_current_context().exit(status if status >= 0 else 128 - status)
+
+
+def _environment(folder: str, trace: Path | None) -> dict[str, str]:
+    settings = {"folder": folder, "trace_path": trace and str(trace.absolute())}
+    for_sessions = environment_with_hook(
+        "profile_sessions", f"{_PACKAGE}.sessions:watch", {}, after_importing="onnxruntime"
+    )
+    return for_sessions | environment_with_hook("profile", f"{_PACKAGE}.process:start", settings)
 
 
 def _check_outputs(script: Path, plot: Path | None, trace: Path | None) -> None:
@@ -61,9 +71,9 @@ def _check_outputs(script: Path, plot: Path | None, trace: Path | None) -> None:
         check_plot(plot)
 
 
-def _run(command: list[str | Path]) -> int:
+def _run(command: list[str], environment: dict[str, str]) -> int:
     """Outlives the script, however that is stopped. A terminal sends it Ctrl-C by itself."""
-    with subprocess.Popen(command, close_fds=False) as child:
+    with subprocess.Popen(command, env=environment, close_fds=False) as child:
         handlers = {
             signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
             signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: child.terminate()),

@@ -25,14 +25,14 @@ _SETTINGS = (
 
 
 @runs_script
-def valgrind(script: str, args: tuple[str, ...]) -> None:
-    """Run a script under valgrind's memcheck.
+def valgrind(program: list[str], args: tuple[str, ...]) -> None:
+    """Run a script or a module under valgrind's memcheck.
 
     It reports leaks, overruns and uses after release, and then exits with 99. Otherwise the status
     is the script's. Options in VALGRIND_OPTS override the settings.
     """
-    program = shutil.which("valgrind")
-    if program is None:
+    valgrind = shutil.which("valgrind")
+    if valgrind is None:
         raise FileNotFoundError(
             "valgrind is not on the PATH: install it, as with `apt install valgrind`"
         )
@@ -46,4 +46,4 @@ def valgrind(script: str, args: tuple[str, ...]) -> None:
     suppressions = f"--suppressions={Path(__file__).with_suffix('.supp')}"
     # Memcheck sees no Python frames, so this warning is what names a dropped reference's line.
     python = [sys.executable, "-W", "default:<TensorReference:ResourceWarning"]
-    os.execve(program, [program, suppressions, *python, "--", script, *args], env)
+    os.execve(valgrind, [valgrind, suppressions, *python, *program, *args], env)

@@ -14,7 +14,7 @@ from pytensor._core.descriptions import (
 from pytensor._core.devices import target_name
 from pytensor.memory.accounts import open_accounts
 from pytensor.memory.ledger import census
-from pytensor.memory.text import counted, printable, size_text
+from pytensor.memory.text import counted, printable, short_path, size_text
 from pytensor.tensors.reference import reference_counts
 
 MOST_ROWS = 50
@@ -30,6 +30,11 @@ class Root(NamedTuple):
     account_id: int  # 0 if it is no model's
     uses: list[str]  # such as "output 'y' of a binding of 'm.onnx'"
 
+    @property
+    def needs_releasing(self) -> bool:
+        """Whether only an explicit call can free it. A model releases its own."""
+        return not self.uses and not self.holders.keys().isdisjoint({_NATIVE, "TensorReference"})
+
 
 class Group(NamedTuple):
     """Roots that were made in the same place for the same purpose, and for the same model."""
@@ -43,6 +48,10 @@ class Group(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(counted_bytes(root.description) for root in self.roots)
+
+    @property
+    def name_and_origin(self) -> tuple[str, str]:
+        return self.name or "-", short_path(self.origin or "-")
 
     @property
     def allocator_text(self) -> str:

@@ -1,10 +1,8 @@
 """The table of who holds what."""
 
-from pytensor._core.descriptions import counted_bytes
 from pytensor.memory.accounts import current_footprint, open_accounts
 from pytensor.memory.holders import (
     MOST_ROWS,
-    Group,
     Root,
     footnotes,
     group_roots,
@@ -13,12 +11,9 @@ from pytensor.memory.holders import (
 )
 from pytensor.memory.ledger import Mark, stats
 from pytensor.memory.models import models_table, summarize
+from pytensor.memory.pinning import pinned_table
 from pytensor.memory.resident import NOTABLE_BYTES, OUTSIDE, Footprint
-from pytensor.memory.text import short_path, size_text, table
-
-# A root is pinned if it has at least this size, and its holders see at most this share of it.
-_PINNED_BYTES = 64_000
-_PINNED_SHARE = 1 / 8
+from pytensor.memory.text import size_text, table
 
 
 class _Text(str):
@@ -60,7 +55,7 @@ def _holdings(roots: list[Root]) -> list[str]:
     if not groups:
         return ["No live buffers."]
     rows = [
-        (size_text(g.nbytes), len(g.roots), *_name_and_origin(g), g.allocator_text, g.held_by)
+        (size_text(g.nbytes), len(g.roots), *g.name_and_origin, g.allocator_text, g.held_by)
         for g in groups[:MOST_ROWS]
     ]
     lines = table(("size", "buffers", "name", "origin", "allocator", "held by"), rows, figures=2)
@@ -68,37 +63,6 @@ def _holdings(roots: list[Root]) -> list[str]:
     if not any(group.origin for group in groups):
         lines.append("To see origins, call memory.track(True) first, or set PYTENSOR_TRACK=1.")
     return lines
-
-
-def pinned_table(roots: list[Root]) -> list[str]:
-    """No lines if nothing is pinned."""
-    groups = group_roots(filter(_is_pinned, roots))
-    if not groups:
-        return []
-    rows = [
-        (
-            size_text(sum(root.viewed_bytes for root in g.roots)),
-            size_text(g.nbytes),
-            len(g.roots),
-            *_name_and_origin(g),
-        )
-        for g in groups[:MOST_ROWS]
-    ]
-    return [
-        "Small views pin these large buffers. Keep view.to() instead, and the rest can go.",
-        *table(("viewed", "pinned", "buffers", "name", "origin"), rows, figures=3),
-        *rows_left_out(groups),
-    ]
-
-
-def _is_pinned(root: Root) -> bool:
-    size = counted_bytes(root.description)
-    only_views = bool(root.holders) and root.holders.keys() <= {"tensor", "export"}
-    return only_views and size >= _PINNED_BYTES and root.viewed_bytes <= size * _PINNED_SHARE
-
-
-def _name_and_origin(group: Group) -> tuple[str, str]:
-    return group.name or "-", short_path(group.origin or "-")
 
 
 def _totals() -> list[str]:

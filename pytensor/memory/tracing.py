@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from pytensor._core import origins, runs
-from pytensor.memory.events import Event, listening, now_ns
+from pytensor.memory.events import Event, listening, now_ns, read_events
 from pytensor.memory.ledger import stats
 
 _Record = dict[str, Any]
@@ -31,7 +31,7 @@ def trace(path: str | os.PathLike[str]) -> Iterator[None]:
         writer = _Writer(file)
         runs.observers.append(writer.run)
         try:
-            with listening(writer.add):
+            with listening(writer.add, read_events):
                 yield
         finally:
             runs.observers.remove(writer.run)

@@ -20,7 +20,7 @@ SAVED_AS = re.compile(r"# ([\w.-]+\.py)\n")
 NOT_CODE = {"text", "toml", "json"}
 # What a page needs beyond the `onnx` extra.
 NEEDS = re.compile(
-    r"\b(tensorflow|jax|ai_edge_litert|onert|torch|pyopencl|ray|pyarrow|cv2|valgrind)\b"
+    r"\b(tensorflow|jax|ai_edge_litert|onert|torch|pyopencl|ray|pyarrow|cv2|uvicorn|valgrind)\b"
 )
 
 CLASSIFIER = """(float[batch,3,224,224] image) => (float[batch,1000] logits) {

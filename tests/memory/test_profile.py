@@ -4,8 +4,6 @@ import pickle
 import re
 import signal
 import subprocess
-import sys
-import textwrap
 
 import numpy as np
 import pytest
@@ -13,12 +11,11 @@ from click.testing import CliRunner
 from PIL import Image
 
 from pytensor.cli import main
-from pytensor.memory.events import Event
-from pytensor.memory.history import History
+from pytensor.memory.events import Change
+from pytensor.memory.profiling.history import History
 from tests import onnx_models
+from tests.memory.profiled import COMMAND, profile, row
 from tests.support import need_installed
-
-COMMAND = [sys.executable, "-P", "-c", "from pytensor.cli import main; main()", "profile"]
 
 LEAKY = """\
 import sys, time
@@ -36,16 +33,6 @@ for _ in range(40):
 pt.TensorReference(pt.empty(300, "uint8", name="job"))
 sys.exit(3)
 """
-
-
-def profile(folder, source, *options, args=()):
-    (folder / "job.py").write_text(textwrap.dedent(source), encoding="utf-8")
-    command = [*COMMAND, *options, "job.py", *args]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
-
-
-def row(printed, word):
-    return re.split(r"\s{2,}", next(x for x in printed.splitlines() if word in x).strip())
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +61,7 @@ def test_the_line_that_grows_is_named_and_steady_ones_are_not(leaky):
 
 
 def test_the_views_that_pin_their_roots_at_the_end_are_named(leaky):
-    pinned = leaky[1].stdout.partition("Small views pin")[2]
+    pinned = leaky[1].stdout.partition("Small views pin")[2].partition("\n\n")[0]
     assert row(pinned, "job.py:9")[:3] == ["160 B", "4.0 MB", "40"]
 
 
@@ -83,7 +70,7 @@ def test_copies_are_summed_by_reason(leaky):
 
 
 def test_only_what_outlives_the_scripts_variables_is_a_leak(leaky):
-    leaks = leaky[1].stdout.partition("Leaks")[2]
+    leaks = leaky[1].stdout.partition("never released")[2]
     assert "1 buffer (300 B) still alive" in leaks
     assert "job.py:13, held by 1 TensorReference" in leaks
 
@@ -107,25 +94,60 @@ def test_models_are_listed_and_a_leak_of_arrays_is_not_called_none(tmp_path):
         kept = [np.ones(10_000_000, "u1") for _ in range(10)]
     """
     printed = profile(tmp_path, source).stdout
-    working, peak, limit, _, weights = row(printed, "adder")
+    working, peak, limit, _, weights = row(printed.partition("by source line")[0], "adder")
     assert (working, peak, limit) == ("0 B", "100.0 kB", "-")
     assert weights.startswith("100.0 kB mapped, not shared yet")
-    assert 100 <= float(re.search(r"outside the ledger grew by ([\d.]+) MB", printed)[1]) < 140
+    assert row(printed, "job.py:5")[:3] == ["100.0 MB", "100.0 MB", "NumPy arrays"]
     assert "Leaks: none" not in printed
 
 
-def test_inputs_that_come_sorted_by_size_are_not_called_growing():
-    def events(history):
-        for step in range(1, 100):
-            at = history.start_ns + step * 10**7
-            yield Event("allocate", at, step, 1000 * step, 0, 0, "pool", None, "sorted")
-            yield Event("allocate", at, step, 10, 0, 0, "pool", None, "leaky")
+def made(time_ns, origin, nbytes):
+    return Change(time_ns, origin, None, 1, 0, 0, nbytes, nbytes, False)
+
+
+def freed(time_ns, origin, nbytes):
+    return Change(time_ns, origin, None, 0, 1, 0, -nbytes, 0, False)
+
+
+def test_neither_inputs_sorted_by_size_nor_a_late_busy_moment_is_called_growing():
+    def changes(history):
+        for step in range(1, 1000):
+            at, in_flight = history.start_ns + step * 10**7, 20 if step == 990 else 2
+            yield made(at, "sorted", 1000 * step)
+            yield made(at, "leaky", 10)
+            yield from [made(at, "busy", 10)] * in_flight + [freed(at, "busy", 10)] * in_flight
             if step > 1:
-                yield Event("free", at, step - 1, 1000 * (step - 1), 0, 0, "pool", None, "sorted")
+                yield freed(at, "sorted", 1000 * (step - 1))
 
     history = History()
-    history(events(history), 0)
+    history(changes(history), 0)
     assert [name for name, line in history.lines.items() if history.is_growing(line)] == ["leaky"]
+
+
+def test_a_module_runs_as_it_would_alone_and_sees_its_usual_origins(tmp_path):
+    (tmp_path / "tool").mkdir()
+    (tmp_path / "tool/__main__.py").write_text(
+        "import sys, pytensor\ndef make(): return pytensor.empty(1)\n"
+        "print(__name__, sys.argv[1:], make().describe().origin)"
+    )
+    command = [*COMMAND, "-m", "tool", "-m", "x"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert done.stdout.startswith(f"__main__ ['-m', 'x'] {tmp_path}/tool/__main__.py:2\n")
+    assert "Leaks: none" in done.stdout
+
+
+def test_a_script_that_stops_tracemalloc_is_not_called_free_of_leaks_in_arrays(tmp_path):
+    source = """
+        import time, tracemalloc
+        tracemalloc.stop()
+        kept = [str(i) for i in range(200_000)]
+        time.sleep(0.2)
+        kept += [str(i) for i in range(1000)]
+    """
+    done = profile(tmp_path, source)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "stopped tracemalloc" in done.stdout
+    assert "NumPy arrays or Python objects" not in done.stdout
 
 
 def test_a_script_that_raises_shows_its_own_traceback_and_no_false_leak(tmp_path):
@@ -175,10 +197,10 @@ def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
 
 def test_a_script_that_is_killed_leaves_what_was_seen_until_then(tmp_path):
     source = """
-        import os, pathlib, signal, sys, time, pytensor
+        import json, os, signal, time, pytensor; from pathlib import Path
         kept = pytensor.empty(250)
-        saved = pathlib.Path(sys.orig_argv[-3])
-        while not (saved.exists() and b"job.py:3" in saved.read_bytes()):
+        folder = json.loads(os.environ["PYTENSOR_HOOK_PROFILE"].split(" ", 2)[2])["folder"]
+        while not any(b"job.py:3" in x.read_bytes() for x in Path(folder).glob("*.profile")):
             time.sleep(0.05)
         os.kill(os.getpid(), signal.SIGKILL)
     """
@@ -186,7 +208,8 @@ def test_a_script_that_is_killed_leaves_what_was_seen_until_then(tmp_path):
     assert done.returncode == 137
     assert "killed" in done.stderr
     assert row(done.stdout, "job.py:3")[:4] == ["1.0 kB", "1.0 kB", "1", "1"]
-    assert "Leaks: not checked" in done.stdout
+    assert "not checked" in done.stdout
+    assert "Leaks: none" not in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -212,14 +235,15 @@ def test_a_long_run_takes_no_more_room_and_keeps_its_peak():
     def run(history, seconds):
         for second in seconds:
             size = 10**9 if second == 777 else 100
-            for kind in ("allocate", "free", "copy"):
-                at, where = history.start_ns + second * 10**9, f"job.py:{second}"
-                yield Event(kind, at, second, size, 0, 0, "pool", f"name {second}", where)
+            at, where = history.start_ns + second * 10**9, f"job.py:{second}\x1fmain.py:{second}"
+            yield made(at, where, size)
+            yield freed(at, where, size)
+            yield Change(at, None, f"reason {second}", 1, 0, 0, size, size, True)
 
     history = History()
-    history(run(history, range(1000)), 0)
+    history(run(history, range(2000)), 0)
     early = len(pickle.dumps(history))
-    history(run(history, range(1000, 10_000)), 0)
-    assert len(pickle.dumps(history)) < 2 * early
+    history(run(history, range(2000, 20_000)), 0)
+    assert len(pickle.dumps(history)) < 1.3 * early
     assert max(sample.total_bytes for sample in history.samples) == 10**9
-    assert sum(line.made for line in history.lines.values()) == 10_000
+    assert sum(line.made for line in history.lines.values()) == 20_000

@@ -81,6 +81,14 @@ def test_fixtures_garbage_and_marked_tests_are_no_leaks(checked):
     assert passed == ["test_tidy", "test_excused", "test_skipped", "test_attribute"]
 
 
+def test_it_says_what_it_covers(tmp_path):
+    (tmp_path / "test_user.py").write_text("def test_it(): pass")
+    command = [sys.executable, "-m", "pytest", "-q", "--pytensor-leaks"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "checked pytensor's buffers" in printed
+    assert "pytensor profile -m pytest" in printed
+
+
 def test_a_tests_own_failure_is_not_replaced(checked):
     assert "assert 4 == 5" in checked[1]["test_fails_by_itself"]
 

@@ -1,9 +1,11 @@
 import re
 
 import numpy as np
+import pytest
 
 import pytensor as pt
 from pytensor import memory
+from pytensor._core import ffi, lib
 from tests.support import run_python
 
 
@@ -54,6 +56,30 @@ def test_a_small_view_that_pins_a_large_root_is_named():
     assert "video" not in memory.report(since)
 
 
+@pytest.mark.parametrize("export", [pt.Tensor.numpy, np.asarray])
+def test_slices_of_an_array_pin_its_root_unless_the_whole_is_held_too(export):
+    since = memory.mark()
+    whole = export(pt.zeros((1000, 100), name="video"))
+    kept = {"log": [(1, whole[0, :4]), whole[1:][0, :2]]}
+    assert "pin" not in memory.report(since)
+    del whole
+    assert rows(memory.report(since), "video")[1] == ["24 B", "400.0 kB", "1", "video", "-"]
+    kept.clear()
+
+
+def test_c_and_python_word_a_leak_and_the_totals_alike():
+    with pytest.raises(pt.LeakError) as raised, memory.leak_check():
+        since = memory.mark()
+        kept = [np.from_dlpack(pt.zeros(n, "uint8", name=str(n))) for n in (999, 1049, 999_951)]
+    in_python, made = memory.report(since), ffi.new("pt_report **")
+    assert lib.pt_report_create(since, made) == lib.PT_OK
+    rows_in_c, totals = ffi.string(lib.pt_report_text(made[0])).decode().split("\n\n")
+    lib.pt_report_destroy(made[0])
+    assert str(raised.value).startswith(rows_in_c)
+    assert totals.partition(", cached")[0] in in_python
+    kept.clear()
+
+
 def test_a_name_cannot_steer_the_terminal():
     since = memory.mark()
     with pt.empty(1, name="[red]é\x1b[2J\n"):
@@ -96,3 +122,13 @@ class TestWholeProcess:
         said = re.findall(r"outside the ledger grew by ([\d.]+) MB since the (\w+)", printed)
         assert [when for _, when in said] == ["last", "mark"]
         assert all(75 < float(megabytes) < 85 for megabytes, _ in said)
+
+    def test_the_pool_can_be_switched_off_for_a_heap_profiler(self):
+        code = """
+            import pytensor as pt
+            with pt.empty(1_000_000) as tensor:
+                print(tensor.describe().allocator_name, tensor.to("int8").describe().allocator_name)
+            print(pt.memory.stats().bytes_cached)
+        """
+        printed = run_python(code, env={"PYTENSOR_ALLOCATOR": "system"})
+        assert printed.split() == ["system", "system", "0"]

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from pytensor import _config
 from pytensor.cli import main
-from tests.support import need_tool
+from tests.support import need_installed, need_tool
 
 # Python takes long to start under memcheck, so each fault is committed by a fork of one process.
 SCRIPT = """\
@@ -36,6 +36,8 @@ kept.copy_from(np.arange(8))
 with pt.TensorReference(kept):
     exported = np.from_dlpack(kept[int("0") :].to("int8"))
 print(exported.sum())
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 """
 FAULTS = ["drop", "leak", "overrun", "use_after_release"]
 
@@ -43,6 +45,7 @@ FAULTS = ["drop", "leak", "overrun", "use_after_release"]
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory):
     need_tool("valgrind")
+    need_installed("onnxruntime")
     folder = tmp_path_factory.mktemp("with space")
     source = Path(__file__).with_name("caller.c")
     flags = ["-shared", "-fPIC", "-gdwarf-4", f"-I{_config.get_include()}", "-o", "caller.so"]
@@ -50,9 +53,9 @@ def checked(tmp_path_factory):
         [need_tool("cc"), source, *flags, *_config.link_arguments()], cwd=folder, check=True
     )
     (folder / "job.py").write_text(SCRIPT)
-    command = [sys.executable, "-c", "from pytensor.cli import main; main()", "valgrind", "job.py"]
+    command = [sys.executable, "-c", "from pytensor.cli import main; main()", "valgrind"]
     return subprocess.run(
-        [*command, *FAULTS], cwd=folder, capture_output=True, text=True, timeout=600
+        [*command, "-m", "job", *FAULTS], cwd=folder, capture_output=True, text=True, timeout=600
     )
 
 
@@ -65,7 +68,7 @@ def test_a_clean_script_reports_nothing_and_exits_with_0(checked):
     ("fault", "record"),
     [
         ("drop", r"job.py:12: ResourceWarning.*definitely lost.*pt_buffer_allocate"),
-        ("leak", r"definitely lost.*pt_tensor_allocate"),
+        ("leak", r"definitely lost.*pt_heap_allocate.*pt_tensor_allocate"),
         ("overrun", r"Invalid read of size 1.*overrun \(caller.c:20\)"),
         ("use_after_release", r"Invalid read.*use_after_release \(caller.c:27\).*free'd"),
     ],

@@ -1,0 +1,1 @@
+"""`pytensor profile`. `process` runs in each profiled Python; `summary` reads what those saved."""
