@@ -346,6 +346,9 @@ class NativeRun:
 def call_holding(lock: object, function: Callable[..., _T], /, *arguments: object) -> _T:
     """`with lock: function(*arguments)`, which no exception can leave with a C lock held."""
 
+def call_if_free(lock: object, function: Callable[..., _T], /, *arguments: object) -> _T | None:
+    """The same, but None at once if the lock is held."""
+
 def ort_api_base() -> int:
     """What ONNX Runtime gave this module, when it was registered as a library of operators."""
 

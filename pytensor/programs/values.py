@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,16 +23,10 @@ if TYPE_CHECKING:
 NUMBERS: dict[type, str] = {bool: "b", int: "iufVc", float: "fVc", complex: "c"}
 
 
-def scalar_for(label: str, info: TensorInfo, number: Any) -> NDArray[Any]:
-    """A number as an array of rank 0. An integer has to stay exact, and a float finite."""
-    if info.quantization:
-        raise DTypeError(
-            f"{label} is quantized, so {number!r} could be a real or a stored value: allocate it "
-            "and use fill"
-        )
-    if info.dtype.kind in NUMBERS[type(number)]:
+def _scalar(dtype: np.dtype[Any], number: Any) -> NDArray[Any] | None:
+    if dtype.kind in NUMBERS[type(number)]:
         with suppress(OverflowError, TypeError), np.errstate(all="ignore"):
-            array = np.array(number, info.dtype)
+            array = np.array(number, dtype)
             stored = array.item()
             if isinstance(number, int):
                 fits = stored == number
@@ -40,6 +35,23 @@ def scalar_for(label: str, info: TensorInfo, number: Any) -> NDArray[Any]:
             if fits:
                 array.flags.writeable = False
                 return array
+    return None
+
+
+# A loop gives the same sample rate or length again and again. Floats are left out: 0.0 equals -0.0.
+_whole_scalar = lru_cache(64)(_scalar)
+
+
+def scalar_for(label: str, info: TensorInfo, number: Any) -> NDArray[Any]:
+    """A number as an array of rank 0. An integer has to stay exact, and a float finite."""
+    if info.quantization:
+        raise DTypeError(
+            f"{label} is quantized, so {number!r} could be a real or a stored value: allocate it "
+            "and use fill"
+        )
+    convert = _whole_scalar if type(number) is int else _scalar
+    if (array := convert(info.dtype, number)) is not None:
+        return array
     shown = "this integer" if isinstance(number, int) and abs(number) >> 256 else repr(number)
     raise DTypeError(f"{label} expects {info}, and {shown} does not fit {info.dtype.name}")
 

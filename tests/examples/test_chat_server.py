@@ -98,3 +98,18 @@ def test_prompts_that_are_padded_on_the_right_get_their_own_last_tokens(example,
     padded = logits([prompts[0], [*prompts[1], 0, 0, 0]], [[1] * 5, [1, 1, 0, 0, 0]])
     alone = [logits([ids], [[1] * len(ids)])[0] for ids in prompts]
     np.testing.assert_allclose(padded, alone, atol=1e-3)
+
+
+def test_a_token_on_a_past_is_not_padded_into_a_prompt(example, model):
+    smollm2, text = example.smollm2, [504, 3575, 282, 4649, 314]
+    shapes = dict.fromkeys(smollm2.CACHE.values(), (1, smollm2.HEADS, 16, smollm2.HEAD_WIDTH))
+    ragged = ["input_ids", "attention_mask"]
+    chats = model.streams(smollm2.CACHE, shapes, slots=3, in_place=True, ragged=ragged)
+
+    def step(start, end):
+        return {"input_ids": np.array([text[start:end]]), "attention_mask": np.ones((1, end), "i8")}
+
+    a, b, c = chats.open(), chats.open(), chats.open()
+    expected = chats.run({a: step(0, 2), b: step(0, 3)})[b]["logits"]
+    found = chats.run({a: step(2, 3), c: step(0, 5)})[a]["logits"]
+    np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 
@@ -81,8 +82,9 @@ class Engine:
         if not self._carried.isdisjoint(inputs):
             name = min(self._carried.intersection(inputs))
             raise ArgumentError(f"input {name!r} is carried: to set it, open a saved stream")
-        # Nothing is called between this test and the assignment, so no thread can come between.
-        if not seat.is_open or (seat.call and not seat.call.is_over):
+        last = seat.call
+        # Another thread may step it during `locked`, but not between the last test and the store.
+        if not seat.is_open or (last and last.locked()) or seat.call is not last:
             require_idle(seat)
         seat.call = call
         step = Step(seat, call, inputs, wanted.names)
@@ -91,9 +93,9 @@ class Engine:
 
     def group(self, steps: Iterable[Step]) -> Iterable[list[Step]]:
         """The steps that may share a run, in the order of each group's first."""
-        groups: dict[Hashable, list[Step]] = {}
+        groups: defaultdict[Hashable, list[Step]] = defaultdict(list)
         for step in steps:
-            groups.setdefault(step.key, []).append(step)
+            groups[step.key].append(step)
         return groups.values()
 
     def perform(self, group: Sequence[Step], stop: Stop) -> None:
@@ -105,7 +107,7 @@ class Engine:
         Raises:
             DeadlineError, CancelledError: `stop` ended a run.
         """
-        steps = [step for step in group if not step.call.is_over]
+        steps = [step for step in group if step.call.locked()]
         if len(steps) > 1:
             splitter = self._splitter_for(steps[0].outputs)
             if splitter.why_apart or not self._stacker.can_stack(steps[0]):

@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
 from operator import methodcaller
+from typing import TypeVar
 
-from pytensor._core import Handle
+from pytensor._core import Handle, fast
 from pytensor._core.calls import root_of
 from pytensor.programs.binding import Binding
 from pytensor.programs.loaded import Loaded
@@ -21,6 +21,8 @@ from pytensor.programs.streams.stores import Feeder, Results, Store, require_idl
 from pytensor.tensors import pages, roots
 from pytensor.tensors.info import Shape
 from pytensor.tensors.tensor import tensor_of_handle
+
+_T = TypeVar("_T")
 
 
 class StateInPlace(Store):
@@ -55,7 +57,7 @@ class StateInPlace(Store):
         self._lock = threading.Lock()  # for the rest, and for every row that is not in a run
         self._rows: dict[Seat, int] = {}
         self._closed: deque[Seat] = deque()  # whose rows are still to be cleared
-        self._in_run: Sequence[Seat] = ()
+        self._in_run: Sequence[Seat] = ()  # while `_run_lock` is held
         self._window = range(0)  # the rows that `_running` is bound to
 
     def _point(self, io: Binding, rows: range) -> None:
@@ -68,25 +70,21 @@ class StateInPlace(Store):
                 root = root_of(memory)
                 yield kind, row_bytes, root, to * row_bytes, root, source * row_bytes
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        with self._lock:
-            self._clear_closed()
-            yield
-        self._tidy()
+    def _locked(self, work: Callable[..., _T], *arguments: object) -> _T:
+        try:
+            return fast.call_holding(self._lock, work, *arguments)
+        finally:
+            self._tidy()
 
     def _tidy(self) -> None:
         """If another holds the lock, that one does this as it lets go."""
-        if self._closed and self._lock.acquire(blocking=False):
-            try:
-                self._clear_closed()
-            finally:
-                self._lock.release()
+        if self._closed:
+            fast.call_if_free(self._lock, self._clear_closed)
 
     def _clear_closed(self) -> None:
         for _ in range(len(self._closed)):
             seat = self._closed[0]
-            if seat in self._in_run:
+            if self._run_lock.locked() and seat in self._in_run:
                 self._closed.rotate(-1)
                 continue
             if (row := self._rows.get(seat)) is not None:
@@ -98,13 +96,15 @@ class StateInPlace(Store):
         return set(range(self._row_count)).difference(self._rows.values())
 
     def _seat(self, seat: Seat, fill: Callable[[int], None]) -> None:
-        while True:
-            with self._locked():
-                if free := self._free_rows():
-                    row = self._rows[seat] = min(free)
-                    return fill(row)
-            with self._run_lock:  # the run in flight still has rows of closed streams
-                pass
+        def take_a_row() -> bool:
+            self._clear_closed()
+            if free := self._free_rows():
+                self._rows[seat] = min(free)
+                fill(self._rows[seat])
+            return bool(free)
+
+        while not self._locked(take_a_row):  # the run in flight still has rows of closed streams
+            fast.call_holding(self._run_lock, lambda: None)
 
     def open(self, seat: Seat, saved: SavedState | None) -> None:
         def fill(row: int) -> None:
@@ -122,40 +122,46 @@ class StateInPlace(Store):
         self._seat(seat, fill)
 
     def save(self, seat: Seat) -> SavedState:
-        with self._locked():
+        def copy_row() -> SavedState:
             require_idle(seat)
             self._point(self._aside, range(self._rows[seat], self._rows[seat] + 1))
             return self._aside.state.save()
+
+        return self._locked(copy_row)
 
     def close(self, seat: Seat) -> None:
         self._closed.append(seat)
         self._tidy()
 
     def release(self) -> None:
-        with self._lock:
-            self._memory = {}
+        self._locked(self._memory.clear)
 
     def run(self, steps: list[Step], feed: Feeder, stop: Stop) -> Results:
-        with self._run_lock:
-            try:
-                with self._locked():
-                    self._in_run = [step.seat for step in steps]
-                    for seat in self._in_run:
-                        require_open(seat)
-                    window = self._bring_together(self._in_run)
-                    steps.sort(key=lambda step: self._rows[step.seat])
-                    if window != self._window:
-                        self._window = range(0)
-                        self._point(self._running, window)
-                        self._window = window
-                io, outputs = self._running, steps[0].outputs
-                results = io.run(feed(steps), outputs, timeout=stop.timeout, cancel=stop.cancel)
-                for name in outputs:  # or it would keep them after their streams have gone
-                    io.outputs[name].set_tensor(None)
-                return results
-            finally:
-                self._in_run = ()
-                self._tidy()
+        try:
+            return fast.call_holding(self._run_lock, self._run, steps, feed, stop)
+        finally:
+            self._tidy()
+
+    def _run(self, steps: list[Step], feed: Feeder, stop: Stop) -> Results:
+        self._locked(self._arrange, steps)
+        io, outputs = self._running, steps[0].outputs
+        results = io.run(feed(steps), outputs, timeout=stop.timeout, cancel=stop.cancel)
+        for name in outputs:  # or it would keep them after their streams have gone
+            io.outputs[name].set_tensor(None)
+        return results
+
+    def _arrange(self, steps: list[Step]) -> None:
+        """Bind the steps' rows, and put the steps in their order."""
+        self._in_run = [step.seat for step in steps]
+        self._clear_closed()
+        for seat in self._in_run:
+            require_open(seat)
+        window = self._bring_together(self._in_run)
+        steps.sort(key=lambda step: self._rows[step.seat])
+        if window != self._window:
+            self._window = range(0)
+            self._point(self._running, window)
+            self._window = window
 
     def _bring_together(self, seats: Sequence[Seat]) -> range:
         rows = [self._rows[seat] for seat in seats]

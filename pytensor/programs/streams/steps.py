@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _thread import LockType
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
 
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 Held: TypeAlias = tuple[Hashable, tuple[Handle, ...]]
 NOTHING: Held = (), ()
 
+# A lock that a caller holds while it waits for its steps. Once it has let go, those that have not
+# run yet are dropped. No exception can leave a lock held, as it could leave a flag set.
+Call: TypeAlias = LockType
+
 
 class Seat:
     """What is kept of one stream. It does not hold the Stream, so that dropping that closes it."""
@@ -28,19 +33,6 @@ class Seat:
         self.call: Call | None = None  # the last that stepped it
         self.is_open = True
         self.state = NOTHING
-
-    @property
-    def is_busy(self) -> bool:
-        return self.call is not None and not self.call.is_over
-
-
-class Call:
-    """One wait for steps. Once it is over, those that have not run yet are dropped."""
-
-    __slots__ = ("is_over",)
-
-    def __init__(self) -> None:
-        self.is_over = False
 
 
 class Step:

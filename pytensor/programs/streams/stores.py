@@ -28,7 +28,7 @@ def require_open(seat: Seat) -> None:
 
 def require_idle(seat: Seat) -> None:
     require_open(seat)
-    if seat.is_busy:
+    if seat.call and seat.call.locked():
         raise StateError("this stream is in the middle of a step: wait for that to end")
 
 

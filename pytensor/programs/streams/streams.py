@@ -20,7 +20,7 @@ from pytensor.programs.stopping import CancelToken
 from pytensor.programs.streams.axes import Axes
 from pytensor.programs.streams.engine import Engine
 from pytensor.programs.streams.slots import StateInPlace
-from pytensor.programs.streams.steps import UNSTOPPED, Call, Seat, Stop
+from pytensor.programs.streams.steps import UNSTOPPED, Seat, Stop
 from pytensor.programs.streams.stores import ReplacedState, Store
 from pytensor.programs.streams.turns import Turns
 from pytensor.tensors.info import Shape, ShapeLike
@@ -113,17 +113,17 @@ class Streams:
         self._loaded.require()
         stream = Stream(self)
         try:
-            with self._lock:
-                if len(self._seats) >= self._slots:
-                    raise CapacityError(
-                        f"all {self._slots} slots are taken: close a stream, or give more slots"
-                    )
-                self._seats.add(stream._seat)
+            fast.call_holding(self._lock, self._admit, stream._seat)
             fill(stream._seat, source)
         except BaseException:
             stream.close()
             raise
         return stream
+
+    def _admit(self, seat: Seat) -> None:
+        if len(self._seats) >= self._slots:
+            raise CapacityError(f"all {self._slots} slots are taken: close a stream, or give more")
+        self._seats.add(seat)
 
     def run(
         self,
@@ -172,8 +172,9 @@ class Streams:
         outputs: Iterable[str] | None,
         stop: Stop,
     ) -> list[dict[str, Tensor]]:
-        call, wanted = Call(), self._engine.choose_outputs(outputs)
-        try:
+        call, wanted = threading.Lock(), self._engine.choose_outputs(outputs)
+
+        def step_all() -> list[dict[str, Tensor]]:
             steps = [*map(self._engine.begin, seats, repeat(call), inputs, repeat(wanted))]
             self._turns.run(steps, stop)
             for step in steps:
@@ -183,9 +184,12 @@ class Streams:
             # No bytecode runs between the first and the last, so no exception splits them.
             list(map(setattr, seats, repeat("state"), [step.state for step in steps]))
             return results
-        finally:
-            call.is_over = True
+
+        try:
+            return fast.call_holding(call, step_all)
+        except BaseException:
             self._turns.stop_if_unwanted()
+            raise
 
     @cached_property
     def _loops(self) -> Loops:
@@ -249,21 +253,19 @@ class Stream:
 
         Its arguments, results and errors are those of `run`. Leave the inputs alone until it ends.
         """
-        streams, seat, call = self._streams, self._seat, Call()
+        streams, seat, call = self._streams, self._seat, threading.Lock()
         stop, engine = streams._stop_for(timeout, None), streams._engine
         try:
-            step = engine.begin(seat, call, inputs, engine.choose_outputs(outputs))
-            await streams._loops.submit(step, stop)
-            if step.error or not seat.is_open:
-                step.raise_error()
-            seat.state = step.state
-            return step.results
+            with call:
+                step = engine.begin(seat, call, inputs, engine.choose_outputs(outputs))
+                await streams._loops.submit(step, stop)
+                if step.error or not seat.is_open:
+                    step.raise_error()
+                seat.state = step.state
+                return step.results
         except BaseException:
-            call.is_over = True
             streams._turns.stop_if_unwanted()
             raise
-        finally:
-            call.is_over = True
 
     def fork(self) -> Stream:
         """Start another stream with this one's state. In place, they share its pages until written.
@@ -292,7 +294,7 @@ class Stream:
         self._streams._memory.close(self._seat)
 
     def __del__(self) -> None:
-        if hasattr(self, "_seat"):
+        if hasattr(self, "_seat") and self._seat in self._streams._seats:
             self.close()
 
     def __enter__(self) -> Self:

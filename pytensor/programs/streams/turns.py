@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from time import monotonic
 from typing import NamedTuple
 
+from pytensor._core import fast
 from pytensor.errors import CancelledError, DeadlineError
 from pytensor.programs.stopping import CancelToken
 from pytensor.programs.streams.engine import Engine
@@ -31,7 +33,7 @@ class Request(NamedTuple):
 class Turns:
     def __init__(self, engine: Engine, *, can_cancel: bool) -> None:
         self._engine, self._can_cancel = engine, can_cancel
-        self._turn = threading.RLock()  # which only the thread that holds it can release
+        self._turn = threading.Lock()
         self._lock = threading.Lock()  # for the next three
         self._waiting: list[Request] = []
         self._has_worker = False
@@ -41,7 +43,7 @@ class Turns:
 
     def run(self, steps: Sequence[Step], stop: Stop) -> None:
         """Return once every step has its outcome, or one has failed."""
-        if not self._run_here(steps, stop):
+        if self._has_worker or not fast.call_if_free(self._turn, self._run_here, steps, stop):
             ended = threading.Lock()
             ended.acquire()
             self.submit(Request(steps, ended.release))
@@ -51,36 +53,30 @@ class Turns:
 
     def _run_here(self, steps: Sequence[Step], stop: Stop) -> bool:
         try:
-            if self._has_worker or not self._turn.acquire(blocking=False):
-                return False
             for group in self._engine.group(steps):
                 self._engine.perform(group, stop)
-                if any(step.error for step in group):
+                if any(map(attrgetter("error"), group)):
                     break
-            return True
         except (DeadlineError, CancelledError):
             stop.check()  # whose message has the whole timeout
             raise
-        finally:
-            # No flag could say whether it is held, since an interrupt may come before that is set.
-            try:  # noqa: SIM105
-                self._turn.release()
-            except RuntimeError:
-                pass
+        return True
 
     def submit(self, request: Request) -> None:
-        with self._lock:
-            if not self._has_worker:
-                workers.submit(self._work)
-                self._has_worker = True
-            self._waiting.append(request)
-            if len(self._waiting) == self._expected_count:
-                self._all_back.set()
+        fast.call_holding(self._lock, self._enqueue, request)
+
+    def _enqueue(self, request: Request) -> None:
+        if not self._has_worker:
+            workers.submit(self._work)
+            self._has_worker = True
+        self._waiting.append(request)
+        if len(self._waiting) == self._expected_count:
+            self._all_back.set()
 
     def stop_if_unwanted(self) -> None:
         """Stop the worker's run if nobody waits for it any more."""
         in_flight = self._in_flight
-        if in_flight and all(step.call.is_over for step in in_flight[0]):
+        if in_flight and not any(step.call.locked() for step in in_flight[0]):
             in_flight[1].cancel()
 
     def _work(self) -> None:
