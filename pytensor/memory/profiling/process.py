@@ -242,6 +242,9 @@ def start(folder: str, trace_path: str | None) -> None:
     """Profile this process, and those that it forks, into files in `folder`."""
     if not Path(folder).is_dir():  # the command has ended, and left this process's parent running
         return
+    # pytest would warn that a plugin's package was imported before it could be rewritten.
+    package = sys.modules["pytensor"]
+    package.__doc__ = f"{package.__doc__}\n\nPYTEST_DONT_REWRITE"
     small_objects = SmallObjects()
     origins.tracking.holders.add(start)
     origins.caller_count = _CALLERS
