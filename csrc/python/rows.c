@@ -16,8 +16,10 @@ static bool read_row_shape(const pt_tensor *tensor, PyObject *given_axis, row_sh
   const long axis = tensor ? PyLong_AsLong(given_axis) : -1;
   if (PyErr_Occurred() || !require_host(tensor)) return false;
   const int32_t rank = pt_tensor_rank(tensor);
-  if (axis < 0 || axis >= rank || !pt_tensor_is_contiguous(tensor))
-    return raise_message(PT_ERROR_SHAPE, "rows need dense memory that has the axis %ld", axis);
+  if (axis < 0 || axis >= rank || !pt_tensor_is_contiguous(tensor)) {
+    raise_message(PT_ERROR_SHAPE, "rows need dense memory that has the axis %ld", axis);
+    return false;
+  }
   *out_row =
       (row_shape){.spec = {sizeof out_row->spec, pt_tensor_dtype(tensor), rank, out_row->dimensions,
                            pt_tensor_layout(tensor), pt_tensor_quantization(tensor)},
