@@ -44,8 +44,8 @@ bool pt_pages_renew(char *start, int64_t size_bytes) {
 
 static void inspect_residence(const char *start, int64_t page_count, uint8_t *out_states) {
   const size_t size_bytes = (size_t)(page_count * pt_system_page_bytes());
-  if (mincore((void *)start, size_bytes, (void *)out_states) != 0)
-    memset(out_states, 0, (size_t)page_count);
+  memset(out_states, 0, (size_t)page_count);
+  (void)mincore((void *)start, size_bytes, (void *)out_states);
   for (int64_t page = 0; page < page_count; page++) {
     out_states[page] = out_states[page] & 1 ? PT_PAGE_RESIDENT : PT_PAGE_UNKNOWN;
   }
@@ -101,8 +101,8 @@ static bool remap(char *to, char *from, int64_t size_bytes) {
 
 static bool discards(char *page) {
   *(volatile char *)page = 1;
-  return madvise(page, (size_t)pt_system_page_bytes(), MADV_DONTNEED) == 0 &&
-         *(volatile char *)page == 0;
+  (void)madvise(page, (size_t)pt_system_page_bytes(), MADV_DONTNEED);
+  return *(volatile char *)page == 0;
 }
 
 /* An emulator or a sandbox may have a page map that is not this process's, ignore advice, or lose
@@ -111,10 +111,11 @@ static void try_kernel(void) {
   const int64_t page_bytes = pt_system_page_bytes();
   char *pages = map(NULL, 2 * page_bytes, -1);
   if (!pages) return;
-  uint8_t states[2];
+  const uint8_t expected[2] = {PT_PAGE_WRITTEN, PT_PAGE_UNWRITTEN};
+  uint8_t states[2] = {expected[0], expected[1]}; /* a map that cannot be read now may be later */
   *(volatile char *)pages = 1;
-  kernel.has_page_map = !read_page_map(pages, 2, states) || /* it may be readable later */
-                        (states[0] == PT_PAGE_WRITTEN && states[1] == PT_PAGE_UNWRITTEN);
+  (void)read_page_map(pages, 2, states);
+  kernel.has_page_map = memcmp(states, expected, sizeof states) == 0;
   kernel.discards = discards(pages);
   if (!pt_checker_is_active() && remap(pages + page_bytes, pages, page_bytes) &&
       mincore(pages, (size_t)page_bytes, states) == 0 && discards(pages)) {

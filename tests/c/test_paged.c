@@ -101,6 +101,11 @@ static void limits_count_pages_and_refuse_a_copy_whole(void) {
   CHECK(has(buffer, 10, 20, 0));
   CHECK_OK(pt_paged_edit(1, twice));
 
+  pt_buffer *plain = allocated(NULL, 20 * PAGE);
+  CHECK_OK(pt_paged_edit(1, &(pt_page_edit){PT_PAGES_COPY, 20 * PAGE, plain, 0, buffer, 0}));
+  CHECK(has(plain, 10, 4, 1) && has(plain, 14, 6, 0));
+  pt_buffer_release(plain);
+
   fill(buffer, 50, 5, 1);
   pt_paged_note_writes(buffer, 50 * PAGE, 5 * PAGE);
   options.allocator = NULL;
