@@ -96,7 +96,7 @@ def _times(path: Path) -> Iterator[Row]:
     yield compare(
         "exact, OpenCV's linear",
         _ours(path, "opencv-linear"),
-        {"OpenCV": [with_opencv, partial(with_opencv, decoded)]},
+        {"OpenCV": with_opencv, "OpenCV, into one array": partial(with_opencv, decoded)},
         speedup=1.7,
         tolerance=_ROUNDING,
     )

@@ -76,6 +76,11 @@ def read_upright_size(file: IO[bytes]) -> tuple[int, int]:
         image = Image.open(_without_png_pixels(file))
     elif image.format == "ICNS":  # whose header has only a nominal size
         image.load()
+    return upright_size(image)
+
+
+def upright_size(image: Image.Image) -> tuple[int, int]:
+    """The (height, width)."""
     return image.size if orientation_of(image) in ORIENTATIONS_ON_SIDE else image.size[::-1]
 
 

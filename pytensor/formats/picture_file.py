@@ -19,6 +19,7 @@ from pytensor.formats.opening import (
     open_image,
     orientation_of,
     read_upright_size,
+    upright_size,
 )
 from pytensor.formats.pillow_memory import copy_pixels
 from pytensor.formats.samples import Samples
@@ -87,7 +88,7 @@ class PictureFile:
             pixels = decode_jpeg(header, file, reduction, self.name)
             if pixels is None:
                 return decoding.decode_by_pillow(header, file)
-            whole_size = read_upright_size(file) if reduction > 1 else None
+            whole_size = upright_size(header) if reduction > 1 else None
             return Picture(pixels, orientation_of(header), whole_size)
 
     def read_picture(self, reduction: int = 1) -> Picture:

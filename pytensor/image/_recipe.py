@@ -240,7 +240,9 @@ class Recipe:
             each_part = [parts + i if parts else parts for i in range(count)]
             if is_many:
                 return _decoding.write_entries(self, target, pictures, each_part, size)
-            pictures = [_decoding.read_frame(self, _decoding.PictureFile(sources), each_part, size)]
+            pictures = [
+                _decoding.read_frame(self, _decoding.PictureFile(*pictures), each_part, size)
+            ]
         frames = [self._read(picture) for picture in pictures]
         pointers = [frame.pointer for frame in frames] * (1 if is_many else count)
         placed = ffi.new(_PLACEMENTS, count)

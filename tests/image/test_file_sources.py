@@ -13,6 +13,7 @@ from PIL import Image, ImageFile
 import pytensor as pt
 from pytensor.image import Recipe
 from tests.formats.pictures import KINDS, encoded, photograph
+from tests.support import need
 
 RECIPE = Recipe(size=(24, 32), fit="letterbox", filter="pillow-bicubic", scale=1 / 255)
 equal = np.testing.assert_array_equal
@@ -104,6 +105,14 @@ def test_a_batchs_files_are_decoded_at_once(monkeypatch, two_threads):
         simplejpeg, "decode_jpeg", lambda *a, **k: (both.wait(), decode(*a, **k))[1]
     )
     assert len(RECIPE.write_batch(batch(4), [encoded(photograph(30, 40))] * 4)) == 4
+
+
+def test_files_fill_a_batch_on_a_device(two_threads):
+    need("pyopencl")
+    files = [encoded(photograph(30, 40)), encoded(photograph(50, 20), "PNG")]
+    ours, expected = batch(3).to(target="opencl"), batch(3)
+    assert RECIPE.write_batch(ours, files) == RECIPE.write_batch(expected, files)
+    equal(ours.to(target="cpu"), expected)
 
 
 def test_a_lone_file_is_decoded_once_for_all_its_regions(decodes):
