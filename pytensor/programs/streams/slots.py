@@ -48,8 +48,9 @@ class StateInPlace(Store):
         self._memory: dict[str, Handle] = {}
         for name, shape in shapes.items():
             port, size = axes.inputs[name], (self._row_count, *shape[1:])
-            labels = port.layout, port.quantization
-            self._memory[name] = roots.allocate(size, port.dtype, *labels, name, allocator="paged")
+            # Under one name, a report gives them one row.
+            labels = port.layout, port.quantization, f"streams of {loaded.name}"
+            self._memory[name] = roots.allocate(size, port.dtype, *labels, allocator="paged")
             loaded.account.charge(self._memory[name])
         self._point(self._aside, range(1))  # which checks the shapes
 
