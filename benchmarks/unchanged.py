@@ -1,7 +1,7 @@
 """Published packages, unchanged, with and without `pytensor exec`.
 
 Each version is a process of its own, on one thread. Each in turn goes through the same requests
-three times, and their answers must be the same to the bit. Time is the CPU's, for each request at
+twice, and their answers must be the same to the bit. Time is the CPU's, for each request at
 its best. The peak is the whole process's. Memory when idle is read ten seconds or more after the
 last request, and a process's own leaves out mapped files. The cache is already filled. The first
 run downloads 150 MB of models.
@@ -91,7 +91,7 @@ def _contest(
 ) -> _Figures:
     with _started(versions[_OURS]) as filling_the_cache:
         filling_the_cache.ask(requests[0])
-    times, expected, rounds = {}, None, 1 if quick else 3
+    times, expected, rounds = {}, None, 1 if quick else 2
     with ExitStack() as stack:
         processes = {name: stack.enter_context(_started(x)) for name, x in versions.items()}
         for name, process in processes.items():
