@@ -9,7 +9,8 @@ from pytensor._core.switches import Switch
 
 _NOT_THE_USER = ("pytensor", "contextlib")  # the second runs our context managers
 
-# A profiler has this many callers recorded after each origin, with this before each.
+# A profiler has this many callers looked at, and those outside the standard library recorded after
+# the origin, each after CALLED_FROM.
 caller_count = 0
 CALLED_FROM = "\x1f"
 
@@ -30,14 +31,22 @@ def here() -> str | None:
     if backlog.holders:
         time.sleep(0.001)
     frame: FrameType | None = sys._getframe(1)
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USER:
+    while frame and _package_of(frame) in _NOT_THE_USER:
         frame = frame.f_back
     if frame is None:
         return None
     lines = [f"{frame.f_code.co_filename}:{frame.f_lineno}"]
-    while len(lines) <= caller_count and (frame := frame.f_back):
-        lines.append(f"{frame.f_code.co_filename}:{frame.f_lineno}")
+    for _ in range(caller_count):
+        if (frame := frame.f_back) is None:
+            break
+        # A run copies its origin for each of its hundreds of blocks, so a short one is quicker.
+        if _package_of(frame) not in sys.stdlib_module_names:
+            lines.append(f"{frame.f_code.co_filename}:{frame.f_lineno}")
     return CALLED_FROM.join(lines).encode(errors="backslashreplace").decode()
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def line_of(origin: str) -> str:

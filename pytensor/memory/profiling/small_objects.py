@@ -13,7 +13,7 @@ import tracemalloc
 
 from pytensor.memory.profiling.places import is_importing
 
-_FRAMES = 12
+_FRAMES = 8
 _DOMAINS = 1, 2  # PYMEM_DOMAIN_MEM and PYMEM_DOMAIN_OBJ, which are used only with the GIL
 _Allocator = ctypes.c_void_p * 5  # PyMemAllocatorEx
 # How many more objects than before start the tracing, and how many keep it going.
