@@ -6,7 +6,6 @@ import math
 from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,10 +16,18 @@ from pytensor.tensors.creation import as_tensor, empty
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor, TensorBase
 
-_float_limits: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16 or float8
+_BUILT_IN = 1  # dtype.isbuiltin is 2 for the types of ml_dtypes
 
 Array: TypeAlias = NDArray[Any]
 Value: TypeAlias = Tensor | Array  # what a port takes or gives: strings are a NumPy array
+
+
+def _float_limits(dtype: np.dtype[Any]) -> Any:
+    if dtype.isbuiltin <= _BUILT_IN:
+        return np.finfo(dtype)
+    import ml_dtypes  # which is slow to import, and knows bfloat16 and float8
+
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def is_text(port: TensorInfo | Value) -> bool:
