@@ -46,6 +46,18 @@ def copy_pixels(image: Any, name: str) -> Tensor:
     return pixels
 
 
+def copy_memory(image: Any) -> Handle:
+    """What `borrow_pixels` would lend, with all its bytes, in one copy."""
+    from PIL import Image
+
+    mode = "L" if image.mode == "L" else "RGBA"
+    pixels = empty((image.height, image.width, len(mode)), "uint8", layout="HWC")
+    if pixels.size:
+        over = Image.frombuffer(mode, image.size, pixels.numpy(), "raw", mode, 0, 1)
+        over.im.paste(image.im, (0, 0, *image.size))  # `Image.paste` would first copy `over`
+    return pixels._view()
+
+
 def borrow_pixels(image: Any, channel_count: int) -> Handle | None:
     """A read-only [H, W, C] view of the first channels, or None if Pillow does not lend them.
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from pytensor._core import Handle, copies
 from pytensor.errors import DTypeError
-from pytensor.formats.pillow_memory import borrow_pixels
-from pytensor.tensors import importing
+from pytensor.formats.pillow_memory import borrow_pixels, copy_memory
 
 # Where each mode's channels are in Pillow's pixels, which have four bytes unless they are grey.
 _BYTES = {"L": (0,), "LA": (0, 3), "RGB": (0, 1, 2), "RGBX": (0, 1, 2), "RGBA": (0, 1, 2, 3)}
@@ -44,12 +43,12 @@ def _read_pixels(image: Any, with_alpha: bool) -> Handle:
         image = _convert(image, mode + "A" * is_transparent)
     channel_count = len(mode) + has_alpha
     places = _BYTES[image.mode][:channel_count]
-    if borrowed := borrow_pixels(image, places[-1] + 1):
-        return borrowed.index((..., slice(None, None, 3))) if places == (0, 3) else borrowed
-    copies.allow(None, "this Pillow image does not lend its memory", "Give an array.")
-    copied = importing.convert(image)
-    copies.count(copied.nbytes, "a Pillow image that does not lend its memory")
-    return copied if image.mode == "L" else copied.index((..., slice(channel_count)))
+    pixels = borrow_pixels(image, places[-1] + 1)
+    if pixels is None:
+        copies.allow(None, "this Pillow image does not lend its memory", "Give an array.")
+        pixels = copy_memory(image)
+        copies.count(pixels.nbytes, "a Pillow image that does not lend its memory")
+    return pixels.index((..., slice(0, places[-1] + 1, 3 if places == (0, 3) else 1)))
 
 
 def _load(image: Any) -> None:
