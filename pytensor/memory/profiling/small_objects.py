@@ -11,8 +11,6 @@ import os
 import sys
 import tracemalloc
 
-from pytensor.memory.profiling.places import is_importing
-
 _FRAMES = 8
 _DOMAINS = 1, 2  # PYMEM_DOMAIN_MEM and PYMEM_DOMAIN_OBJ, which are used only with the GIL
 _Allocator = ctypes.c_void_p * 5  # PyMemAllocatorEx
@@ -45,6 +43,7 @@ class SmallObjects:
         """At 0 seconds."""
         self.has_rested_since_tracing = False
         self._level = self._recent_peak = sys.getallocatedblocks()
+        self._module_count = len(sys.modules)
         self._rise_at = self._forgot_at = self._patience = 0.0
         self._trace(False)
 
@@ -54,10 +53,10 @@ class SmallObjects:
             return
         count = sys.getallocatedblocks()
         self._recent_peak = max(self._recent_peak, count)
+        if len(sys.modules) != self._module_count:  # what imports make is no leak
+            self._module_count, self._level = len(sys.modules), max(self._level, count)
         if count >= self._level + (_LASTING_RISE if self._is_traced else _STARTING_RISE):
             self._level = count
-            if is_importing():
-                return
             if not self._is_traced:
                 # Long enough for growth at the same pace to keep it going.
                 self._patience = min(_LEAST_SECONDS + (seconds - self._rise_at) / 4, _MOST_SECONDS)
