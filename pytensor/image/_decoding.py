@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -21,12 +21,25 @@ from pytensor.image._placement import Placement, placement_at, size_of_input, si
 from pytensor.tensors import roots
 from pytensor.tensors.copying import get_num_threads
 
-if TYPE_CHECKING:
-    from pytensor.image._recipe import Recipe
-
 __all__ = ["PictureFile", "decode_for", "frame_of", "outline_of", "read_frame", "write_entries"]
 
 _SLACK = 1e-9  # for the rounding in a placement
+
+
+class Writer(Protocol):
+    """What is used here of a Recipe, whose module imports this one."""
+
+    @property
+    def draft(self) -> bool: ...
+
+    @property
+    def _native(self) -> CData: ...
+
+    def _read(self, source: object) -> NativeFrame: ...
+
+    def _fill_device(
+        self, dst: Handle, write: Callable[[Self, Handle], list[Placement]], count: int
+    ) -> list[Placement]: ...
 
 
 def outline_of(file: PictureFile) -> NativeFrame:
@@ -34,7 +47,7 @@ def outline_of(file: PictureFile) -> NativeFrame:
     return as_native_frame(np.broadcast_to(np.uint8(0), file.read_size()), with_alpha=False)
 
 
-def _plan(recipe: Recipe, frame: NativeFrame, part: CData, size: tuple[int, int]) -> Placement:
+def _plan(recipe: Writer, frame: NativeFrame, part: CData, size: tuple[int, int]) -> Placement:
     """Where a write into an input of this (height, width) would put the picture."""
     placed = ffi.new("pt_placement[]", 1)
     check(lib.pt_recipe_calc_placement(recipe._native, frame.pointer, part, *size, placed))
@@ -42,7 +55,7 @@ def _plan(recipe: Recipe, frame: NativeFrame, part: CData, size: tuple[int, int]
 
 
 def decode_for(
-    recipe: Recipe, file: PictureFile, parts: Iterable[CData], size: tuple[int, int]
+    recipe: Writer, file: PictureFile, parts: Iterable[CData], size: tuple[int, int]
 ) -> Picture:
     """For writing each of these regions into an input of this (height, width)."""
     if not recipe.draft:
@@ -68,7 +81,7 @@ def frame_of(picture: Picture) -> NativeFrame:
 
 
 def read_frame(
-    recipe: Recipe, file: PictureFile, parts: Iterable[CData], size: tuple[int, int]
+    recipe: Writer, file: PictureFile, parts: Iterable[CData], size: tuple[int, int]
 ) -> NativeFrame:
     """As `decode_for`, with a warning for a picture of which 8 bits leave little."""
     picture = decode_for(recipe, file, parts, size)
@@ -78,7 +91,7 @@ def read_frame(
 
 
 def write_entries(
-    recipe: Recipe,
+    recipe: Writer,
     dst: Handle,
     sources: Sequence[object],
     parts: Sequence[CData],
@@ -107,20 +120,20 @@ def write_entries(
 
     pictures = list(map(checked, range(count)))
 
-    def write_one(writer: Recipe, batch: Handle, index: int) -> Placement:
+    def write_one(writer: Writer, batch: Handle, index: int) -> Placement:
         with _naming_entry(index):
             picture, part = pictures[index], parts[index]
             if isinstance(picture, PictureFile):
                 picture = read_frame(recipe, picture, [part], size)
             return _write(writer, entry(batch, index), picture, part)
 
-    def write_all(writer: Recipe, batch: Handle) -> list[Placement]:
+    def write_all(writer: Writer, batch: Handle) -> list[Placement]:
         return _on_threads(partial(write_one, writer, batch), count)
 
     return write_all(recipe, dst) if dst.on_host else recipe._fill_device(dst, write_all, count)
 
 
-def _write(recipe: Recipe, dst: Handle, frame: NativeFrame, part: CData) -> Placement:
+def _write(recipe: Writer, dst: Handle, frame: NativeFrame, part: CData) -> Placement:
     placed = ffi.new("pt_placement[]", 1)
     check(lib.pt_recipe_write(recipe._native, tensor_of(dst), frame.pointer, part, placed))
     return placement_at(placed, 0, size_of_input(dst), size_of_picture(frame.pointer))
