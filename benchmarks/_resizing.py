@@ -109,25 +109,35 @@ def pillow_box(out: np.ndarray, picture: np.ndarray, reducing_gap: float | None 
     return work
 
 
-def _interpolate(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+def _interpolate(pixels: np.ndarray, size: tuple[int, ...], mode: str) -> np.ndarray:
     """Channels last, which is what PyTorch's uint8 kernel is fastest on."""
     batch = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
-    resized = torch.nn.functional.interpolate(batch, size, mode="bicubic", antialias=True)
+    resized = torch.nn.functional.interpolate(batch, size, mode=mode, antialias=True)
     return np.asarray(resized[0].permute(1, 2, 0).numpy())
 
 
-def torch_crop(out: np.ndarray, picture: np.ndarray) -> Work:
+def torch_stretch(out: np.ndarray, picture: np.ndarray, mode: str) -> Work:
     normalise = normaliser(out, swap=False)
-    height, width, centre = crop_geometry(picture.shape, out.shape[1])
 
     def work() -> object:
-        normalise(_interpolate(picture, (height, width))[centre])
+        normalise(_interpolate(picture, out.shape[1:], mode))
         return out
 
     return work
 
 
-def torch_cut_first(out: np.ndarray, picture: np.ndarray) -> list[Work]:
+def torch_crop(out: np.ndarray, picture: np.ndarray, mode: str = "bicubic") -> Work:
+    normalise = normaliser(out, swap=False)
+    height, width, centre = crop_geometry(picture.shape, out.shape[1])
+
+    def work() -> object:
+        normalise(_interpolate(picture, (height, width), mode)[centre])
+        return out
+
+    return work
+
+
+def torch_cut_first(out: np.ndarray, picture: np.ndarray, mode: str = "bicubic") -> list[Work]:
     """Only the part that is kept, as a view and as a copy. Its pixels move by a fraction of one."""
     normalise = normaliser(out, swap=False)
     x0, y0, x1, y1 = map(round, _kept_box(picture.shape, out.shape[1]))
@@ -135,12 +145,12 @@ def torch_cut_first(out: np.ndarray, picture: np.ndarray) -> list[Work]:
     dense = view.copy()
 
     def from_the_view() -> object:
-        normalise(_interpolate(view, out.shape[1:]))
+        normalise(_interpolate(view, out.shape[1:], mode))
         return out
 
     def from_a_copy() -> object:
         np.copyto(dense, view)
-        normalise(_interpolate(dense, out.shape[1:]))
+        normalise(_interpolate(dense, out.shape[1:], mode))
         return out
 
     return [from_the_view, from_a_copy]

@@ -40,6 +40,11 @@ static inline bool pt_geometry_is_transposed(const pt_geometry *geometry) {
   return geometry->x.is_upright_y;
 }
 
+static inline bool pt_geometry_is_inside(const pt_geometry *geometry, const pt_source *source) {
+  return geometry->left >= 0 && geometry->left + geometry->x.source_size <= source->width &&
+         geometry->top >= 0 && geometry->top + geometry->y.source_size <= source->height;
+}
+
 static inline bool pt_fit_cuts_centre(pt_fit fit) {
   return fit == PT_FIT_CROP || fit == PT_FIT_SQUASH;
 }

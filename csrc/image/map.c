@@ -13,7 +13,7 @@
 #include "memory/heap.h"
 
 enum { X, Y, CHANNELS };
-enum { LINE_FLOATS = 4096, MIN_TILE_WIDTH = 64 }; /* so that two lines stay in a near cache */
+enum { LINE_FLOATS = 16384, MIN_TILE_WIDTH = 64 }; /* so that two lines stay in a near cache */
 
 /* A tensor's axes, from the last. */
 typedef struct grid {

@@ -17,11 +17,6 @@ static void split_weights(const int16_t *weights, size_t count, int8_t *restrict
   }
 }
 
-static bool is_inside(const pt_source *source, const pt_geometry *geometry) {
-  return geometry->left >= 0 && geometry->left + geometry->x.source_size <= source->width &&
-         geometry->top >= 0 && geometry->top + geometry->y.source_size <= source->height;
-}
-
 static bool halves(const pt_taps *taps) {
   const int16_t half = (int16_t)(1 << (taps->bits - 1));
   for (size_t i = 0; i < taps->count; i++) {
@@ -35,7 +30,7 @@ static bool halves(const pt_taps *taps) {
 bool pt_pair_reader_open(pt_pair_reader *pairs, const pt_reader *reader,
                          const pt_geometry *geometry, const pt_taps *taps) {
   const pt_source *source = reader->source;
-  if (reader->plane_count != 3 || !is_inside(source, geometry) || taps->origin < 0 ||
+  if (reader->plane_count != 3 || !pt_geometry_is_inside(geometry, source) || taps->origin < 0 ||
       taps->origin + (int32_t)taps->span > geometry->x.source_size)
     return false;
   pt_interleaving interleaving;

@@ -58,27 +58,29 @@ static pt_group make_group(const pt_component *members, size_t count, const pt_c
   return group;
 }
 
+size_t pt_plane_count(const pt_recipe_spec *spec, const pt_picture *picture) {
+  const bool adds_colour =
+      (picture->geometry.kind != PT_REGION_WHOLE && !is_grey(spec->pad)) ||
+      (pt_recipe_reads_alpha(spec, &picture->source) && !is_grey(spec->background_colour));
+  const size_t count = (size_t)pt_channel_count(spec);
+  return count == 3 && picture->source.colours == PT_GREY && !adds_colour ? 1 : count;
+}
+
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
                      size_t max_width, pt_reader *out_reader) {
   const pt_colours colours = picture->source.colours;
   const bool reads_alpha = pt_recipe_reads_alpha(spec, &picture->source);
-  const bool keeps_alpha = pt_channel_count(spec) == 4;
-  const bool blends = reads_alpha && !keeps_alpha;
-  const bool adds_colour = (picture->geometry.kind != PT_REGION_WHOLE && !is_grey(spec->pad)) ||
-                           (blends && !is_grey(spec->background_colour));
   const bool to_grey = spec->channels == PT_CHANNELS_GREY;
   const size_t pitch = pt_row_pitch(max_width + 2);
   *out_reader = (pt_reader){.source = &picture->source,
                             .spec = spec,
                             .kernels = pt_row_kernels_active(),
-                            .plane_count = keeps_alpha                                       ? 4
-                                           : to_grey || (colours == PT_GREY && !adds_colour) ? 1
-                                                                                             : 3,
+                            .plane_count = pt_plane_count(spec, picture),
                             .yuv = {NULL, pitch, 3},
                             .rgb = {NULL, pitch, 3}};
   if (colours >= PT_YUV_422) out_reader->yuv.data = pt_carve(carver, 3, pitch);
   if (colours != PT_GREY && to_grey) out_reader->rgb.data = pt_carve(carver, 3, pitch);
-  if (blends) out_reader->alpha = pt_carve(carver, 1, pitch);
+  if (reads_alpha && out_reader->plane_count < 4) out_reader->alpha = pt_carve(carver, 1, pitch);
 
   const pt_source *source = &picture->source;
   const bool reads_three =
@@ -199,7 +201,9 @@ void pt_reader_read(const pt_reader *reader, int32_t x, int32_t y, size_t width,
 }
 
 const uint8_t *pt_reader_find_pixels(const pt_reader *reader, pt_interleaving *out_interleaving) {
-  if (reader->yuv.data || reader->rgb.data || reader->alpha || reader->plane_count == 4)
+  const pt_source *source = reader->source;
+  if (source->colours >= PT_YUV_422 || reader->main.count != reader->plane_count ||
+      reader->plane_count == 4)
     return NULL;
   const pt_group *group = &reader->main;
   *out_interleaving = (pt_interleaving){.pixel_stride = (int32_t)group->pixels.pixel_stride};

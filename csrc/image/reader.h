@@ -43,6 +43,8 @@ typedef struct pt_reader {
   bool premultiplies; /* the colours of four planes are weighted by their alpha */
 } pt_reader;
 
+size_t pt_plane_count(const pt_recipe_spec *spec, const pt_picture *picture);
+
 void pt_reader_carve(pt_carver *carver, const pt_recipe_spec *spec, const pt_picture *picture,
                      size_t max_width, pt_reader *out_reader);
 

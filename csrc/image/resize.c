@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "image/band.h"
+#include "image/blocks.h"
 #include "image/columns.h"
 #include "image/pairs.h"
 #include "image/taps.h"
@@ -25,7 +26,9 @@ typedef struct resizer {
   pt_column_reader columns; /* if the source is turned */
   pt_band_writer writer;
   pt_pair_reader pairs;
+  pt_block_reader blocks;
   pt_lookahead next;
+  bool reads_blocks;
   bool reads_pairs;
   bool is_vertical_first;
   bool keeps_sums;  /* between the passes are OpenCV's 16-bit sums */
@@ -78,7 +81,7 @@ static bool same_scaling(const pt_scaling *a, const pt_scaling *b) {
 static void update_tables(pt_filter filter, const tables *carved, tables *kept) {
   const pt_table_key *key = &carved->key;
   if (kept->key.kernels == key->kernels && same_scaling(&kept->key.x, &key->x) &&
-      same_scaling(&kept->key.y, &key->y))
+      same_scaling(&kept->key.y, &key->y) && kept->windows.vectors == carved->windows.vectors)
     return;
   *kept = *carved;
   pt_taps_build(filter, &key->x, &kept->x);
@@ -93,7 +96,12 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   tables carved = {.key = {pt_row_kernels_active(), geometry->x, geometry->y}};
   pt_taps_carve(carver, filter, &geometry->x, &carved.x);
   pt_taps_carve(carver, filter, &geometry->y, &carved.y);
-  pt_windows_carve(carver, &carved.x, carved.key.kernels->gathers->lane_count, &carved.windows);
+  const size_t plane_count = pt_plane_count(band->spec, band->picture);
+  self->is_vertical_first = starts_vertically(filter, geometry);
+  self->reads_blocks = plane_count == 3 && !self->is_vertical_first && !geometry->turns_source &&
+                       pt_blocks_suit(carved.key.kernels, &geometry->x, &carved.x);
+  if (!self->reads_blocks)
+    pt_windows_carve(carver, &carved.x, carved.key.kernels->gathers->lane_count, &carved.windows);
 
   const size_t span = pt_taps_max_span(&carved.x, &geometry->x);
   if (geometry->turns_source) {
@@ -102,13 +110,13 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
     pt_reader_carve(carver, band->spec, band->picture, span, &self->reader);
   }
   self->reader.premultiplies = premultiplies(band);
-  const size_t plane_count = self->reader.plane_count;
+  if (self->reads_blocks)
+    pt_block_reader_carve(carver, &self->reader, geometry, &carved.x, span, &self->blocks);
   /* A window is loaded whole and takes every step, even at the row's end. */
   self->wide = pt_carve_rows(
       carver, 1, plane_count,
       pt_row_pitch(span + carved.x.pitch + PT_WIDE_WINDOW_BYTES - PT_ROW_SLACK_BYTES));
   self->narrow = pt_carve_rows(carver, 1, plane_count, pt_row_pitch(carved.x.count));
-  self->is_vertical_first = starts_vertically(filter, geometry);
   self->keeps_sums = filter == PT_FILTER_OPENCV_LINEAR;
   self->ring = pt_carve_rows(
       carver, carved.y.pitch, plane_count,
@@ -128,7 +136,7 @@ static bool prepare(const pt_band *band, pt_carver *carver, resizer *self) {
   const bool repeats_pairs = self->is_vertical_first && geometry->y.size > geometry->y.source_size;
   self->reads_pairs = self->keeps_sums && !repeats_pairs && !geometry->turns_source &&
                       pt_pair_reader_open(&self->pairs, &self->reader, geometry, &kept->x);
-  if (!self->reads_pairs && !kept->windows.spread)
+  if (!self->reads_pairs && !self->reads_blocks && !kept->windows.spread)
     pt_windows_build(&kept->x, self->reader.kernels, !(self->keeps_sums && self->is_vertical_first),
                      &kept->windows);
   return true;
@@ -168,6 +176,12 @@ static void read_row(resizer *self, int32_t row, const pt_planes *dst) {
 static void make_row(resizer *self, int32_t row, const pt_planes *dst) {
   if (self->reads_pairs) {
     pt_pair_reader_sum(&self->pairs, self->reader.kernels->gathers, row, dst, &self->next);
+    return;
+  }
+  if (self->reads_blocks) {
+    const pt_taps *taps = &self->tables->x;
+    pt_block_reader_read(&self->blocks, self->geometry->left + taps->origin,
+                         self->geometry->top + row, taps, dst);
     return;
   }
   const bool resizes =

@@ -78,7 +78,7 @@ pt_status pt_source_find_whole(pt_source *source, const pt_frame *frame) {
   const int64_t whole[2] = {frame->whole_width, frame->whole_height};
   source->whole = (pt_whole){{sides[X], sides[Y]}, 1, {0, 0}};
   if (!whole[X] && !whole[Y]) return PT_OK;
-  if (whole[X] > PT_MAX_IMAGE_SIDE || whole[Y] > PT_MAX_IMAGE_SIDE)
+  if ((uint64_t)whole[X] > PT_MAX_IMAGE_SIDE || (uint64_t)whole[Y] > PT_MAX_IMAGE_SIDE)
     return PT_FAIL(PT_ERROR_SHAPE,
                    "a picture is %" PRId64 " wide and %" PRId64
                    " high: a side is past the limit of %d pixels",

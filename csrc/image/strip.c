@@ -3,9 +3,9 @@
 #include <string.h>
 
 /* What a vector transposes at once. */
-enum { COLUMNS = 16, ROWS = 32 };
+enum { COLUMNS = PT_LANE_BYTES, ROWS = 32 };
 
-static size_t in_whole_vectors(size_t row_count) {
+size_t pt_transposed_length(size_t row_count) {
   return (row_count + ROWS - 1) / ROWS * ROWS;
 }
 
@@ -16,7 +16,7 @@ void pt_planes_copy(const pt_planes *dst, const pt_planes *src, size_t width) {
 
 void pt_strip_carve(pt_carver *carver, size_t max_row_count, size_t width, size_t plane_count,
                     pt_strip *out_strip) {
-  const size_t row_count = in_whole_vectors(max_row_count);
+  const size_t row_count = pt_transposed_length(max_row_count);
   /* An odd number of lines, so that a column's bytes do not evict each other from the cache. */
   const size_t pitch = pt_row_pitch(width) | PT_LINE_BYTES;
   *out_strip = (pt_strip){.rows = pt_carve_rows(carver, row_count, plane_count, pitch)};
@@ -32,22 +32,22 @@ pt_planes pt_strip_add_row(pt_strip *strip) {
 }
 
 /* Past the pixels, it moves slack into slack. */
+void pt_transpose_lane(uint8_t *dst, size_t pitch, const uint8_t *src, const ptrdiff_t *offsets,
+                       size_t row_count) {
+  const pt_transpose_fn transpose = pt_kernels_active()->moves->transpose[0];
+  const pt_transposition tile = {(ptrdiff_t)pitch, offsets, pt_transposed_length(row_count),
+                                 COLUMNS, PT_SPACING_EVEN};
+  if (transpose) transpose((char *)dst, (const char *)src, &tile);
+  for (size_t i = 0; !transpose && i < COLUMNS; i++)
+    pt_gather_runs((char *)dst + i * pitch, (const char *)src + i, offsets, row_count, 1);
+}
+
 static void transpose_columns(const pt_strip *strip) {
   const pt_planes *columns = &strip->columns;
-  const pt_transpose_fn transpose = pt_kernels_active()->moves->transpose[0];
-  const pt_transposition tile = {(ptrdiff_t)(columns->count * columns->pitch), strip->row_offsets,
-                                 in_whole_vectors(strip->row_count), COLUMNS, PT_SPACING_EVEN};
-  for (size_t plane = 0; plane < columns->count; plane++) {
-    char *dst = (char *)columns->data + plane * columns->pitch;
-    const char *src = (char *)strip->rows.data + plane * strip->rows.pitch + strip->first_column;
-    if (transpose) {
-      transpose(dst, src, &tile);
-      continue;
-    }
-    for (size_t i = 0; i < COLUMNS; i++)
-      pt_gather_runs(dst + (ptrdiff_t)i * tile.pitch, src + i, tile.src_columns, strip->row_count,
-                     1);
-  }
+  for (size_t plane = 0; plane < columns->count; plane++)
+    pt_transpose_lane(columns->data + plane * columns->pitch, columns->count * columns->pitch,
+                      strip->rows.data + plane * strip->rows.pitch + strip->first_column,
+                      strip->row_offsets, strip->row_count);
 }
 
 pt_planes pt_strip_column(pt_strip *strip, size_t column) {

@@ -26,6 +26,13 @@ static inline pt_planes pt_planes_alpha(const pt_planes *row) {
 
 void pt_planes_copy(const pt_planes *dst, const pt_planes *src, size_t width);
 
+/* The room that transposing takes for this many rows, on both sides. */
+size_t pt_transposed_length(size_t row_count);
+
+/* Makes PT_LANE_BYTES columns into rows. The rows of `src` are at `offsets`, evenly spaced. */
+void pt_transpose_lane(uint8_t *dst, size_t pitch, const uint8_t *src, const ptrdiff_t *offsets,
+                       size_t row_count);
+
 typedef struct pt_strip {
   pt_planes rows; /* the first of them */
   size_t row_count;

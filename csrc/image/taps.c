@@ -194,14 +194,15 @@ void pt_taps_carve(pt_carver *carver, pt_filter filter, const pt_scaling *scalin
       clamp((int32_t)(2 * radii[filter] * (step > 1 ? step : 1)) + 2, 1, scaling->source_size);
   const size_t count = (size_t)scaling->count;
   const int32_t read_count = pt_scaling_read_count(scaling);
-  const size_t pitch = (size_t)(clamp(most, 1, read_count) + 1) / 2 * 2;
-  *out_taps = (pt_taps){.count = count, .pitch = pitch};
+  const bool is_antialiased = radii[filter] > 0;
+  const size_t pitch = (size_t)(clamp(most, 1, read_count) + is_antialiased + 1) / 2 * 2;
+  *out_taps = (pt_taps){.count = count, .pitch = pitch, .is_antialiased = is_antialiased};
   out_taps->firsts = pt_carve(carver, count, sizeof(int32_t));
   out_taps->lengths = pt_carve(carver, count, sizeof(int32_t));
   out_taps->scratch = pt_carve(carver, (size_t)most, sizeof(double));
   out_taps->low = pt_carve(carver, count, pitch * sizeof(int16_t));
   out_taps->has_long_weights =
-      radii[filter] > 0 && (!is_torch(filter) || read_count < scaling->source_size);
+      is_antialiased && (!is_torch(filter) || read_count < scaling->source_size);
   if (out_taps->has_long_weights) out_taps->high = pt_carve(carver, count, pitch * sizeof(int16_t));
 }
 
@@ -265,8 +266,10 @@ static void summarise(pt_taps *taps) {
 }
 
 void pt_taps_build(pt_filter filter, const pt_scaling *scaling, pt_taps *taps) {
-  memset(taps->low, 0, taps->count * taps->pitch * sizeof(int16_t));
-  if (taps->high) memset(taps->high, 0, taps->count * taps->pitch * sizeof(int16_t));
+  /* The zero before the first output's weights is in the slack. */
+  const size_t table_bytes = (1 + taps->count * taps->pitch) * sizeof(int16_t);
+  memset(taps->low - 1, 0, table_bytes);
+  if (taps->high) memset(taps->high - 1, 0, table_bytes);
   taps->bits = OPENCV_BITS;
   switch (filter) {
   case PT_FILTER_PILLOW_NEAREST:

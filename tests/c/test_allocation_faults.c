@@ -218,6 +218,11 @@ static void recipes_survive(void) {
   pt_tensor *batch = NULL;
   CHECK_OK(pt_tensor_reinterpret(target, PT_UINT8, &bytes));
   CHECK_OK(pt_tensor_transpose_to(target, "NCHW", &batch));
+  pt_tensor *plane = NULL;
+  const pt_tensor_spec floats = {sizeof floats, .dtype = PT_FLOAT32, .rank = 2,
+                                 .shape = (int64_t[]){2, 3}};
+  CHECK_OK(pt_tensor_allocate(
+      &floats, &(pt_tensor_options){sizeof(pt_tensor_options), .zeroed = true}, &plane));
   const pt_frame frame = {sizeof frame, .planes = {bytes}};
   const pt_frame *frames[] = {&frame};
   const pt_region slanted = {PT_REGION_QUADRILATERAL, {0, 0, 9, 1, 9, 4, 1, 3}};
@@ -227,10 +232,14 @@ static void recipes_survive(void) {
   pt_recipe *recipe = NULL;
   CHECK_OK(pt_recipe_create(&spec, &recipe));
   FAIL_IN_TURN(pt_recipe_calc_size(recipe, &frame, NULL, size, size + 1));
+  pt_placement place;
+  FAIL_IN_TURN(pt_recipe_calc_placement(recipe, &frame, NULL, 4, 4, &place));
+  FAIL_IN_TURN(pt_placement_map_to_source(&place, 4, 4, plane, false, plane));
   FAIL_IN_TURN(pt_recipe_check_destination(recipe, target, false));
   FAIL_IN_TURN(pt_recipe_write(recipe, target, &frame, NULL, NULL));
   FAIL_IN_TURN(pt_recipe_write_batch(recipe, batch, frames, &slanted, 1, NULL));
   pt_recipe_release(recipe);
+  pt_tensor_release(plane);
   pt_tensor_release(batch);
   pt_tensor_release(bytes);
 }

@@ -195,6 +195,85 @@ static void bad_arguments_are_refused_and_write_nothing(void) {
   pt_recipe_release(recipe);
 }
 
+static void a_size_rule_sizes_the_input_and_pads_with_zeros(void) {
+  uint8_t pixels[] = {10, 10};
+  const pt_frame *frame = FRAME(.planes = {BYTES(pixels, 1, 2)});
+  pt_recipe *recipe = created(RECIPE(.size_rule = PT_SIZE_SAM, .long_side = 3, .fit = PT_FIT_PAD,
+                                     .channels = PT_CHANNELS_GREY, .zero_padding = true,
+                                     .mean = F64(4), .mean_count = 1));
+  int64_t size[2];
+  CHECK_OK(pt_recipe_calc_size(recipe, frame, NULL, &size[0], &size[1]));
+  CHECK(size[0] == 2 && size[1] == 3);
+  const pt_tensor *dst = MAKE(allocate, SPEC(PT_INT16, DIMS(3, 4), .layout = "HW"), NULL);
+  CHECK_OK(pt_recipe_write(recipe, dst, frame, NULL, NULL));
+  CHECK(!memcmp(pt_tensor_data(dst), (int16_t[12]){6, 6, 6, 0, 6, 6, 6}, sizeof(int16_t[12])));
+  pt_placement place;
+  CHECK_FAILS(pt_recipe_calc_placement(recipe, frame, NULL, 1, 4, &place), PT_ERROR_SHAPE,
+              "at least 3 wide and 2 high");
+  CHECK_FAILS(pt_recipe_calc_placement(recipe, frame, NULL, 0, 4, &place), PT_ERROR_SHAPE, "limit");
+  pt_recipe_release(recipe);
+  CHECK_FAILS(pt_recipe_create(RECIPE(.size_rule = (pt_size_rule)99), &recipe), PT_ERROR_ARGUMENT,
+              "size_rule (99)");
+}
+
+/* Of the three stored pixels, the last stands for one of the picture's, and the others for two. */
+static void a_reduced_frame_stands_for_the_whole_picture(void) {
+  uint8_t pixels[] = {10, 20, 30};
+  const pt_tensor *plane = BYTES(pixels, 1, 3);
+  pt_recipe *recipe =
+      created(RECIPE(.filter = PT_FILTER_PILLOW_NEAREST, .channels = PT_CHANNELS_GREY));
+  for (int orientation = 1; orientation <= 8; orientation++) {
+    const int64_t height = orientation < 5 ? 1 : 5;
+    const int64_t width = 6 - height;
+    const pt_frame *frame = FRAME(.planes = {plane}, .orientation = orientation,
+                                  .whole_height = height, .whole_width = width);
+    const pt_tensor *dst =
+        MAKE(allocate, SPEC(PT_UINT8, DIMS(height, width), .layout = "HW"), NULL);
+    pt_placement place;
+    CHECK_OK(pt_recipe_write(recipe, dst, frame, NULL, &place));
+    CHECK(place.to_source[0] == 1 && place.to_source[4] == 1);
+    const bool is_reversed = orientation == 2 || orientation == 3 || orientation >= 7;
+    const uint8_t expected[2][5] = {{10, 10, 20, 20, 30}, {30, 20, 20, 10, 10}};
+    CHECK(!memcmp(pt_tensor_data(dst), expected[is_reversed], 5));
+  }
+  int64_t size[2];
+  CHECK_FAILS(pt_frame_calc_size(FRAME(.planes = {plane}, .whole_height = 1, .whole_width = 7),
+                                 size, size + 1),
+              PT_ERROR_SHAPE, "power of two");
+  pt_recipe_release(recipe);
+}
+
+static void a_turned_view_may_be_written_over_itself(void) {
+  uint8_t pixels[] = {1, 2, 3, 4, 5, 6};
+  const pt_tensor *turned =
+      MAKE(wrap, SPEC(PT_UINT8, DIMS(3, 2)), pixels + 3, I64(1, -3), true, NULL);
+  const pt_tensor *dst =
+      MAKE(wrap, SPEC(PT_UINT8, DIMS(3, 2), .layout = "HW"), pixels, NULL, false, NULL);
+  pt_recipe *recipe = created(RECIPE(.channels = PT_CHANNELS_GREY));
+  CHECK_OK(pt_recipe_write(recipe, dst, FRAME(.planes = {turned}), NULL, NULL));
+  CHECK(!memcmp(pixels, (uint8_t[]){4, 1, 5, 2, 6, 3}, 6));
+  pt_recipe_release(recipe);
+}
+
+static void a_map_comes_back_at_the_pictures_size(void) {
+  uint8_t pixels[5] = {0};
+  pt_recipe *recipe = created(NULL);
+  pt_placement place;
+  CHECK_OK(pt_recipe_calc_placement(recipe, FRAME(.planes = {BYTES(pixels, 1, 5)}),
+                                    &(pt_region){PT_REGION_BOX, {0, 0, 4, 1}}, 8, 8, &place));
+  pt_recipe_release(recipe);
+  float scores[] = {0, 8, 5, 5};
+  const pt_tensor *map = MAKE(wrap, SPEC(PT_FLOAT32, DIMS(2, 1, 2)), scores, NULL, true, NULL);
+  const pt_tensor *values = MAKE(allocate, SPEC(PT_FLOAT32, DIMS(2, 1, 5)), NULL);
+  CHECK_OK(pt_placement_map_to_source(&place, 8, 8, map, false, values));
+  const float expected[] = {0, 2, 6, 8, 0, 5, 5, 5, 5, 0};
+  for (int i = 0; i < 10; i++) CHECK(((const float *)pt_tensor_data(values))[i] == expected[i]);
+  const pt_tensor *labels = MAKE(allocate, SPEC(PT_UINT8, DIMS(1, 5)), NULL);
+  CHECK_OK(pt_placement_map_to_source(&place, 8, 8, map, true, labels));
+  CHECK(!memcmp(pt_tensor_data(labels), (uint8_t[]){1, 1, 0, 0, 255}, 5));
+  CHECK_FAILS(pt_placement_map_to_source(&place, 8, 8, map, false, labels), PT_ERROR_SHAPE, "axes");
+}
+
 int main(void) {
   RUN_WITH_TENSORS(a_letterbox_is_padded_normalised_and_placed);
   RUN_WITH_TENSORS(red_in_yuv_is_red);
@@ -202,6 +281,10 @@ int main(void) {
   RUN_WITH_TENSORS(a_frame_that_is_declared_without_an_orientation_has_none);
   RUN_WITH_TENSORS(alpha_is_laid_over_the_background);
   RUN_WITH_TENSORS(an_unscaled_recipe_is_refused_where_it_does_not_fit);
+  RUN_WITH_TENSORS(a_size_rule_sizes_the_input_and_pads_with_zeros);
+  RUN_WITH_TENSORS(a_reduced_frame_stands_for_the_whole_picture);
+  RUN_WITH_TENSORS(a_turned_view_may_be_written_over_itself);
+  RUN_WITH_TENSORS(a_map_comes_back_at_the_pictures_size);
   RUN_WITH_TENSORS(threads_give_the_same_batch);
   RUN_WITH_TENSORS(bad_arguments_are_refused_and_write_nothing);
 }

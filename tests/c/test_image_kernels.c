@@ -59,8 +59,10 @@ static pt_region random_region(int64_t height, int64_t width) {
   const double x = (double)random_below(width + 4) - 2;
   const double y = (double)random_below(height + 4) - 2;
   if (region.kind == PT_REGION_BOX) {
-    const double box[] = {x / 2, y / 2, x / 2 + 2 + (double)random_below(width),
-                          y / 2 + 2 + (double)random_below(height)};
+    const double margin = random_below(5) ? 0 : (double)random_below(400);
+    const double box[] = {x / 2 - margin, y / 2 - margin / 2,
+                          x / 2 + 2 + (double)random_below(width) + margin / 2,
+                          y / 2 + 2 + (double)random_below(height) + margin};
     memcpy(region.coordinates, box, sizeof box);
     return region;
   }
@@ -122,7 +124,7 @@ static void check_one_case(void) {
                                .filter = !halves && random_below(4)
                                              ? (pt_filter)random_below(PT_FILTER_OPENCV_NEAREST + 1)
                                              : PT_FILTER_OPENCV_LINEAR,
-                               .channels = (pt_channels)random_below(3),
+                               .channels = (pt_channels)random_below(random_below(4) ? 3 : 5),
                                .pad = {9, 9, random_below(2) ? 9 : 200},
                                .background = PT_BACKGROUND_COLOUR,
                                .background_colour = {70, 70, random_below(2) ? 70 : 255}};
@@ -130,8 +132,10 @@ static void check_one_case(void) {
   CHECK_OK(pt_recipe_create(&spec, &recipe));
 
   const int64_t rows = halves ? height / 2 : 1 + random_below(40);
-  const int64_t columns = halves ? width / 2 : random_side();
-  const int64_t channels = spec.channels == PT_CHANNELS_GREY ? 1 : 3;
+  const int64_t columns = halves            ? width / 2
+                          : random_below(3) ? random_side()
+                                            : 1 + random_below(width / 4 + 1);
+  const int64_t channels = (const int64_t[]){3, 3, 1, 4, 4}[spec.channels];
   const size_t size_bytes = (size_t)(rows * columns * channels);
   char *data = fenced_place(rooms[3], size_bytes, random_below(4));
   const pt_tensor *dst =
@@ -147,12 +151,71 @@ static void check_one_case(void) {
     if (set == 0) memcpy(expected, data, size_bytes);
     CHECK(!memcmp(data, expected, size_bytes));
   }
-  if (frame.orientation > 1) {
+  if (frame.orientation > 1 && channels < 4) {
     const pt_frame upright = turned_first(&frame, &spec);
     CHECK_OK(pt_recipe_write(recipe, dst, &upright, &region, NULL));
     CHECK(!memcmp(data, expected, size_bytes));
   }
   pt_recipe_release(recipe);
+}
+
+/* A picture that shrinks much is read in blocks, straight from a frame of packed colours. */
+static void check_one_reduction(void) {
+  const int64_t height = 14 + random_below(30);
+  const int64_t width = 14 + random_below(4 * MAX_SIDE);
+  const int64_t pixel_bytes = 3 + random_below(2);
+  const pt_frame frame = {sizeof frame, .planes = {place_plane(0, height, width, pixel_bytes)},
+                          .format = pixel_bytes == 3 ? PT_PIXELS_RGB : PT_PIXELS_BGRA};
+  const pt_recipe_spec spec = {sizeof spec, .fit = random_below(2) ? PT_FIT_STRETCH : PT_FIT_COVER,
+                               .filter = (pt_filter)random_below(PT_FILTER_OPENCV_LINEAR)};
+  pt_recipe *recipe = NULL;
+  CHECK_OK(pt_recipe_create(&spec, &recipe));
+  const int64_t shape[] = {1 + random_below(8), 1 + random_below(width / 4), 3};
+  const pt_tensor *dst =
+      MAKE(allocate, SPEC(PT_UINT8, DIMS(shape[0], shape[1], 3), .layout = "HWC"), NULL);
+  static char expected[8 * (MAX_SIDE + 4) * 3];
+  for (int set = 0; row_kernel_set(set); set++) {
+    pt_row_kernels_activate(row_kernel_set(set));
+    CHECK_OK(pt_recipe_write(recipe, dst, &frame, NULL, NULL));
+    if (set == 0) memcpy(expected, pt_tensor_data(dst), (size_t)pt_tensor_size_bytes(dst));
+    CHECK(!memcmp(pt_tensor_data(dst), expected, (size_t)pt_tensor_size_bytes(dst)));
+  }
+  pt_recipe_release(recipe);
+}
+
+static void check_one_map(void) {
+  const int64_t height = 1 + random_below(12);
+  const int64_t width = random_side();
+  const pt_frame frame = {sizeof frame, .planes = {place_plane(0, height, width, 1)}};
+  const pt_region region = random_region(height, width);
+  pt_recipe *recipe = NULL;
+  pt_placement place;
+  CHECK_OK(pt_recipe_create(NULL, &recipe));
+  CHECK_OK(pt_recipe_calc_placement(recipe, &frame, &region, 20, 30, &place));
+  pt_recipe_release(recipe);
+
+  const int64_t shape[] = {1 + random_below(24), 1 + random_below(9), 1 + random_below(40)};
+  const size_t count = (size_t)(shape[0] * shape[1] * shape[2]);
+  char *scores = fenced_place(rooms[1], count * sizeof(float), 0);
+  for (size_t i = 0; i < count; i++)
+    memcpy(scores + i * sizeof(float), &(float){(float)random_below(9) / 3}, sizeof(float));
+  const pt_tensor *map =
+      MAKE(wrap, SPEC(PT_FLOAT32, DIMS(shape[0], shape[1], shape[2])), scores, NULL, true, NULL);
+  const bool argmax = random_below(2);
+  const size_t size_bytes = (size_t)(height * width * (argmax ? 2 : 4 * shape[0]));
+  char *data = fenced_place(rooms[3], size_bytes, 0);
+  const pt_tensor *dst = MAKE(wrap,
+                              argmax ? SPEC(PT_INT16, DIMS(height, width))
+                                     : SPEC(PT_FLOAT32, DIMS(shape[0], height, width)),
+                              data, NULL, false, NULL);
+  static char expected[ROOM_BYTES];
+  for (int set = 0; row_kernel_set(set); set++) {
+    pt_row_kernels_activate(row_kernel_set(set));
+    memset(data, set, size_bytes);
+    CHECK_OK(pt_placement_map_to_source(&place, 20, 30, map, argmax, dst));
+    if (set == 0) memcpy(expected, data, size_bytes);
+    CHECK(!memcmp(data, expected, size_bytes));
+  }
 }
 
 static void every_set_agrees_within_its_guards(void) {
@@ -162,6 +225,8 @@ static void every_set_agrees_within_its_guards(void) {
   }
   for (int i = 0; i < CASE_COUNT; i++) {
     check_one_case();
+    if (i % 8 == 0) check_one_reduction();
+    if (i % 20 == 0) check_one_map();
     release_kept();
   }
 }

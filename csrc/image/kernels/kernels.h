@@ -26,6 +26,7 @@ typedef struct pt_taps {
   int16_t *low;
   int16_t *high; /* NULL unless `has_long_weights` */
   double *scratch;
+  bool is_antialiased; /* if so, there is a zero before and after each output's weights */
   bool has_long_weights;
   bool changes_nothing; /* the outputs are the pixels of the span */
   int bits;
@@ -163,6 +164,20 @@ typedef struct pt_sampling {
   pt_lookahead next; /* its `src` stands for `pixels`, some lines later */
 } pt_sampling;
 
+/* Rows of interleaved pixels, and room to resize them. Each of its parts has as many rows as a
+ * vector has 32-bit elements. */
+enum { PT_BLOCK_PARTS = 2, PT_BLOCK_LANE_ROWS = 4, PT_BLOCK_RUN_PIXELS = 32 };
+typedef struct pt_row_block {
+  const uint8_t *pixels; /* the one that the taps count from, in the first row */
+  ptrdiff_t row_stride;
+  ptrdiff_t row_bytes; /* that can be read from there on. So can a lane before their end. */
+  pt_interleaving interleaving;
+  uint8_t *ring;     /* for the pixels that are in use, turned */
+  size_t ring_bytes; /* whole runs of pixels */
+  uint8_t *sums; /* a vector for each part of each output. A lane has its rows of each channel in
+                    turn. */
+} pt_row_block;
+
 /* Two lines of a model's map, and their weights. Lines have room for whole blocks. */
 enum { PT_BLEND_BLOCK = 32 };
 typedef struct pt_blend {
@@ -187,6 +202,7 @@ typedef struct pt_gather_kernels {
                             const pt_taps *taps, const pt_windows *windows,
                             const pt_lookahead *next);
   void (*sample)(const pt_planes *dst, size_t width, const pt_sampling *line);
+  void (*across_block)(const pt_row_block *block, const pt_taps *taps); /* NULL with no lanes */
 } pt_gather_kernels;
 
 typedef struct pt_row_kernels {

@@ -247,7 +247,8 @@ static const pt_gather_kernels gathers = {0,
                                           pairs_to_pixels,
                                           pairs_down_first,
                                           planes_down_first,
-                                          sample};
+                                          sample,
+                                          NULL};
 
 const pt_row_kernels pt_scalar_rows = {
     0,           unpack,       pack,     reverse, yuv_to_rgb, lay_over, down, down_from_sums,

@@ -8,6 +8,7 @@
 #ifndef PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 #define PYTENSOR_IMAGE_KERNELS_VECTOR_GATHERS_H
 
+#include "image/kernels/vector_blocks.h"
 #include "image/kernels/vector_pairs.h"
 
 enum { WINDOWS = VECTOR_BYTES / PT_LANE_BYTES };
@@ -263,7 +264,7 @@ static VECTOR_TARGET void sample(const pt_planes *dst, size_t width, const pt_sa
 }
 
 #define GATHER_KERNELS                                                                             \
-  {WINDOWS,         across,           across_to_sums,    pairs_to_sums,                            \
-   pairs_to_pixels, pairs_down_first, planes_down_first, sample}
+  {WINDOWS,           across, across_to_sums, pairs_to_sums, pairs_to_pixels, pairs_down_first,    \
+   planes_down_first, sample, across_block}
 
 #endif

@@ -112,12 +112,6 @@ static VECTOR_TARGET void lay_over(uint8_t *plane, const uint8_t *alpha, size_t 
   }
 }
 
-VECTOR_INLINE ints repeat_pair(const int16_t *weights) {
-  int32_t pair = 0;
-  memcpy(&pair, weights, sizeof pair);
-  return pair - (ints){0};
-}
-
 VECTOR_INLINE ints sum_down(const uint8_t *const *rows, size_t at, const pt_taps *taps,
                             size_t output, bool has_long_weights) {
   const size_t length = (size_t)taps->lengths[output];

@@ -57,26 +57,47 @@ static pt_frame next_frame(void) {
   frame.orientation = next_byte() % 10;
   const int64_t height = next_side();
   const int64_t width = next_side();
+  if (next_byte() > 220) {
+    const int64_t reduction = next_byte() % 9;
+    frame.whole_height = (frame.orientation < 5 ? height : width) * reduction - next_flag();
+    frame.whole_width = next_flag()
+                            ? (frame.orientation < 5 ? width : height) * reduction - next_flag()
+                            : next_number();
+  }
   frame.planes[0] = next_plane(height, width, 1 + next_byte() % 5);
   for (int i = 1, count = next_byte() % 4; i < count; i++)
     frame.planes[i] = next_plane((height + 1) / 2, (width + 1) / 2, 1 + next_flag());
   return frame;
 }
 
-/* A region's rows are made even where they are only padding, so a large one takes long. */
-static bool next_region(pt_region *region) {
-  *region = (pt_region){(pt_region_kind)(next_byte() % 4), {0}};
-  for (int i = 0; i < 4 * (int)region->kind && i < 8; i++)
-    region->coordinates[i] = next_coordinate();
-  const double *box = region->coordinates;
-  const double area = (box[2] - box[0]) * (box[3] - box[1]);
-  return region->kind != PT_REGION_BOX || area < MAX_WORK_PIXELS || !(area < 0x1p32);
+static pt_region next_region(void) {
+  pt_region region = {(pt_region_kind)(next_byte() % 4), {0}};
+  for (int i = 0; i < 4 * (int)region.kind && i < 8; i++) region.coordinates[i] = next_coordinate();
+  return region;
+}
+
+/* A map of ones comes back as ones, and as zeros where it was not seen. */
+static void check_map(const pt_placement *placement, int64_t height, int64_t width,
+                      const pt_frame *frame) {
+  const int64_t map_shape[] = {1 + next_byte() % 3, next_side(), next_side()};
+  int64_t shape[3] = {map_shape[0]};
+  MUST(pt_frame_calc_size(frame, &shape[1], &shape[2]) == PT_OK);
+  pt_tensor *map = allocate(PT_FLOAT32, "CHW", map_shape);
+  pt_tensor *dst = allocate(PT_FLOAT32, "CHW", shape);
+  if (map && dst && pt_tensor_fill(map, PT_FLOAT32, &(float){1}) == PT_OK &&
+      pt_placement_map_to_source(placement, height, width, map, false, dst) == PT_OK) {
+    const float *values = pt_tensor_data(dst);
+    for (int64_t i = 0, count = pt_tensor_element_count(dst); i < count; i++)
+      MUST(values[i] == 0 || fabsf(values[i] - 1) < 1e-6F);
+  }
+  pt_tensor_release(map);
+  pt_tensor_release(dst);
 }
 
 static void check_write(const pt_recipe_spec *spec, const pt_recipe *recipe, const pt_frame *frame,
                         const pt_region *region) {
   const pt_dtype dtype = next_flag() ? PT_UINT8 : next_dtype();
-  const int64_t channels = spec->channels == PT_CHANNELS_GREY ? 1 : 3;
+  const int64_t channels = (const int64_t[]){3, 3, 1, 4, 4}[spec->channels];
   const int64_t height = next_side();
   const int64_t width = next_side();
   const bool planar = next_flag();
@@ -89,7 +110,9 @@ static void check_write(const pt_recipe_spec *spec, const pt_recipe *recipe, con
     char *expected = memset(pt_tensor_data(results[1]), 0, size_bytes);
     pt_recipe *fresh = NULL;
     MUST(pt_recipe_create(spec, &fresh) == PT_OK);
-    const pt_status status = pt_recipe_write(recipe, results[0], frame, region, NULL);
+    pt_placement placement;
+    const pt_status status = pt_recipe_write(recipe, results[0], frame, region, &placement);
+    if (status == PT_OK && next_byte() > 200) check_map(&placement, height, width, frame);
     pt_row_kernels_activate(&pt_scalar_rows);
     MUST(pt_recipe_write(fresh, results[1], frame, region, NULL) == status);
     pt_row_kernels_activate(NULL);
@@ -110,7 +133,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   spec.filter = (pt_filter)(next_byte() % (PT_FILTER_OPENCV_NEAREST + 2));
   spec.short_side = next_flag() ? next_side() : 0;
   spec.crop_rounding = (pt_crop_rounding)next_flag();
-  spec.channels = (pt_channels)(next_byte() % 4);
+  spec.channels = (pt_channels)(next_byte() % (PT_CHANNELS_BGRA + 2));
+  spec.zero_padding = next_flag();
+  if (next_byte() > 180) {
+    spec.size_rule = (pt_size_rule)(next_byte() % (PT_SIZE_PADDLEOCR + 2));
+    int64_t *lengths[] = {&spec.height, &spec.long_side, &spec.target_height, &spec.multiple_of};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) *lengths[i] = next_flag() ? next_side() : 0;
+    spec.target_width = spec.target_height ? next_side() : 0;
+  }
   spec.pad[2] = next_byte();
   spec.background = (pt_background)(next_byte() % (PT_BACKGROUND_NONE + 1));
   if (spec.background == PT_BACKGROUND_COLOUR) spec.background_colour[0] = next_byte();
@@ -119,8 +149,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
   for (int i = 0; i < MAX_WRITES && input < input_end; i++) {
     const pt_frame frame = next_frame();
-    pt_region region;
-    if (next_region(&region)) check_write(&spec, recipe, &frame, &region);
+    const pt_region region = next_region();
+    check_write(&spec, recipe, &frame, &region);
     for (int plane = 0; plane < 3; plane++) pt_tensor_release((pt_tensor *)frame.planes[plane]);
   }
   pt_recipe_release(recipe);
