@@ -72,6 +72,17 @@ if(NOT MSVC)
   get_target_property(outside_kernels pytensor_objects SOURCES)
   list(FILTER outside_kernels EXCLUDE REGEX "/csrc/[a-z]+/kernels/")
   set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+  # These check and plan a picture once, before any of its pixels is touched.
+  set(planning frame geometry recipe size_rules source workspace write)
+  list(TRANSFORM planning REPLACE ".+" "csrc/image/\\0.c")
+  set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # Loops are still aligned, and the plain C kernels vectorised. What goes is the padding elsewhere,
+  # and a copy of a loop's body for each of its last few elements.
+  target_compile_options(pytensor_objects PRIVATE -fno-align-functions -fno-align-jumps)
+  set_source_files_properties(csrc/copy/kernels/scalar/convert.c csrc/image/kernels/scalar.c
+    PROPERTIES COMPILE_OPTIONS "--param=max-completely-peel-times=4;--param=vect-epilogues-nomask=0")
 endif()
 
 add_library(pytensor SHARED $<TARGET_OBJECTS:pytensor_objects>)

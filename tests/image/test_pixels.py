@@ -167,3 +167,13 @@ def test_the_centre_of_a_long_line_has_the_pixels_of_resizing_all_of_it(filter, 
     line = noise(2, 3, width, 3)
     made = pixels(line, size=(10, 10), fit="crop", filter=filter)
     assert np.array_equal(made, references.crop(line, 10, 10, filter, 10, "even"))
+
+
+@pytest.mark.parametrize("filter", ["pillow-box", "pillow-lanczos", *FILTERS[5:7]])
+@pytest.mark.parametrize("size", [(37, 211), (50, 60), (9, 3)])
+def test_a_picture_that_shrinks_much_has_its_librarys_pixels(filter, size):
+    picture = noise(3, 101, 1303, 3)
+    expected = references.resize(picture, *size, filter)
+    planar = np.moveaxis(np.moveaxis(picture, 2, 0).copy(), 0, 2)
+    for source in picture, Image.fromarray(picture), planar, picture[::-1, ::-1].copy()[::-1, ::-1]:
+        assert np.array_equal(pixels(source, size=size, filter=filter), expected)
