@@ -45,10 +45,6 @@ static inline bool pt_geometry_is_inside(const pt_geometry *geometry, const pt_s
          geometry->top >= 0 && geometry->top + geometry->y.source_size <= source->height;
 }
 
-static inline bool pt_fit_cuts_centre(pt_fit fit) {
-  return fit == PT_FIT_CROP || fit == PT_FIT_SQUASH;
-}
-
 pt_status pt_check_input_size(int64_t height, int64_t width);
 
 /* For an input of `height` by `width`. `region` may be NULL. */

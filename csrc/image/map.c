@@ -11,9 +11,10 @@
 #include "image/kernels/kernels.h"
 #include "image/workspace.h"
 #include "memory/heap.h"
+#include "pytensor/copy.h"
 
 enum { X, Y, CHANNELS };
-enum { LINE_FLOATS = 16384, MIN_TILE_WIDTH = 64 }; /* so that two lines stay in a near cache */
+enum { LINE_FLOATS = 16384 }; /* so that two lines stay in the second cache */
 
 /* A tensor's axes, from the last. */
 typedef struct grid {
@@ -207,22 +208,29 @@ static void carve(pt_carver *carver, mapper *self) {
   self->results = pt_carve(carver, self->pitch, sizeof(int64_t));
 }
 
-static pt_status write_tiles(mapper *self) {
-  const uint64_t channel_count = (uint64_t)self->map.sizes[CHANNELS];
-  const size_t fitting = (size_t)(LINE_FLOATS / channel_count) / PT_BLEND_BLOCK * PT_BLEND_BLOCK;
-  self->pitch = fitting > MIN_TILE_WIDTH ? fitting : MIN_TILE_WIDTH;
-  pt_carver carver = {0};
-  carve(&carver, self);
-  pt_workspace *workspace = pt_workspace_create(carver.used_bytes);
-  if (!workspace) return PT_ERROR_OUT_OF_MEMORY;
-  carve(&(pt_carver){workspace->block, 0}, self);
+static size_t choose_pitch(const mapper *self) {
+  const int64_t fitting = LINE_FLOATS / self->map.sizes[CHANNELS];
+  const int64_t width = self->out.sizes[X] < fitting ? self->out.sizes[X] : fitting;
+  return (size_t)(width / PT_BLEND_BLOCK + 1) * PT_BLEND_BLOCK;
+}
+
+static void write_tiles(mapper *self) {
   const size_t width = (size_t)self->out.sizes[X];
   for (self->left = 0; self->left < width; self->left += self->pitch) {
     self->width = width - self->left < self->pitch ? width - self->left : self->pitch;
     write_tile(self);
   }
-  pt_heap_free(workspace);
-  return PT_OK;
+}
+
+/* The caller releases the copy, after a failure too. */
+static pt_status copy_as_floats(const pt_tensor *map, pt_tensor **out_copy) {
+  const pt_tensor_spec spec = {.struct_size = sizeof spec,
+                               .dtype = PT_FLOAT32,
+                               .rank = pt_tensor_rank(map),
+                               .shape = pt_tensor_shape(map)};
+  const pt_tensor_options options = {.struct_size = sizeof options, .name = "map as float32"};
+  PT_TRY(pt_tensor_allocate(&spec, &options, out_copy));
+  return pt_tensor_copy(*out_copy, map, NULL);
 }
 
 static bool ends_with_rows(const pt_tensor *tensor) {
@@ -284,16 +292,24 @@ pt_status pt_placement_map_to_source(const pt_placement *placement, int64_t inpu
   PT_TRY(check_result(map, argmax, dst));
   if (pt_tensor_element_count(dst) == 0) return PT_OK;
 
-  pt_tensor *copy = NULL;
-  pt_status status = PT_OK;
-  if (pt_tensor_dtype(map) != PT_FLOAT32 || pt_tensor_may_overlap(dst, map))
-    status = pt_copy_aside(map, PT_FLOAT32, "map as float32", &copy);
   mapper self = {.placement = placement,
                  .input = {(double)input_width, (double)input_height},
-                 .map = grid_of(copy ? copy : map),
+                 .map = grid_of(map),
                  .out = grid_of(dst),
                  .label_bytes = argmax ? (size_t)pt_dtype_size_bytes(pt_tensor_dtype(dst)) : 0};
-  if (status == PT_OK) status = write_tiles(&self);
+  self.pitch = choose_pitch(&self);
+  pt_carver measurer = {0};
+  carve(&measurer, &self);
+  pt_workspace *workspace = pt_workspace_create(measurer.used_bytes);
+  if (!workspace) return PT_ERROR_OUT_OF_MEMORY;
+  carve(&(pt_carver){workspace->block, 0}, &self);
+
+  const bool is_readable = pt_tensor_dtype(map) == PT_FLOAT32 && !pt_tensor_may_overlap(dst, map);
+  pt_tensor *copy = NULL;
+  const pt_status status = is_readable ? PT_OK : copy_as_floats(map, &copy);
+  if (copy) self.map = grid_of(copy);
+  if (status == PT_OK) write_tiles(&self);
   pt_tensor_release(copy);
+  pt_heap_free(workspace);
   return status;
 }

@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "base/fail.h"
-#include "image/geometry.h"
 
 enum { X, Y };
 

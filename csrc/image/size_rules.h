@@ -4,6 +4,10 @@
 
 #include "pytensor/image.h"
 
+static inline bool pt_fit_cuts_centre(pt_fit fit) {
+  return fit == PT_FIT_CROP || fit == PT_FIT_SQUASH;
+}
+
 /* Checks that the recipe has what its rule needs, and nothing that it would ignore. */
 pt_status pt_size_rule_check(const pt_recipe_spec *spec);
 

@@ -1,8 +1,6 @@
 #include "image/workspace.h"
 
-#include "base/fail.h"
 #include "memory/heap.h"
-#include "pytensor/copy.h"
 
 enum { MAX_KEPT_BYTES = 1 << 20 };
 
@@ -36,16 +34,4 @@ void pt_workspace_give_back(pt_workspace_shelf *shelf, pt_workspace *workspace) 
 void pt_workspace_clear_shelf(pt_workspace_shelf *shelf) {
   for (int i = 0; i < PT_KEPT_WORKSPACES; i++)
     pt_heap_free(atomic_exchange(&shelf->slots[i], NULL));
-}
-
-pt_status pt_copy_aside(const pt_tensor *tensor, pt_dtype dtype, const char *name,
-                        pt_tensor **out_copy) {
-  const pt_tensor_spec spec = {.struct_size = sizeof spec,
-                               .dtype = dtype,
-                               .rank = pt_tensor_rank(tensor),
-                               .shape = pt_tensor_shape(tensor),
-                               .layout = pt_tensor_layout(tensor)};
-  const pt_tensor_options options = {.struct_size = sizeof options, .name = name};
-  PT_TRY(pt_tensor_allocate(&spec, &options, out_copy));
-  return pt_tensor_copy(*out_copy, tensor, NULL);
 }

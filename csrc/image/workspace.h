@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "pytensor/tensor.h"
+#include "pytensor/base.h"
 
 enum { PT_ROW_SLACK_BYTES = 64, PT_KEPT_WORKSPACES = 8 };
 
@@ -44,9 +44,5 @@ pt_workspace *pt_workspace_create(uint64_t size_bytes);
 pt_workspace *pt_workspace_take(pt_workspace_shelf *shelf, uint64_t size_bytes);
 void pt_workspace_give_back(pt_workspace_shelf *shelf, pt_workspace *workspace);
 void pt_workspace_clear_shelf(pt_workspace_shelf *shelf);
-
-/* A dense copy to read in place of `tensor`. The caller releases it, after a failure too. */
-pt_status pt_copy_aside(const pt_tensor *tensor, pt_dtype dtype, const char *name,
-                        pt_tensor **out_copy);
 
 #endif

@@ -21,7 +21,8 @@ enum {
 };
 
 typedef struct entry {
-  pt_frame frame; /* empty if it is that of the entry before */
+  bool repeats_frame; /* it is the one of the entry before, and `frame` is empty */
+  pt_frame frame;
   pt_picture picture;
   pt_tensor *copies[3]; /* of those planes that the destination overlaps */
 } entry;
@@ -104,6 +105,43 @@ static size_t choose_thread_count(const batch *work, uint64_t workspace_bytes) {
   return worth < 2 ? 1 : (size_t)fmin(worth, fmin(pt_copy_thread_count(), MAX_THREADS));
 }
 
+/* Moves the components that are in one plane to a copy of all the bytes that it spans. So they keep
+ * their strides, by which the picture was planned. */
+static pt_status copy_plane(entry *each, int index) {
+  const pt_tensor *const *planes = each->frame.planes;
+  const uint8_t *lowest = pt_tensor_data(planes[index]);
+  int64_t size_bytes = 1;
+  for (int32_t axis = 0; axis < pt_tensor_rank(planes[index]); axis++) {
+    const int64_t reach =
+        (pt_tensor_shape(planes[index])[axis] - 1) * pt_tensor_strides_bytes(planes[index])[axis];
+    if (reach < 0) lowest += reach;
+    size_bytes += reach < 0 ? -reach : reach;
+  }
+  const pt_tensor_spec spec = {
+      .struct_size = sizeof spec, .dtype = PT_UINT8, .rank = 1, .shape = &size_bytes};
+  const pt_tensor_options options = {.struct_size = sizeof options, .name = "overlapping frame"};
+  PT_TRY(pt_tensor_allocate(&spec, &options, &each->copies[index]));
+  const uint8_t *copy = memcpy(pt_tensor_data(each->copies[index]), lowest, (size_t)size_bytes);
+
+  pt_source *source = &each->picture.source;
+  const bool is_last = index == 2 || !planes[index + 1];
+  for (int i = index; i < (is_last ? 3 : index + 1); i++)
+    source->components[i].data = copy + (source->components[i].data - lowest);
+  if (source->alpha.data) source->alpha.data = copy + (source->alpha.data - lowest);
+  return PT_OK;
+}
+
+/* Makes each picture read copies of the planes that `dst` overlaps. */
+static pt_status avoid_overlaps(batch *work, const pt_tensor *dst) {
+  for (entry *each = work->entries; each < work->entries + work->entry_count; each++) {
+    if (each->repeats_frame) each->picture.source = each[-1].picture.source;
+    for (int i = 0; i < 3 && each->frame.planes[i]; i++) {
+      if (pt_tensor_may_overlap(dst, each->frame.planes[i])) PT_TRY(copy_plane(each, i));
+    }
+  }
+  return PT_OK;
+}
+
 static void write_bands(batch *work, size_t thread_count) {
   work->band_count =
       thread_count == 1 ? 1 : (BANDS_PER_THREAD * thread_count - 1) / work->entry_count + 1;
@@ -117,16 +155,17 @@ static void write_bands(batch *work, size_t thread_count) {
 }
 
 /* With too little memory for every thread, it uses fewer. */
-static pt_status write_entries(batch *work, pt_workspace_shelf *shelf) {
+static pt_status write_entries(batch *work, const pt_tensor *dst, pt_workspace_shelf *shelf) {
   const uint64_t workspace_bytes = measure_workspace(work);
   size_t count = 0;
   for (const size_t wanted = choose_thread_count(work, workspace_bytes); count < wanted; count++) {
     work->workspaces[count] = pt_workspace_take(shelf, workspace_bytes);
     if (!work->workspaces[count]) break;
   }
-  if (count) write_bands(work, count);
+  const pt_status status = count ? avoid_overlaps(work, dst) : PT_ERROR_OUT_OF_MEMORY;
+  if (status == PT_OK) write_bands(work, count);
   for (size_t i = 0; i < count; i++) pt_workspace_give_back(shelf, work->workspaces[i]);
-  return count ? PT_OK : PT_ERROR_OUT_OF_MEMORY;
+  return status;
 }
 
 static pt_status read_frame(const pt_frame *frame, entry *out_entry) {
@@ -141,36 +180,24 @@ static bool guesses_alpha(const pt_recipe_spec *spec, const entry *each) {
          pt_recipe_reads_alpha(spec, &each->picture.source);
 }
 
-/* Makes the picture read copies of the planes that `dst` overlaps. They may lie another way round,
- * so this comes before its geometry. */
-static pt_status avoid_overlaps(entry *each, const pt_tensor *dst) {
-  for (int i = 0; i < 3 && each->frame.planes[i]; i++) {
-    if (!pt_tensor_may_overlap(dst, each->frame.planes[i])) continue;
-    PT_TRY(pt_copy_aside(each->frame.planes[i], PT_UINT8, "overlapping frame", &each->copies[i]));
-    each->frame.planes[i] = each->copies[i];
-    PT_TRY(pt_source_from_frame(&each->frame, &each->picture.source));
-  }
-  return PT_OK;
-}
-
 static pt_status blame_entry(pt_status status, size_t index) {
   char cause[512];
   (void)snprintf(cause, sizeof cause, "%s", pt_error_message());
   return PT_FAIL(status, "entry %" PRId64 " of the batch: %s", (int64_t)index, cause);
 }
 
-static pt_status plan_entries(batch *work, const pt_tensor *dst, const pt_frame *const *frames,
+static pt_status plan_entries(batch *work, const pt_frame *const *frames,
                               const pt_region *regions) {
   for (size_t i = 0; i < work->entry_count; i++) {
     pt_picture *picture = &work->entries[i].picture;
     pt_status status = PT_OK;
-    if (i && frames[i] == frames[i - 1]) {
+    work->entries[i].repeats_frame = i && frames[i] == frames[i - 1];
+    if (work->entries[i].repeats_frame) {
       picture->source = work->entries[i - 1].picture.source;
     } else {
       status = read_frame(frames[i], &work->entries[i]);
       if (status == PT_OK && guesses_alpha(work->spec, &work->entries[i]))
         status = pt_source_check_alpha(&picture->source);
-      if (status == PT_OK) status = avoid_overlaps(&work->entries[i], dst);
     }
     if (status == PT_OK)
       status = pt_geometry_make(work->spec, &picture->source, regions ? &regions[i] : NULL,
@@ -196,8 +223,8 @@ static pt_status write_pictures(const pt_recipe *recipe, const pt_tensor *dst, b
   work.entries = pt_heap_allocate_zeroed(fits ? work.entry_count * sizeof(entry) : PTRDIFF_MAX);
   if (!work.entries) return PT_ERROR_OUT_OF_MEMORY;
 
-  pt_status status = plan_entries(&work, dst, frames, regions);
-  if (status == PT_OK) status = write_entries(&work, (pt_workspace_shelf *)&recipe->shelf);
+  pt_status status = plan_entries(&work, frames, regions);
+  if (status == PT_OK) status = write_entries(&work, dst, (pt_workspace_shelf *)&recipe->shelf);
   for (size_t i = 0; i < work.entry_count; i++) {
     if (status == PT_OK && out_placements)
       out_placements[i] = work.entries[i].picture.geometry.placement;
