@@ -50,7 +50,10 @@ def _reductions(picture: np.ndarray, side: int, mode: str) -> Iterator[Row]:
     out, ours = aligned((3, 224, 224), "float32"), _writer(crop, picture, 224)
     exact = {"PyTorch": _resizing.torch_crop(out, picture, mode)}
     compare(name, ours, exact, tolerance=ROUNDING, effort=0.01)
-    peers = {**exact, "PyTorch, cut first": _resizing.torch_cut_first(out, picture, mode)}
+    peers: dict[str, Work | list[Work]] = {
+        **exact,
+        "PyTorch, cut first": _resizing.torch_cut_first(out, picture, mode),
+    }
     yield compare(f"{name}, crop 224", ours, peers, speedup=2, tolerance=None, effort=0.4)
 
     whole = _resizing.torch_stretch(aligned((3, side, side), "float32"), picture, mode)
