@@ -40,9 +40,9 @@ def test_a_static_library_keeps_to_its_prefix(prefix, library):
     assert {name[:3] for name in names} == {"pt_"}
 
 
-def test_it_is_under_600_kb_stripped(prefix, tmp_path):
+def test_it_is_under_500_kb_stripped(prefix, tmp_path):
     run("strip", "-o", tmp_path / "stripped", prefix / "lib/libpytensor.so")
-    assert (tmp_path / "stripped").stat().st_size < 600_000
+    assert (tmp_path / "stripped").stat().st_size < 500_000
 
 
 @pytest.mark.parametrize(
