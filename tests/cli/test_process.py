@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -40,9 +41,11 @@ def test_bad_input_is_one_line_and_status_2():
 def test_a_line_comes_before_later_files_have_been_read():
     os.mkfifo("late.bmp")
     with start("a.bmp", "late.bmp", "--json") as process:
-        assert json.loads(process.stdout.readline())["file"] == "a.bmp"
+        has_line = select.select([process.stdout], [], [], 60)[0]
         Path("late.bmp").write_bytes(Path("a.bmp").read_bytes())
-        rest, _ = process.communicate()
+        first, rest = process.communicate()[0].splitlines()
+    assert has_line
+    assert json.loads(first)["file"] == "a.bmp"
     assert (json.loads(rest)["outputs"]["y"]["mean"], process.returncode) == (2, 0)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,15 +79,22 @@ class Feed:
         return pt.empty(shape, dtype or self.port.dtype, quantization=quantization, name=self.name)
 
     def open(self, path: str, *, in_batch: bool = False) -> OpenedFile:
-        """An image is not decoded until it is written."""
+        """An image is not read until it is written, but for its header if its size is needed."""
         check_readable(self.port, path)
         if is_text(self.port):
             return self._open_strings(path)
         if not is_image(path):
             return self._open_array(path, in_batch)
-        form, file = self.picture_form, PictureFile(path)
-        size = (form.height, form.width) if form.height and form.width else self._size_for(file)
-        write = partial(self._write_picture, file, size)
+        form, file = self.picture_form, None
+        if form.height and form.width:
+            size = form.height, form.width
+        else:
+            file = PictureFile(path)
+            size = self._size_for(file)
+
+        def write(to: pt.TensorBase) -> FileNotes:
+            return self._write_picture(file or PictureFile(path), size, to)
+
         return OpenedFile(form.shape_for(size), self.batch_axis is not None, write)
 
     def fill(self, item: OpenedFile, dtype: str | None = None) -> tuple[Value, FileNotes]:
