@@ -70,9 +70,12 @@ class TracedLines:
         self._due = 0.0
 
     def is_due(self) -> bool:
-        """A peak that is a quarter above the last is read at once, since it may not last."""
+        """A peak that is an eighth above the last is read at once, since it may not last.
+
+        With larger steps, the last one of a steady leak could be too early for `is_growing`.
+        """
         nbytes = tracemalloc.get_traced_memory()[0]
-        if nbytes > 1.25 * self._most_read_bytes + WORTH_SHOWING_BYTES:
+        if nbytes > 1.125 * self._most_read_bytes + WORTH_SHOWING_BYTES:
             return True
         return abs(nbytes - self._read_bytes) > _NOISE_BYTES and time.monotonic() >= self._due
 
