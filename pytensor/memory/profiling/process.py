@@ -130,8 +130,7 @@ class _Profiler:
         self._history.measure_process()
         self._unwatched.update()
         self._small_objects.update(self._clock.seconds)
-        if self._traced.is_due():
-            self._traced.read(self._clock.seconds)
+        self._traced.update(self._clock.seconds)
         nbytes = self._history.total_bytes + tracemalloc.get_traced_memory()[0]
         has_leapt = nbytes > 1.25 * self._saved_bytes + NOTABLE_BYTES / 2
         if has_leapt or now_ns() - self._saved_ns > _SAVE_EVERY_NS:

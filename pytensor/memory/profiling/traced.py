@@ -68,14 +68,26 @@ class TracedLines:
         self.lines: dict[Place, TracedLine] = {}
         self._read_bytes = self._most_read_bytes = 0
         self._due = 0.0
+        self._rising: list[TracedLine] = []  # at the last reading
+        self._highest_bytes, self._looked_at = 0, 0.0
 
-    def is_due(self) -> bool:
-        """A peak that is an eighth above the last is read at once, since it may not last.
+    def update(self, seconds: float) -> None:
+        """Between readings, the lines that were rising count as rising for as long as the total is.
 
-        With larger steps, the last one of a steady leak could be too early for `is_growing`.
+        A steady leak's last reading can come well before the program ends and frees it.
         """
         nbytes = tracemalloc.get_traced_memory()[0]
-        if nbytes > 1.125 * self._most_read_bytes + WORTH_SHOWING_BYTES:
+        if nbytes > self._highest_bytes + _NOISE_BYTES:
+            self._highest_bytes = nbytes
+            for line in self._rising:
+                line.last_rise_at += seconds - self._looked_at
+        self._looked_at = seconds
+        if self._is_due(nbytes):
+            self.read(seconds)
+
+    def _is_due(self, nbytes: int) -> bool:
+        """A peak that is a quarter above the last is read at once, since it may not last."""
+        if nbytes > 1.25 * self._most_read_bytes + WORTH_SHOWING_BYTES:
             return True
         return abs(nbytes - self._read_bytes) > _NOISE_BYTES and time.monotonic() >= self._due
 
@@ -90,6 +102,7 @@ class TracedLines:
                 self.lines[place] = TracedLine(Holding(), Holding())
         for place, line in self.lines.items():
             line.update(holdings.get(place) or Holding(), seconds)
+        self._rising = [line for line in self.lines.values() if line.last_rise_at == seconds]
         if len(self.lines) > _MOST_LINES:
             ranked = sorted(self.lines.items(), key=lambda row: -row[1].peak.nbytes)
             self.lines = dict(ranked[:_MOST_LINES])
