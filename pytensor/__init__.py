@@ -45,10 +45,10 @@ if TYPE_CHECKING:
     from pytensor import onnxruntime as onnxruntime
     from pytensor import opencl as opencl
     from pytensor import ray as ray
-    from pytensor._config import get_include
     from pytensor.comparing.models import compare
     from pytensor.comparing.report import Comparison
     from pytensor.formats import load, save
+    from pytensor.installation import get_include
     from pytensor.memory import Arena
     from pytensor.programs.binding import Binding
     from pytensor.programs.computation import Computation
@@ -80,7 +80,7 @@ _LAZY = {
     "Streams": "programs.streams.streams",
     "TextInfo": "programs.shape",
     "compare": "comparing.models",
-    "get_include": "_config",
+    "get_include": "installation",
     "load": "formats",
     "save": "formats",
 }

@@ -15,8 +15,8 @@ from pytensor.comparing.values import require_usable_outputs
 from pytensor.errors import ArgumentError, DTypeError, Error, ShapeError, UnknownNameError
 from pytensor.formats.columns import refuse_nulls, stack_rows
 from pytensor.image import Recipe
-from pytensor.image._fields import channel_count
-from pytensor.image._ports import with_fixed_sides
+from pytensor.image.ports import with_fixed_sides
+from pytensor.image.recipe_fields import channel_count
 from pytensor.programs.batching import Splitter, batch_axis, find_hazards, take_rows
 from pytensor.programs.computation import Computation
 from pytensor.programs.snapshot import Snapshot

@@ -7,7 +7,8 @@ from tests.support import ROOT, run_python
 # A layer may import only those before it.
 LAYERS = [
     "errors", "_core", "tensors", "targets", "memory", "native", "opencl", "formats", "image",
-    "programs", "services", "onnxruntime", "comparing", "ray", "_config", "cli", "__main__",
+    "programs", "services", "onnxruntime", "comparing", "ray", "installation", "profiler", "cli",
+    "__main__",
 ]  # fmt: skip
 
 
@@ -31,6 +32,17 @@ def test_imports_point_one_way():
         if LAYERS.index(layer) > LAYERS.index(own)
     ]
     assert upwards == []
+
+
+def test_no_file_name_starts_with_an_underscore_but_the_compiled_core():
+    """`__all__` and the manual say what is public. A file's name does not."""
+    marked = {
+        part
+        for path in (ROOT / "pytensor").rglob("*.py")
+        for part in path.relative_to(ROOT).parts
+        if re.match("_[^_]", part)
+    }
+    assert marked == {"_core"}
 
 
 def test_importing_the_package_loads_only_cffi_and_numpy():

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from pytensor import Error, __version__
-from pytensor.cli._text import format_error
+from pytensor.cli.text import format_error
 
 __all__ = ["main"]
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import click
 
-from pytensor.cli import _options
-from pytensor.cli._inputs.paths import split_name
-from pytensor.cli._inputs.steps import Steps
-from pytensor.cli._results.describing import format_type_of
-from pytensor.cli._running.loading import ModelSpec, share_settings
-from pytensor.cli._text import complain, progress_bar, say_json
-from pytensor.cli._timing.contender import Contender
-from pytensor.cli._timing.report import describe_timings, say_timings
+from pytensor.cli import flags
+from pytensor.cli.inputs.paths import split_name
+from pytensor.cli.inputs.steps import Steps
+from pytensor.cli.results.describing import format_type_of
+from pytensor.cli.running.loading import ModelSpec, share_settings
+from pytensor.cli.text import complain, progress_bar, say_json
+from pytensor.cli.timing.contender import Contender
+from pytensor.cli.timing.report import describe_timings, say_timings
 from pytensor.comparing.samples import check_sizes_are_used
 from pytensor.errors import ArgumentError
 
@@ -33,7 +33,7 @@ _SOME_FAILED, _ALL_FAILED = 1, 2
 @click.argument(
     "paths", metavar="MODEL...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
-@_options.random_sizes
+@flags.random_sizes
 @click.option(
     "--input",
     "files",
@@ -43,7 +43,7 @@ _SOME_FAILED, _ALL_FAILED = 1, 2
 )
 @click.option(
     "--threads",
-    type=_options.thread_counts,
+    type=flags.thread_counts,
     multiple=True,
     metavar="N[,N...]",
     help="How many threads the runtime may use. Each value gets a row.",
@@ -55,10 +55,10 @@ _SOME_FAILED, _ALL_FAILED = 1, 2
     metavar="NAME",
     help="The runtime, if not the usual one. Repeat it for a row in each.",
 )
-@_options.loading
+@flags.loading
 @click.option(
     "--seconds",
-    type=_options.seconds,
+    type=flags.seconds,
     default="8",
     show_default=True,
     metavar="S",
@@ -66,15 +66,15 @@ _SOME_FAILED, _ALL_FAILED = 1, 2
 )
 @click.option(
     "--timeout",
-    type=_options.seconds,
+    type=flags.seconds,
     default="300",
     show_default=True,
     metavar="S",
     help="Give up on a model that takes longer to load, or for one run.",
 )
 @click.option("--operators", is_flag=True, help="List where the time goes (ONNX Runtime).")
-@_options.as_json
-@_options.preprocessing
+@flags.as_json
+@flags.preprocessing
 def bench(
     paths: tuple[Path, ...],
     shapes: tuple[tuple[str, tuple[int, ...]], ...],

@@ -12,17 +12,17 @@ from typing import Any
 import click
 
 import pytensor as pt
-from pytensor.cli import _options
-from pytensor.cli._account import Account
-from pytensor.cli._inputs.paths import split_name
-from pytensor.cli._inputs.sources import Sources, read_layouts
-from pytensor.cli._inputs.steps import Steps
-from pytensor.cli._results.comparisons import describe_comparison, say_comparison
-from pytensor.cli._results.describing import note_unusable_outputs
-from pytensor.cli._results.plots import check_plot, draw_errors
-from pytensor.cli._running.loading import ModelSpec, share_settings
-from pytensor.cli._running.side_by_side import add_files, add_random_samples
-from pytensor.cli._text import complain, plain_warnings, say_json
+from pytensor.cli import flags
+from pytensor.cli.account import Account
+from pytensor.cli.inputs.paths import split_name
+from pytensor.cli.inputs.sources import Sources, read_layouts
+from pytensor.cli.inputs.steps import Steps
+from pytensor.cli.results.comparisons import describe_comparison, say_comparison
+from pytensor.cli.results.describing import note_unusable_outputs
+from pytensor.cli.results.plots import check_plot, draw_errors
+from pytensor.cli.running.loading import ModelSpec, share_settings
+from pytensor.cli.running.side_by_side import add_files, add_random_samples
+from pytensor.cli.text import complain, plain_warnings, say_json
 from pytensor.comparing.models import RANDOM_SAMPLES
 from pytensor.comparing.pairing import Pairing
 from pytensor.comparing.tally import Limits, Tally
@@ -39,19 +39,19 @@ _FAILED = 1
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @click.option(
     "--atol",
-    type=_options.number_from(0, math.inf),
+    type=flags.number_from(0, math.inf),
     metavar="E",
     help="Fail if any value is further than this from the reference's.",
 )
 @click.option(
     "--min-cosine",
-    type=_options.number_from(-1, 1),
+    type=flags.number_from(-1, 1),
     metavar="C",
     help="Fail if the cosine between the two results of any file is below this.",
 )
 @click.option(
     "--min-agreement",
-    type=_options.number_from(0, 1),
+    type=flags.number_from(0, 1),
     metavar="A",
     help="Fail if the top class is the same for a smaller share than this, such as 0.98.",
 )
@@ -68,9 +68,9 @@ _FAILED = 1
     metavar="FILE.png",
     help="Draw the spread of the errors.",
 )
-@_options.as_json
-@_options.preprocessing
-@_options.random_sizes
+@flags.as_json
+@flags.preprocessing
+@flags.random_sizes
 @click.option(
     "--samples",
     type=click.IntRange(1),
@@ -78,14 +78,14 @@ _FAILED = 1
     help=f"How many random samples to use. The default is {RANDOM_SAMPLES}.",
 )
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Their seed. The default is 0.")
-@_options.threads
-@_options.service
-@_options.loading
+@flags.threads
+@flags.service
+@flags.loading
 @click.option("--other-service", metavar="NAME", help="As --service, for OTHER alone.")
 @click.option(
     "--other-option",
     "other_options",
-    type=_options.key_and_value,
+    type=flags.key_and_value,
     multiple=True,
     metavar="KEY=VALUE",
     help="As --option, for OTHER alone.",

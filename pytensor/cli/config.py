@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from pytensor import _config
+from pytensor import installation
 from pytensor.services.onnxruntime.api import library_path
 
 
@@ -18,11 +18,11 @@ from pytensor.services.onnxruntime.api import library_path
 )
 def config(cflags: bool, libs: bool, run_libs: bool, cmake_dir: bool, onnxruntime: bool) -> None:
     """Print how to build native code against this package."""
-    flags = [f"-I{_config.get_include()}"] if cflags else []
-    flags += _config.link_arguments(runs_models=run_libs) if libs or run_libs else []
+    flags = [f"-I{installation.get_include()}"] if cflags else []
+    flags += installation.link_arguments(runs_models=run_libs) if libs or run_libs else []
     # As with pkg-config, flags are quoted for a shell and a lone path is not.
     lines = [shlex.join(flags)] if flags else []
-    lines += [_config.cmake_dir()] if cmake_dir else []
+    lines += [installation.cmake_dir()] if cmake_dir else []
     lines += [str(library_path())] if onnxruntime else []
     if not lines:
         raise click.UsageError("give --cflags, --libs, --run-libs, --cmake-dir or --onnxruntime")

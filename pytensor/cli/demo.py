@@ -9,14 +9,14 @@ import click
 import numpy as np
 
 import pytensor as pt
-from pytensor.cli import _demo_model
-from pytensor.cli._account import Account, say_account
-from pytensor.cli._inputs.pictures import warnings_about
-from pytensor.cli._text import complain, plain_warnings, say, say_heading, say_table
+from pytensor.cli import demo_model
+from pytensor.cli.account import Account, say_account
+from pytensor.cli.inputs.pictures import warnings_about
+from pytensor.cli.text import complain, plain_warnings, say, say_heading, say_table
 from pytensor.formats.atomic import check_replaceable
 from pytensor.formats.picture_file import PictureFile
 from pytensor.image import Recipe
-from pytensor.image._decoding import frame_of
+from pytensor.image.decoding import frame_of
 from pytensor.memory.text import counted, size_text
 
 _TILE = 128
@@ -46,7 +46,7 @@ def demo(image: Path | None, out: Path) -> None:
     if out.exists() and image.exists() and out.samefile(image):
         raise pt.ArgumentError(f"the result would replace {str(image)!r}: give another --out")
 
-    program = _demo_model.build()
+    program = demo_model.build()
     account = Account()
     story = _demonstrate(program, image, out, account)
     figures = account.close()
@@ -119,7 +119,7 @@ def _trace_edges(
         io.allocate(port, (1, 3, *tile))
     image, edges = io["image"], io["edges"]  # GraphTensors, whose memory every run reuses
 
-    tiles = list(pt.tiles(photo, (*tile, 3), halo=(_demo_model.HALO, _demo_model.HALO, 0)))
+    tiles = list(pt.tiles(photo, (*tile, 3), halo=(demo_model.HALO, demo_model.HALO, 0)))
     for window, keep, place in tiles:  # each window is a SubTensor
         with account.stage("convert"):
             image.copy_from(window)  # uint8 HWC to float32 NCHW, in one pass

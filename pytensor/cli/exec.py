@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from pytensor.cli._children import environment_with_hook
+from pytensor.cli.children import environment_with_hook
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as a shell reports them
 

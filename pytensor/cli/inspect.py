@@ -10,16 +10,16 @@ from typing import Any
 import click
 
 import pytensor as pt
-from pytensor.cli import _options
-from pytensor.cli._inputs.paths import IMAGE_SUFFIXES
-from pytensor.cli._results.describing import (
+from pytensor.cli import flags
+from pytensor.cli.inputs.paths import IMAGE_SUFFIXES
+from pytensor.cli.results.describing import (
     describe_other_type,
     describe_type,
     format_labels,
     format_type_of,
 )
-from pytensor.cli._running.loading import ModelSpec
-from pytensor.cli._text import (
+from pytensor.cli.running.loading import ModelSpec
+from pytensor.cli.text import (
     Json,
     complain,
     format_error,
@@ -33,10 +33,10 @@ from pytensor.formats.entries import Unreadable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.formats.picture_file import PictureFile
 from pytensor.image import Recipe
-from pytensor.image._c_text import as_c_source
-from pytensor.image._rust_text import as_rust_source
+from pytensor.image.c_text import as_c_source
+from pytensor.image.rust_text import as_rust_source
 from pytensor.memory.text import counted, size_text
-from pytensor.services._facts import DeclaredPort, Facts, read_facts
+from pytensor.services.facts import DeclaredPort, Facts, read_facts
 
 _LONGEST_VALUE = 100  # some models keep all their class names in one entry of the metadata
 _FACT_KEYS = ("format", "opset", "parameters", "operators", "external_data", "is_stateful")
@@ -44,9 +44,9 @@ _FACT_KEYS = ("format", "opset", "parameters", "operators", "external_data", "is
 
 @click.command()
 @click.argument("path", metavar="MODEL|FILE", type=click.Path(path_type=Path))
-@_options.service
-@_options.loading
-@_options.as_json
+@flags.service
+@flags.loading
+@flags.as_json
 @click.option(
     "--c",
     "as_c",

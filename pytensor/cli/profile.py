@@ -8,15 +8,15 @@ from pathlib import Path
 
 import click
 
-from pytensor.cli._children import environment_with_hook
-from pytensor.cli._results.plots import check_plot
-from pytensor.cli._scripts import runs_script
-from pytensor.cli._text import say
+from pytensor.cli.children import environment_with_hook
+from pytensor.cli.results.plots import check_plot
+from pytensor.cli.scripts import runs_script
+from pytensor.cli.text import say
 from pytensor.errors import ArgumentError
-from pytensor.memory.profiling.summary import read_profiles, summary
+from pytensor.profiler.summary import read_profiles, summary
 
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
-_PACKAGE = "pytensor.memory.profiling"
+_PACKAGE = "pytensor.profiler"
 
 
 @runs_script
@@ -43,7 +43,7 @@ def profile(
         for line in ["", *summary(profiles, process_count)]:
             say(line)
         if plot:
-            from pytensor.memory.profiling.plotting import draw
+            from pytensor.profiler.plotting import draw
 
             process = f", process {profiles[0].process_id}" if process_count > 1 else ""
             draw(profiles[0].history, Path(program[-1]).name + process, plot)

@@ -11,19 +11,19 @@ from typing import Any
 import click
 
 import pytensor as pt
-from pytensor.cli import _options
-from pytensor.cli._account import Account, say_account
-from pytensor.cli._inputs.feeds import Feed
-from pytensor.cli._inputs.paths import by_number
-from pytensor.cli._inputs.preprocessing import folders_of
-from pytensor.cli._inputs.sources import Sources
-from pytensor.cli._inputs.steps import Steps
-from pytensor.cli._results.class_names import find_class_names
-from pytensor.cli._results.describing import note_unusable_outputs
-from pytensor.cli._results.saving import check_out
-from pytensor.cli._running.loading import ModelSpec
-from pytensor.cli._running.runner import Runner
-from pytensor.cli._text import Json, complain, format_share, plain_warnings, say_heading, say_json
+from pytensor.cli import flags
+from pytensor.cli.account import Account, say_account
+from pytensor.cli.inputs.feeds import Feed
+from pytensor.cli.inputs.paths import by_number
+from pytensor.cli.inputs.preprocessing import folders_of
+from pytensor.cli.inputs.sources import Sources
+from pytensor.cli.inputs.steps import Steps
+from pytensor.cli.results.class_names import find_class_names
+from pytensor.cli.results.describing import note_unusable_outputs
+from pytensor.cli.results.saving import check_out
+from pytensor.cli.running.loading import ModelSpec
+from pytensor.cli.running.runner import Runner
+from pytensor.cli.text import Json, complain, format_share, plain_warnings, say_heading, say_json
 from pytensor.comparing.values import require_usable_outputs, usable_ports
 from pytensor.memory.text import counted
 from pytensor.programs.batching import why_rows_mix
@@ -36,7 +36,7 @@ _FIRST_RUN = "a first run, which is slower: `pytensor bench` times warm ones"
 @click.command()
 @click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
 @click.argument("inputs", metavar="INPUT...", nargs=-1)
-@_options.preprocessing
+@flags.preprocessing
 @click.option(
     "--batch",
     type=click.IntRange(1, _LARGEST_BATCH),
@@ -66,9 +66,9 @@ _FIRST_RUN = "a first run, which is slower: `pytensor bench` times warm ones"
     help="Save the outputs by name, as .npz or .safetensors; or the only one as .npy.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a line for each file.")
-@_options.threads
-@_options.service
-@_options.loading
+@flags.threads
+@flags.service
+@flags.loading
 @plain_warnings()
 def run(
     model_path: Path,

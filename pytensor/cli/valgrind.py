@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from pytensor.cli._scripts import runs_script
+from pytensor.cli.scripts import runs_script
 
 _FOUND_ERRORS = 99
 _SETTINGS = (

@@ -10,11 +10,11 @@ from PIL import Image, UnidentifiedImageError
 
 from pytensor.errors import DTypeError, FormatError, ShapeError
 from pytensor.formats.decoding import Decoded
+from pytensor.formats.dense import copy_instead_of_map
 from pytensor.formats.opening import turn_upright
 from pytensor.formats.picture_file import Picture, PictureFile
 from pytensor.formats.pillow_memory import copy_pixels
 from pytensor.formats.samples import Samples
-from pytensor.formats.stored import copy_instead_of_map
 from pytensor.tensors.creation import empty
 from pytensor.tensors.info import TensorInfo, format_type
 from pytensor.tensors.tensor import Tensor

@@ -10,8 +10,8 @@ from typing import IO
 from numpy.lib import format as npy_format
 
 from pytensor.errors import DTypeError, FormatError
+from pytensor.formats.dense import OpenFile, StoredTensor, bytes_of, check_header, describe_entry
 from pytensor.formats.entries import Unreadable
-from pytensor.formats.stored import OpenFile, StoredTensor, bytes_of, check_header, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor
 

@@ -15,8 +15,8 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from pytensor.errors import Error, FormatError
 from pytensor.formats import npy
+from pytensor.formats.dense import OpenFile, StoredTensor, copy_instead_of_map, describe_entry
 from pytensor.formats.entries import Unreadable, choose_names, require_tensors
-from pytensor.formats.stored import OpenFile, StoredTensor, copy_instead_of_map, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.tensor import Tensor
 

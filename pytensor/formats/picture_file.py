@@ -13,6 +13,7 @@ from PIL import UnidentifiedImageError
 
 from pytensor.errors import FormatError
 from pytensor.formats import decoding
+from pytensor.formats.dense import ledger_name
 from pytensor.formats.jpeg import decode_jpeg
 from pytensor.formats.opening import (
     ORIENTATIONS_ON_SIDE,
@@ -23,7 +24,6 @@ from pytensor.formats.opening import (
 )
 from pytensor.formats.pillow_memory import copy_pixels
 from pytensor.formats.samples import Samples
-from pytensor.formats.stored import ledger_name
 from pytensor.tensors.tensor import Tensor
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF's

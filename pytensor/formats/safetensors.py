@@ -20,8 +20,8 @@ from safetensors.numpy import save_file
 
 from pytensor._core import dtypes
 from pytensor.errors import ArgumentError, DTypeError, FormatError
+from pytensor.formats.dense import OpenFile, StoredTensor, check_header, describe_entry
 from pytensor.formats.entries import Unreadable, choose_names, require_tensors
-from pytensor.formats.stored import OpenFile, StoredTensor, check_header, describe_entry
 from pytensor.tensors.info import TensorInfo
 from pytensor.tensors.quantization import Quantization
 from pytensor.tensors.tensor import Tensor

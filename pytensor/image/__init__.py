@@ -4,9 +4,9 @@ A `Recipe` says how a model wants its pictures. It reads files, arrays, Pillow i
 and any `Frame`, and returns a `Placement`, which maps the model's answers back to the picture.
 """
 
-from pytensor.image._frame import Frame
-from pytensor.image._placement import Placement
-from pytensor.image._recipe import Recipe
+from pytensor.image.frame import Frame
+from pytensor.image.placement import Placement
+from pytensor.image.recipe import Recipe
 
 __all__ = ["Frame", "Placement", "Recipe"]
 

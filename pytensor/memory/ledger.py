@@ -119,7 +119,7 @@ def revoke_handles() -> int:
     Returns:
         How many there were.
     """
-    from pytensor._core import handover
+    from pytensor.tensors import handover
 
     return handover.revoke()
 

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytensor.memory.counts import read_count
-from pytensor.onnxruntime import _sessions
-from pytensor.services._wheels import not_installed_error
+from pytensor.onnxruntime import sessions
+from pytensor.services.wheels import not_installed_error
 
 __all__ = ["install", "uninstall"]
 
@@ -34,21 +34,21 @@ def install(cache: str | os.PathLike[str] | None = None, memory_limit: int | Non
     """
     if memory_limit is not None:
         memory_limit = read_count(memory_limit, "'memory_limit' must be a number of bytes")
-    settings = _sessions.Settings(None if cache is None else Path(cache).absolute(), memory_limit)
+    settings = sessions.Settings(None if cache is None else Path(cache).absolute(), memory_limit)
     is_fresh = "onnxruntime" not in sys.modules
     if is_fresh:
         if find_spec("onnxruntime") is None:
             raise not_installed_error("onnxruntime", "onnx")
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # we are the ones who start it
-    _sessions.serve(import_module("onnxruntime"), settings, is_fresh=is_fresh)
+    sessions.serve(import_module("onnxruntime"), settings, is_fresh=is_fresh)
 
 
 def _install_at_import(cache: str | None, memory_limit: int | None) -> None:
     """The hook of `pytensor exec`, which runs before the program gets the module."""
-    settings = _sessions.Settings(Path(cache) if cache else None, memory_limit)
-    _sessions.serve(sys.modules["onnxruntime"], settings, is_fresh=True)
+    settings = sessions.Settings(Path(cache) if cache else None, memory_limit)
+    sessions.serve(sys.modules["onnxruntime"], settings, is_fresh=True)
 
 
 def uninstall() -> None:
     """Leave later sessions as the runtime makes them. Those that exist keep pytensor's memory."""
-    _sessions.stop_serving()
+    sessions.stop_serving()

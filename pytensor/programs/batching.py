@@ -32,8 +32,8 @@ _MEANINGLESS = re.compile(r"^.$|\d|none|dynamic|unk", re.IGNORECASE)
 _READERS = {
     "onnxruntime": "onnxruntime.rows",
     "tensorflow": "tensorflow.rows",
-    "litert": "_tflite.rows",
-    "onert": "_tflite.rows",
+    "litert": "tflite.rows",
+    "onert": "tflite.rows",
 }
 _GRAPHS_IN_FOLDERS = ("saved_model.pb", "saved_model.pbtxt", ".tflite", ".circle")
 

@@ -31,7 +31,7 @@ from pytensor.tensors.tensor import (
 
 
 def send(tensor: TensorBase) -> tuple[Any, ...]:
-    from pytensor._core import handover
+    from pytensor.tensors import handover
 
     handle = tensor._view()
     root = describe(root_of(handle))
@@ -53,7 +53,7 @@ def receive(
     quantization: packing.Fields | None,
 ) -> Tensor:
     enable()
-    from pytensor._core import handover
+    from pytensor.tensors import handover
 
     spec = c_spec(shape, dtype, layout, packing.quantization_from(quantization))
     options = struct("pt_shared_options", name=name, origin=origins.here())
@@ -78,7 +78,7 @@ def receive(
 def enable() -> None:
     """From now on, multiprocessing sends shared roots by handle."""
     with no_fork:
-        import_module("pytensor._core.handover")
+        import_module("pytensor.tensors.handover")
         subclass_listeners.append(_register)
         _register(TensorBase)
 

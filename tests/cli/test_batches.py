@@ -10,7 +10,7 @@ from PIL import Image
 
 import pytensor as pt
 from pytensor._core import runs
-from pytensor.cli._running import cores
+from pytensor.cli.running import cores
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
 NAMES = [f"in/{i}.png" for i in range(7)]

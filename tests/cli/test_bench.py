@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pytensor.cli._timing.contender import Contender
-from pytensor.cli._timing.statistics import Turn, percentile, time_ratio
+from pytensor.cli.timing.contender import Contender
+from pytensor.cli.timing.statistics import Turn, percentile, time_ratio
 from tests.comparing import conversions
 
 QUICK = "--seconds 0.05"

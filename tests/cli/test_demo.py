@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pytensor.cli import _demo_model
+from pytensor.cli import demo_model
 from tests.support import need, need_installed
 
 
@@ -15,7 +15,7 @@ def _onnx():
 
 
 def untiled(path):
-    session = need("onnxruntime").InferenceSession(_demo_model.build())
+    session = need("onnxruntime").InferenceSession(demo_model.build())
     with Image.open(path) as photo:
         seen = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
     image = np.asarray(seen.convert("RGB"), "f4").transpose(2, 0, 1)[None]

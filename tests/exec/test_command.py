@@ -140,7 +140,7 @@ def test_a_model_that_draws_random_numbers_is_cached_unless_it_is_given_a_seed(f
 def test_hooks_of_different_names_all_run():
     printed = run_python("""
         import os, subprocess, sys
-        from pytensor.cli._children import environment_with_hook
+        from pytensor.cli.children import environment_with_hook
         for name, after in ("a", ""), ("b", "colorsys"):
             arguments = {"end": f"{name} ran; "}
             hooked = environment_with_hook(name, "builtins:print", arguments, after_importing=after)

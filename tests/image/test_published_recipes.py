@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import pytensor as pt
-from pytensor.image import Recipe, _transformers_classes
+from pytensor.image import Recipe, transformers_classes
 from tests.image.references import noise
 from tests.support import need
 
@@ -83,7 +83,7 @@ def test_what_transformers_saves_is_read(tmp_path):
 
 def test_a_model_type_stands_for_the_class_that_transformers_gives_it(write):
     theirs = need("transformers.models.auto.image_processing_auto").IMAGE_PROCESSOR_MAPPING_NAMES
-    model_types = (each.model_types.split() for each in _transformers_classes.CLASSES.values())
+    model_types = (each.model_types.split() for each in transformers_classes.CLASSES.values())
     for model_type in chain.from_iterable(model_types):
         write({"model_type": model_type}, "config.json")
         unnamed = Recipe.from_file(write({"crop_size": 200}))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytensor import _config
+from pytensor import installation
 from tests import onnx_models
 from tests.memory.profiled import COMMAND, PYTENSOR, first_screen, marked, profile, row
 from tests.support import need_installed, need_tool
@@ -87,9 +87,9 @@ def test_an_unbounded_dict_is_blamed_on_the_helpers_one_careless_caller(tmp_path
 
 
 def test_a_forgotten_release_in_c_and_a_dropped_reference(tmp_path):
-    flags = ["-shared", "-fPIC", f"-I{_config.get_include()}", "-o", tmp_path / "caller.so"]
+    flags = ["-shared", "-fPIC", f"-I{installation.get_include()}", "-o", tmp_path / "caller.so"]
     caller = Path(__file__).with_name("caller.c")
-    subprocess.run([need_tool("cc"), caller, *flags, *_config.link_arguments()], check=True)
+    subprocess.run([need_tool("cc"), caller, *flags, *installation.link_arguments()], check=True)
     (tmp_path / "tables.py").write_text(
         "import numpy, pytensor\nA = pytensor.zeros(9)\nB = numpy.from_dlpack(pytensor.zeros(9))"
     )

@@ -12,7 +12,7 @@ from PIL import Image
 
 from pytensor.cli import main
 from pytensor.memory.events import Change
-from pytensor.memory.profiling.history import History
+from pytensor.profiler.history import History
 from tests import onnx_models
 from tests.memory.profiled import COMMAND, profile, row
 from tests.support import need_installed

@@ -235,7 +235,7 @@ def test_a_fork_waits_for_what_another_thread_is_importing_at_first_use():
                 importing.set()
                 time.sleep(0.2)
 
-        slow = "ml_dtypes/__init__.py", "_core/handover.py"
+        slow = "ml_dtypes/__init__.py", "tensors/handover.py"
         sys.addaudithook(pause)
         for first_use in (
             lambda: pt.empty(1, "bfloat16").dtype,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from pytensor import _config
+from pytensor import installation
 from pytensor.cli import main
 from tests.support import need_installed, need_tool
 
@@ -48,9 +48,9 @@ def checked(tmp_path_factory):
     need_installed("onnxruntime")
     folder = tmp_path_factory.mktemp("with space")
     source = Path(__file__).with_name("caller.c")
-    flags = ["-shared", "-fPIC", "-gdwarf-4", f"-I{_config.get_include()}", "-o", "caller.so"]
+    flags = ["-shared", "-fPIC", "-gdwarf-4", f"-I{installation.get_include()}", "-o", "caller.so"]
     subprocess.run(
-        [need_tool("cc"), source, *flags, *_config.link_arguments()], cwd=folder, check=True
+        [need_tool("cc"), source, *flags, *installation.link_arguments()], cwd=folder, check=True
     )
     (folder / "job.py").write_text(SCRIPT)
     command = [sys.executable, "-c", "from pytensor.cli import main; main()", "valgrind"]

@@ -9,8 +9,8 @@ import numpy as np
 
 import pytensor as pt
 from pytensor.image import Recipe
-from pytensor.image._choices import CHOICES
-from pytensor.image._rust_text import as_rust_source
+from pytensor.image.choices import CHOICES
+from pytensor.image.rust_text import as_rust_source
 from tests.native.tools import run, under_valgrind
 from tests.support import ROOT
 

@@ -212,11 +212,11 @@ def test_revoking_frees_what_nobody_will_read():
 
 def test_a_request_without_the_secret_gets_no_answer():
     message = ForkingPickler.dumps(numbered(1))
-    desk = sys.modules["pytensor._core.handover"]._desk
+    server = sys.modules["pytensor.tensors.handover"]._server
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as stranger:
         stranger.bind("")
         for guess in b"", bytes(24), bytes(1000):
-            stranger.sendto(guess, desk.address)
+            stranger.sendto(guess, server.address)
         assert pickle.loads(message).tolist() == [1] * 4
         with pytest.raises(BlockingIOError):
             stranger.recv(4, socket.MSG_DONTWAIT)

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
-from pytensor.services._tflite.schema import OPERATOR_CODES
 from pytensor.services.litert import api, dynamics
+from pytensor.services.tflite.schema import OPERATOR_CODES
 from tests.flat_models import Graph, circle, fused_lstm, tflite
 from tests.services.converted import assert_matches_the_interpreter, converted
 from tests.support import need, need_installed, run_python

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pytensor as pt
-from pytensor.services._tflite import schema as our_schema
-from pytensor.services._tflite.model import Model
+from pytensor.services.tflite import schema as our_schema
+from pytensor.services.tflite.model import Model
 from tests.flat_models import Graph, circle, tflite
 from tests.services.converted import assert_matches_the_interpreter, converted, interpret
 from tests.support import count_open_files, need, need_installed, run_python

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytensor.programs.service import ModelSource, Program, Service
-from pytensor.services._tflite import IDENTIFIER
+from pytensor.services.tflite import IDENTIFIER
 
 
 def _recognises(source: ModelSource) -> bool:

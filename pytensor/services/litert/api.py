@@ -11,7 +11,7 @@ from cffi import FFI
 from pytensor._core import lib as core
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library, open_library
+from pytensor.services.wheels import find_library, open_library
 
 SERIES = "2.4."  # the wheel has no headers, and these declarations change between series
 MOST_AXES = core.LITERT_MOST_AXES

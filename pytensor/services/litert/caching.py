@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount
-from pytensor.services._cache import load_through_cache
-from pytensor.services._tflite.model import Model
+from pytensor.services.cache import load_through_cache
 from pytensor.services.litert.api import library
 from pytensor.services.litert.loading import Kernels, LoadedModel, Owned, destroy, shift_offsets
+from pytensor.services.tflite.model import Model
 
 _MODEL, _WEIGHTS = "model.tflite", "weights"
 _SPARE_BYTES = 64  # after the model, for kernels that read past an end

@@ -12,11 +12,11 @@ from pytensor._core.dtypes import code_of
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.programs.shape import TextInfo
-from pytensor.services._tflite.running import Room, Shapes
-from pytensor.services._usable import UsablePorts
 from pytensor.services.litert import api
 from pytensor.services.litert.api import call_for_result, check, ffi, format_status, library
 from pytensor.services.litert.loading import Kernels, LoadedModel, Owned, destroy
+from pytensor.services.tflite.running import Room, Shapes
+from pytensor.services.usable import UsablePorts
 from pytensor.tensors.info import Shape
 
 

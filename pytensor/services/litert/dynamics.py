@@ -10,9 +10,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pytensor.errors import FormatError
-from pytensor.services._tflite.model import Graph, Operation
-from pytensor.services._tflite.ports import may_hide_a_batch
-from pytensor.services._tflite.schema import OPERATOR_CODES, STRING
+from pytensor.services.tflite.model import Graph, Operation
+from pytensor.services.tflite.ports import may_hide_a_batch
+from pytensor.services.tflite.schema import OPERATOR_CODES, STRING
 
 # The inputs that decide an operator's output shape, unless they are constants.
 SHAPE_INPUTS = {

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from pytensor._core.calls import CData, in_one_step
 from pytensor.errors import FormatError, ServiceError
 from pytensor.memory.accounts import ModelAccount
-from pytensor.services._tflite import schema
-from pytensor.services._tflite.model import Model
 from pytensor.services.litert.api import CPU, call_for_result, check, ffi, format_status, library
+from pytensor.services.tflite import schema
+from pytensor.services.tflite.model import Model
 from pytensor.tensors import roots
 
 # The destructors of a compiled model's parts, in the order of their making.

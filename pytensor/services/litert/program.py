@@ -11,15 +11,15 @@ from pytensor.errors import ArgumentError, ShapeError
 from pytensor.programs.service import Inputs, ModelSource, Outputs, Results, Stop
 from pytensor.programs.shape import TextInfo, unknown_name
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._tflite import ports
-from pytensor.services._tflite.editing import Edit
-from pytensor.services._tflite.model import Model, Signature, read_model
-from pytensor.services._tflite.running import Execute, Shapes, TfliteProgram, has_empty
 from pytensor.services.litert import caching, dynamics, strings
 from pytensor.services.litert.api import ELEMENT_TYPES, MOST_AXES, library
 from pytensor.services.litert.compiled import Compiled
 from pytensor.services.litert.loading import Kernels, load_copy
 from pytensor.services.litert.variables import Variables
+from pytensor.services.tflite import ports
+from pytensor.services.tflite.editing import Edit
+from pytensor.services.tflite.model import Model, Signature, read_model
+from pytensor.services.tflite.running import Execute, Shapes, TfliteProgram, has_empty
 from pytensor.tensors.info import Shape
 
 _RUNTIME = ports.Runtime("LiteRT", (*ELEMENT_TYPES, "string"), MOST_AXES)

@@ -7,7 +7,7 @@ import numpy as np
 from pytensor._core import Handle
 from pytensor.errors import ShapeError
 from pytensor.programs import text
-from pytensor.services._tflite.running import Room
+from pytensor.services.tflite.running import Room
 from pytensor.tensors.info import Shape
 
 _NUMBER = np.dtype("<i4")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytensor.errors import StateError
-from pytensor.services._tflite.model import Graph, Model
+from pytensor.services.tflite.model import Graph, Model
 from pytensor.tensors.info import Shape
 
 

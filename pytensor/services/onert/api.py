@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cffi import FFI
 
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library, not_installed_error, open_library
+from pytensor.services.wheels import find_library, not_installed_error, open_library
 
 VERSION = (1, 30)  # of the library in the 0.1 wheels, which have no headers
 MOST_AXES = 6

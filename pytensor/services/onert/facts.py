@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from pytensor.programs.service import ModelSource
-from pytensor.services._facts import Facts
-from pytensor.services._tflite import facts as model_file
-from pytensor.services._tflite.model import FORMATS, read_model
-from pytensor.services.onert.stored import Stored
+from pytensor.services.facts import Facts
+from pytensor.services.onert.model_files import Stored
+from pytensor.services.tflite import facts as model_file
+from pytensor.services.tflite.model import FORMATS, read_model
 
 
 def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pytensor.errors import ServiceError
-from pytensor.services._tflite.model import Graph, Model, Operation
-from pytensor.services._tflite.schema import type_name
+from pytensor.services.tflite.model import Graph, Model, Operation
+from pytensor.services.tflite.schema import type_name
 
 
 def check_operations(model: Model, *, is_resizable: bool) -> None:

@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytensor.errors import FormatError
-from pytensor.services._tflite import schema
-from pytensor.services._tflite.editing import Edit
-from pytensor.services._tflite.model import Model, Value
-from pytensor.services._usable import UsablePorts
 from pytensor.services.onert.recognising import MANIFEST
+from pytensor.services.tflite import schema
+from pytensor.services.tflite.editing import Edit
+from pytensor.services.tflite.model import Model, Value
+from pytensor.services.usable import UsablePorts
 from pytensor.tensors.info import Shape
 
 

@@ -11,15 +11,15 @@ from pytensor.errors import DTypeError, FormatError, ServiceError
 from pytensor.programs.service import Inputs, ModelSource, Outputs, Results, Stop, Transient
 from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._tflite import ports
-from pytensor.services._tflite.model import Model, read_model
-from pytensor.services._tflite.running import Shapes, TfliteProgram, has_empty
-from pytensor.services._usable import UsablePorts
 from pytensor.services.onert import hazards, trial
 from pytensor.services.onert.api import ELEMENT_TYPES, MOST_AXES, library
+from pytensor.services.onert.model_files import Stored
 from pytensor.services.onert.package import Package
 from pytensor.services.onert.session import Session
-from pytensor.services.onert.stored import Stored
+from pytensor.services.tflite import ports
+from pytensor.services.tflite.model import Model, read_model
+from pytensor.services.tflite.running import Shapes, TfliteProgram, has_empty
+from pytensor.services.usable import UsablePorts
 from pytensor.tensors.info import Shape, fixed_shape
 
 _RUNTIME = ports.Runtime("onert", ELEMENT_TYPES, MOST_AXES)

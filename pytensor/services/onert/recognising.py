@@ -1,7 +1,7 @@
 """Telling a model of onert's from other files, with no runtime loaded."""
 
 from pytensor.programs.service import ModelSource
-from pytensor.services._tflite import IDENTIFIER
+from pytensor.services.tflite import IDENTIFIER
 
 MANIFEST = "metadata/MANIFEST"  # what makes a folder an nnpackage
 

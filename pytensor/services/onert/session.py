@@ -9,10 +9,10 @@ from pathlib import Path
 from pytensor._core import Handle
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError, StateError
-from pytensor.services._tflite.running import Shapes
-from pytensor.services._usable import UsablePorts
 from pytensor.services.onert.api import ELEMENT_TYPES, ffi, format_status, library
 from pytensor.services.onert.package import Package
+from pytensor.services.tflite.running import Shapes
+from pytensor.services.usable import UsablePorts
 from pytensor.tensors.info import Shape
 
 # A package's settings are the whole process's, from its load until they are read as it compiles.

@@ -12,9 +12,9 @@ import sys
 from collections import deque
 
 from pytensor.errors import FormatError, ServiceError
-from pytensor.services._tflite.running import Shapes
 from pytensor.services.onert.api import library
 from pytensor.services.onert.package import Package
+from pytensor.services.tflite.running import Shapes
 
 _CHILD = """
 import ctypes, os, resource, sys

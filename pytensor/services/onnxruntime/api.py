@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from pytensor._core import check, ffi, lib
 from pytensor._core.calls import CData
-from pytensor.services._wheels import find_library
 from pytensor.services.onnxruntime import copies
+from pytensor.services.wheels import find_library
 
 # Each function's place in the table, which later versions only append to, and its type. A letter is
 # a pointer, an int, a size_t, a bool or void; the result comes first. A test checks every line

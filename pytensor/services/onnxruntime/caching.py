@@ -15,14 +15,14 @@ from typing import NamedTuple, TypeVar
 from pytensor._core.calls import CData
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount, give_back_freed_memory
-from pytensor.services._cache import load_through_cache
+from pytensor.services.cache import load_through_cache
 from pytensor.services.onnxruntime import devices, external_data
 from pytensor.services.onnxruntime.api import library
 from pytensor.services.onnxruntime.describing import read_shape
 from pytensor.services.onnxruntime.external_data import LOCATION, Record
+from pytensor.services.onnxruntime.model_file import StoredModel
 from pytensor.services.onnxruntime.protobuf import MODEL_GRAPH, encode_field, fields, subfields
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings
-from pytensor.services.onnxruntime.stored import StoredModel
 
 _Session = TypeVar("_Session")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pytensor.errors import FormatError, ServiceError
-from pytensor.services._facts import DeclaredPort, Facts
-from pytensor.services._tflite.tables import Damage, Table
+from pytensor.services.facts import DeclaredPort, Facts
+from pytensor.services.tflite.tables import Damage, Table
 
 try:
     import onnx

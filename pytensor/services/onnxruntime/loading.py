@@ -15,9 +15,9 @@ from pytensor.programs.service import ModelSource
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services.onnxruntime import devices
 from pytensor.services.onnxruntime.api import library
+from pytensor.services.onnxruntime.model_file import StoredModel
 from pytensor.services.onnxruntime.pruning import without_values
 from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings, read_settings
-from pytensor.services.onnxruntime.stored import StoredModel
 from pytensor.services.onnxruntime.zipmap import unzip_outputs
 
 _UNKNOWN_OPERATOR = "is not a registered function/op"

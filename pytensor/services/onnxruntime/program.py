@@ -11,10 +11,10 @@ from pytensor.errors import ArgumentError, ServiceError, StateError
 from pytensor.programs.service import ModelSource, PortNotes, Program
 from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._usable import UsablePorts
 from pytensor.services.onnxruntime import describing, devices, graph
 from pytensor.services.onnxruntime.external_data import without_weights
 from pytensor.services.onnxruntime.loading import LoadedSession
+from pytensor.services.usable import UsablePorts
 
 
 class Session(Program):

@@ -14,7 +14,7 @@ from pytensor import _core
 from pytensor._core.calls import CData
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError
-from pytensor.services._wheels import find_library
+from pytensor.services.wheels import find_library
 
 LIBRARY_VARIABLE = "PYTENSOR_LIBTENSORFLOW"
 OLDEST = (2, 16)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytensor._core import dtypes
 from pytensor.errors import FormatError
-from pytensor.services._facts import DeclaredPort, Facts
+from pytensor.services.facts import DeclaredPort, Facts
 from pytensor.services.tensorflow import api, messages
 from pytensor.services.tensorflow.flow import Wiring, edge_of, functions_called_by
 from pytensor.services.tensorflow.messages import Message, as_dict

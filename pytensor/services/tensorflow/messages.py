@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 from pytensor.errors import FormatError
-from pytensor.services._wheels import not_installed_error
+from pytensor.services.wheels import not_installed_error
 
 try:
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory

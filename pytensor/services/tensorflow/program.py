@@ -11,11 +11,11 @@ from pytensor.programs.snapshot import Snapshot
 from pytensor.services.tensorflow import api, ports
 from pytensor.services.tensorflow.flow import CONTROL, Edge, Wiring
 from pytensor.services.tensorflow.hazards import Hazards
+from pytensor.services.tensorflow.loading import open_model
 from pytensor.services.tensorflow.messages import Message
 from pytensor.services.tensorflow.runner import SessionRunner
 from pytensor.services.tensorflow.session import Session
 from pytensor.services.tensorflow.state import LiveSession, writers_among
-from pytensor.services.tensorflow.stored import open_model
 
 # The runtime looks at the time only in these: at each turn of a loop, and while a queue waits.
 _STOPPABLE = ("While", "StatelessWhile", "LoopCond", "Queue")

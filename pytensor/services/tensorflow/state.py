@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 from pytensor.errors import StateError
 from pytensor.programs.snapshot import Snapshot
+from pytensor.services.tensorflow.loading import PlainGraph, SavedModel
 from pytensor.services.tensorflow.session import Session
-from pytensor.services.tensorflow.stored import PlainGraph, SavedModel
 
 # TensorFlow calls these stateful, but no later run can tell that they ran. What a function does is
 # judged by its own operations.

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from pytensor.programs.service import ModelSource, Program, Service
-from pytensor.services._wheels import not_installed_error
+from pytensor.services.wheels import not_installed_error
 from pytensor.services.xla.recognising import recognises
 
 

@@ -8,8 +8,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from pytensor.services._facts import DeclaredPort, Facts
-from pytensor.services._wheels import not_installed_error
+from pytensor.services.facts import DeclaredPort, Facts
+from pytensor.services.wheels import not_installed_error
 
 try:
     from jaxlib.mlir import ir

@@ -14,10 +14,10 @@ from jaxlib.mlir import ir
 
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ArgumentError, FormatError, ServiceError, ShapeError
-from pytensor.programs.files import WatchedFiles
 from pytensor.programs.service import ModelSource, Program, Runner
 from pytensor.programs.snapshot import Snapshot
-from pytensor.services._usable import UsablePorts
+from pytensor.services.usable import UsablePorts
+from pytensor.services.watched_files import WatchedFiles
 from pytensor.services.xla import describing, runtime
 from pytensor.services.xla.module import (
     Ir,

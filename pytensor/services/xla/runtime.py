@@ -14,7 +14,7 @@ from pytensor._core import Handle, fast
 from pytensor.errors import ServiceError, StateError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.programs.service import Forecast, Inputs, Obstacle, Outputs, Results, Runner, Stop
-from pytensor.services._usable import UsablePorts
+from pytensor.services.usable import UsablePorts
 from pytensor.tensors.info import Shape, TensorInfo, fixed_shape
 
 _ALLOCATED = Obstacle("the runtime allocates its own results", "Give the output no memory.")
