@@ -17,10 +17,15 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
+# Both are set by scripts/check-python.sh. The second says why a package or program is not there.
+EMULATED = "EMULATED" in os.environ
+EXCUSED = dict(line.split(": ", 1) for line in os.environ.get("EXCUSED", "").splitlines())
 
 
-def lacking(what):
-    """Skip on a user's machine. CI installs everything, so there it is a failure."""
+def lacking(what, name=None):
+    """Skip on a user's machine. CI installs everything, so there it is a failure, or excused."""
+    if name in EXCUSED:
+        pytest.skip(f"it needs {name}: {EXCUSED[name]}", allow_module_level=True)
     if IN_CI:
         pytest.fail(f"{what} is missing in CI")
     pytest.skip(f"{what} is not installed", allow_module_level=True)
@@ -28,8 +33,9 @@ def lacking(what):
 
 def need_installed(package):
     """For a package that the test must not import."""
-    if importlib.util.find_spec(package.partition(".")[0]) is None:
-        lacking(f"the package {package!r}")
+    name = package.partition(".")[0]
+    if importlib.util.find_spec(name) is None:
+        lacking(f"the package {package!r}", name)
 
 
 def need(module):
@@ -38,7 +44,7 @@ def need(module):
 
 
 def need_tool(name):
-    return shutil.which(name) or lacking(f"the program {name!r}")
+    return shutil.which(name) or lacking(f"the program {name!r}", name)
 
 
 def run_python(code, *, env=None, timeout=120, cwd=None):
