@@ -131,3 +131,23 @@ def test_c_modules_form_no_circle():
             used = {header.with_suffix("") for header in headers} - {module}
             modules.setdefault(module, set()).update(used)
     assert circle_in(modules) == []
+
+
+def test_c_calls_form_no_circle():
+    """Includes cannot show this: a public header does not say which file defines a function."""
+    comments_and_strings = re.compile(r"""/\*.*?\*/|(["'])(?:\\.|.)*?\1""", re.S)
+    code = {
+        path.relative_to(ROOT): comments_and_strings.sub("", path.read_text(encoding="utf-8"))
+        for path in (ROOT / "csrc").rglob("*.c")
+    }
+    defined = {
+        path: set(re.findall(r"^(?!static)\w[^(;=\n]*?(\w+)\([^;{]*\) {", text, re.M))
+        for path, text in code.items()
+    }
+    calls = {}
+    for path, text in code.items():
+        own = re.findall(r"^static [^(;=\n]*?(\w+)\(", text, re.M)
+        called = set(re.findall(r"(?<![\w.>])(\w+)\(", text)) - defined[path] - set(own)
+        calls[path] = {other for other, names in defined.items() if names & called}
+    assert any(calls.values())
+    assert circle_in(calls) == []

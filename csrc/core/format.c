@@ -45,10 +45,6 @@ pt_text pt_format_shape(pt_dtype dtype, int32_t rank, const int64_t *shape) {
   return out;
 }
 
-pt_text pt_format_tensor(const pt_tensor *tensor) {
-  return pt_format_shape(pt_tensor_dtype(tensor), pt_tensor_rank(tensor), pt_tensor_shape(tensor));
-}
-
 pt_text pt_format_quoted(const char *string) {
   enum { LONGEST = 40 };
   pt_text out = {"'"};

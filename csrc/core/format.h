@@ -24,6 +24,8 @@ pt_text pt_format_axes(int32_t count, const int32_t *axes);
 
 /* f32[1,3,224,224], or [1,3,224,224] for PT_DTYPE_INVALID. An unknown dimension is "?". */
 pt_text pt_format_shape(pt_dtype dtype, int32_t rank, const int64_t *shape);
+
+/* A tensor's dtype and shape, likewise. It is in tensor.c, so that format.c needs no tensor. */
 pt_text pt_format_tensor(const pt_tensor *tensor);
 
 /* A caller's string in quotes, cut if it is long, with all but printable ASCII escaped. */

@@ -2,6 +2,7 @@
 #include "core/tensor.h"
 
 #include "base/fail.h"
+#include "core/format.h"
 #include "core/shape.h"
 #include "memory/heap.h"
 
@@ -95,6 +96,10 @@ pt_status pt_tensor_calc_offset(const pt_tensor *tensor, const int64_t *coords,
   PT_REQUIRE(tensor);
   return pt_shape_calc_offset(tensor->rank, pt_shape_of(tensor), pt_strides_of(tensor), coords,
                               out_offset_bytes);
+}
+
+pt_text pt_format_tensor(const pt_tensor *tensor) {
+  return pt_format_shape(pt_tensor_dtype(tensor), tensor->rank, pt_shape_of(tensor));
 }
 
 typedef struct span {
