@@ -26,10 +26,6 @@ from pytensor.errors import (
     TargetError,
     UnknownNameError,
 )
-
-# Pickle finds the first by name, and the second listens for shared tensors.
-from pytensor.tensors import pickling as _pickling  # noqa: F401
-from pytensor.tensors import sharing as _sharing  # noqa: F401
 from pytensor.tensors.copying import get_num_threads, isa, set_num_threads
 from pytensor.tensors.creation import as_tensor, empty, from_dlpack, from_pointer, zeros
 from pytensor.tensors.info import TensorInfo

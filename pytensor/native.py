@@ -3,7 +3,7 @@
 from pytensor._core import fast, lib
 from pytensor._core.calls import tensor_of
 from pytensor.tensors.creation import checked_address
-from pytensor.tensors.roots import announce_if_shared
+from pytensor.tensors.sharing import enable_if_shared
 from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
 
 __all__ = ["adopt", "export"]
@@ -35,5 +35,5 @@ def adopt(address: int) -> Tensor:
         ArgumentError: the address is 0.
     """
     handle = fast.adopt(checked_address(address))
-    announce_if_shared(handle)
+    enable_if_shared(handle)
     return tensor_of_handle(handle)

@@ -1,10 +1,13 @@
-"""Raising an exception between any two bytecodes of pytensor's own code, as Ctrl-C may."""
+"""Breaking into pytensor's own code: between any two bytecodes, as Ctrl-C may, or in a run."""
 
 import random
 import sys
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytensor as pt
+from pytensor.memory import tracing
 
 PACKAGE = str(Path(pt.__file__).parent)
 # Python itself discards an exception in these, or runs them at no fixed point.
@@ -13,6 +16,21 @@ UNREACHABLE = {"__del__", "<module>"}
 
 class Interrupt(BaseException):
     pass
+
+
+@contextmanager
+def before_each_run(action):
+    """`action` is called on the thread that runs, once the run has its turn."""
+
+    def run(_model):
+        action()
+        return nullcontext()
+
+    tracing.open_traces.append(writer := SimpleNamespace(run=run))
+    try:
+        yield
+    finally:
+        tracing.open_traces.remove(writer)
 
 
 def trace(call, at=None):

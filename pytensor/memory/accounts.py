@@ -3,16 +3,22 @@
 import mmap
 import os
 import weakref
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pytensor._core import Handle, check, fast, ffi, lib
 from pytensor._core.calls import CData, address_of, c_text, struct
+from pytensor._core.switches import Switch
 from pytensor.memory.counts import read_count
-from pytensor.memory.resident import Footprint, footprint
+from pytensor.memory.resident import Footprint, MappedFiles, footprint
 from pytensor.tensors import roots
+
+# It gives the memory that a model's ports hold, each with such words as "output 'y'".
+PortLister: TypeAlias = Callable[[], Iterable[tuple[str, Handle]]]
+_MOST_CLOSED = 50
 
 
 class ModelStats(NamedTuple):
@@ -31,6 +37,17 @@ class ModelStats(NamedTuple):
     bytes_mapped: int
 
 
+class ModelSummary(NamedTuple):
+    """One model's memory at one moment."""
+
+    name: str
+    stats: ModelStats
+    is_shared: bool | None  # its mapped weights; None if it has none, or the system does not say
+    private_bytes: int  # the weights that are in the ledger and not mapped
+    outside_bytes: int  # how far the process grew outside the ledger as it was loaded
+    remark: str
+
+
 class ModelAccount:
     """One model's two accounts in the ledger. It is in reports from `open` to `close`."""
 
@@ -45,14 +62,16 @@ class ModelAccount:
         self.first_mark: int = lib.pt_memory_mark()
         self.outside_bytes = 0  # how far loading grew the process outside the ledger
         self.remark = ""  # for its row in reports
+        self.list_ports: PortLister = tuple
         self._before_loading = current_footprint()
 
     @property
     def runs_address(self) -> int:
         return address_of(self.runs)
 
-    def open(self) -> None:
+    def open(self, list_ports: PortLister = tuple) -> None:
         """Call it once the model is loaded."""
+        self.list_ports = list_ports
         _open[self.ids[0]] = self
         self.outside_bytes = current_footprint().growth_outside_ledger(self._before_loading)
 
@@ -97,10 +116,10 @@ class ModelAccount:
         """What the runtime took from our allocator as it loaded, and still has."""
         return int(_read_stats(self.weights).bytes_in_use)
 
-    def announce_closing(self) -> None:
-        """Call it while the runtime still has the model."""
-        for listener in closing_listeners:
-            listener(self)
+    def remember(self) -> None:
+        """Call it just before the runtime lets go of the model."""
+        if remembering.holders:
+            closed_models.extend(summarize([self]))
 
     def close(self) -> None:
         """Call it once the runtime has let go of the model."""
@@ -109,13 +128,30 @@ class ModelAccount:
         give_back_freed_memory()
 
 
-closing_listeners: list[Callable[[ModelAccount], None]] = []
+# While this is held, `closed_models` gets each model as it was just before it went.
+remembering = Switch()
+closed_models: deque[ModelSummary] = deque(maxlen=_MOST_CLOSED)
 _open: weakref.WeakValueDictionary[int, ModelAccount] = weakref.WeakValueDictionary()
 
 
 def open_accounts() -> list[ModelAccount]:
     """In the order in which the models were loaded."""
     return [account for held in _open.valuerefs() if (account := held())]
+
+
+def summarize(accounts: Sequence[ModelAccount]) -> list[ModelSummary]:
+    files = MappedFiles() if any(account.mapped_files for account in accounts) else None
+    return [
+        ModelSummary(
+            account.name,
+            account.stats(),
+            files.are_shared(list(account.mapped_files)) if files else None,
+            account.private_weight_bytes(),
+            account.outside_bytes,
+            account.remark,
+        )
+        for account in accounts
+    ]
 
 
 def current_footprint() -> Footprint:

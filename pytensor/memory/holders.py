@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pytensor._core import fast, ffi, runs
+from pytensor._core import fast, ffi
 from pytensor._core.descriptions import (
     AllocationDescription,
     counted_bytes,
@@ -113,10 +113,11 @@ def live_roots(since: int | None) -> list[Root]:
 
 def _ports_by_allocation() -> dict[int, list[str]]:
     ports: dict[int, list[str]] = {}
-    for list_ports in runs.port_listers:
-        for words, memory in list_ports():
+    for account in open_accounts():
+        for port, memory in account.list_ports():
             if root := describe(ffi.cast("pt_buffer *", memory.root)):
-                ports.setdefault(root.allocation_id, []).append(words)
+                use = f"{port} of a binding of {account.name!r}"
+                ports.setdefault(root.allocation_id, []).append(use)
     return ports
 
 

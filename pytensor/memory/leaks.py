@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pytensor._core import origins, pending
+from pytensor._core import origins
 from pytensor.errors import LeakError
 from pytensor.memory.holders import (
     MOST_ROWS,
@@ -16,6 +16,7 @@ from pytensor.memory.holders import (
 )
 from pytensor.memory.ledger import census, mark
 from pytensor.memory.text import counted, printable, size_text
+from pytensor.tensors import backends
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def leak_check() -> Iterator[None]:
 
 def survivors(since: int | None, excused: Callable[[int], bool] = lambda _: False) -> list[Root]:
     """The live roots that are not merely garbage. `excused` is given an allocation id."""
-    pending.collect(wait=True)
+    backends.release_finished(wait=True)
     # A collection may run a deleter that makes more garbage.
     count = None
     while (left := sum(not excused(root.allocation_id) for root in census(since))) != count:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from pytensor._core import check, copies, fast, ffi, lib, origins, pending
+from pytensor._core import check, copies, fast, ffi, lib, origins
 from pytensor._core.calls import CData, struct
 from pytensor._core.descriptions import AllocationDescription, read_description
 from pytensor._core.devices import parse_target
@@ -12,6 +12,7 @@ from pytensor._core.switches import Switch
 from pytensor.memory.accounts import current_footprint, open_accounts
 from pytensor.memory.counts import read_count
 from pytensor.memory.resident import Footprint
+from pytensor.tensors import backends
 
 process_is_limited = Switch()  # for runs that have no time to ask the ledger
 
@@ -62,7 +63,7 @@ def stats(*, target: str | None = None) -> Stats:
     1000
     """
     device = ffi.NULL if target is None else ffi.new("pt_device *", parse_target(target))
-    pending.collect()
+    backends.release_finished()
     fast.drain()
     lib.pt_paged_count(ffi.NULL)
     return read_stats(device)
@@ -164,7 +165,7 @@ def live(since: int | None = None) -> list[AllocationDescription]:
 def census(since: int | None) -> Iterator[CData]:
     """The pt_allocation_description of each live buffer, good until the iterator ends."""
     start = 0 if since is None else read_count(since, "'since' must come from memory.mark()")
-    pending.collect()
+    backends.release_finished()
     fast.drain()
     lib.pt_paged_count(ffi.NULL)
     out = ffi.new("pt_census **")

@@ -1,6 +1,6 @@
 """The table of who holds what."""
 
-from pytensor.memory.accounts import current_footprint, open_accounts
+from pytensor.memory.accounts import current_footprint, open_accounts, summarize
 from pytensor.memory.holders import (
     MOST_ROWS,
     Root,
@@ -10,7 +10,7 @@ from pytensor.memory.holders import (
     rows_left_out,
 )
 from pytensor.memory.ledger import Mark, stats
-from pytensor.memory.models import models_table, summarize
+from pytensor.memory.models import models_table
 from pytensor.memory.pinning import pinned_table
 from pytensor.memory.resident import NOTABLE_BYTES, OUTSIDE, Footprint
 from pytensor.memory.text import size_text, table

@@ -4,16 +4,17 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from pytensor._core import origins, runs
+from pytensor._core import origins
 from pytensor.memory.events import Event, listening, now_ns, read_events
 from pytensor.memory.ledger import stats
 
 _Record = dict[str, Any]
 _RECORDS_PER_WRITE = 1000
+open_traces: list["_Writer"] = []
 
 
 @contextmanager
@@ -29,13 +30,21 @@ def trace(path: str | os.PathLike[str]) -> Iterator[None]:
     # Unbuffered, so that the child of a fork has nothing to write a second time.
     with open(os.fspath(path), "wb", buffering=0) as file, origins.tracking.held():  # noqa: PTH123
         writer = _Writer(file)
-        runs.observers.append(writer.run)
+        open_traces.append(writer)
         try:
             with listening(writer.add, read_events):
                 yield
         finally:
-            runs.observers.remove(writer.run)
+            open_traces.remove(writer)
             writer.finish()
+
+
+def begin_run(model: str) -> ExitStack:
+    """Start a run in each open trace. Close the result when the run is over."""
+    with ExitStack() as stack:
+        for writer in open_traces.copy():
+            stack.enter_context(writer.run(model))
+        return stack.pop_all()
 
 
 class _Writer:

@@ -188,5 +188,5 @@ def _keep_until_freed(request: Request, account: ModelAccount, allocator: CData)
 def _close(key: int, account: ModelAccount, allocator: CData) -> None:
     runs.remove(key)
     lib.pt_ort_allocator_release(allocator)
-    account.announce_closing()
+    account.remember()
     account.close()

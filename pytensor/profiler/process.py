@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 import tracemalloc
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,12 +14,17 @@ from typing import NamedTuple, NoReturn
 
 from pytensor._core import lib, origins
 from pytensor._core.calls import CData
-from pytensor.memory.accounts import ModelAccount, closing_listeners, open_accounts
+from pytensor.memory.accounts import (
+    ModelSummary,
+    closed_models,
+    open_accounts,
+    remembering,
+    summarize,
+)
 from pytensor.memory.events import Change, listening, now_ns, read_changes
-from pytensor.memory.holders import MOST_ROWS, Root, live_roots
+from pytensor.memory.holders import Root, live_roots
 from pytensor.memory.leaks import leak_message, survivors
 from pytensor.memory.ledger import Stats, read_stats, stats
-from pytensor.memory.models import ModelSummary, summarize
 from pytensor.memory.pinning import pinned_arrays, pinned_table
 from pytensor.memory.resident import NOTABLE_BYTES
 from pytensor.memory.tracing import trace
@@ -99,23 +103,19 @@ class _Profiler:
         self._small_objects = small_objects
         self._unwatched = _Unwatched()
         self._inherited_models = {account.ids for account in open_accounts()}
-        self._closed_models: deque[ModelSummary] = deque(maxlen=MOST_ROWS)
         self._mark: int = lib.pt_memory_mark()
         self._pinned: list[str] = []
         self._looked_ns = self._saved_ns = self._saved_bytes = self._bytes_when_pinned = 0
         self._is_finished = False
         self._recording = ExitStack()
-        closing_listeners.append(self._remember)
-        self._recording.callback(closing_listeners.remove, self._remember)
+        closed_models.clear()  # those of a fork's parent
+        self._recording.enter_context(remembering.held())
         if trace_path and self._is_first:
             self._recording.enter_context(trace(trace_path))
         self._recording.enter_context(listening(self._listen, self._read, _PERIOD_SECONDS))
 
     def _read(self, first: CData) -> Iterator[Change]:
         return read_changes(first, self._mark, self._history.step_ns)
-
-    def _remember(self, account: ModelAccount) -> None:
-        self._closed_models.extend(summarize([account]))
 
     def _listen(self, changes: Iterator[Change], dropped: int) -> None:
         self._history(changes, dropped)
@@ -168,7 +168,7 @@ class _Profiler:
             stats=totals,
             seconds=(now_ns() - self._history.start_ns) / 1e9,
             worked_seconds=self._clock.seconds,
-            models=[*self._closed_models, *summarize(accounts)],
+            models=[*closed_models, *summarize(accounts)],
             traced=self._traced.lines,
             is_traced=tracemalloc.is_tracing(),
             small_objects_are_stale=self._small_objects.has_rested_since_tracing,

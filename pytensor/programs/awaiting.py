@@ -15,7 +15,7 @@ from pytensor._core import fast
 from pytensor.programs.workers import workers
 
 
-async def complete(call: fast.Call, *, can_be_stopped: bool) -> dict[str, Any]:
+async def complete(model: fast.Model, call: fast.Call) -> dict[str, Any]:
     """Execute and finish a run that has begun."""
     try:
         execution = _Execution(call)
@@ -26,7 +26,7 @@ async def complete(call: fast.Call, *, can_be_stopped: bool) -> dict[str, Any]:
                     call.check()
         except (asyncio.CancelledError, Exception):
             # One that can be stopped soon will be, and its binding is then free for the handler.
-            if call.abandon() and can_be_stopped:
+            if call.abandon() and model.no_cancel is None:
                 await execution.wait(None)
             raise
         if execution.errors:

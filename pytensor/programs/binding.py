@@ -222,7 +222,7 @@ class Binding:
 
         model, ports = self._model, self._ports
         call = model.begin(ports.slots, ports.tensors, inputs, outputs, ops, timeout, None)
-        return await complete(call, can_be_stopped=model.no_cancel is None)
+        return await complete(model, call)
 
     def cancel(self) -> None:
         """Stop the run in flight, from any thread. It raises CancelledError in its own.

@@ -279,7 +279,7 @@ class Computation:
 
         model = self._require().model
         call = model.begin(None, None, inputs, outputs, ops, timeout, None)
-        return await complete(call, can_be_stopped=model.no_cancel is None)
+        return await complete(model, call)
 
     def snapshot(self) -> Snapshot:
         """Take a copy of the whole model with its current weights, to save, send or load again.

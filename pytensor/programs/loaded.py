@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from functools import partial
-from typing import Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias
 
-from pytensor._core import Handle, copies, fast, runs
+from pytensor._core import Handle, copies, fast
+from pytensor.memory import tracing
 from pytensor.memory.accounts import ModelAccount
 from pytensor.programs import text, values
 from pytensor.programs.service import Program
 from pytensor.programs.shape import ProgramShape
 from pytensor.tensors import backends, copying
 from pytensor.tensors.matching import contract_of
-
-_T = TypeVar("_T")
 
 
 class Dependent(Protocol):
@@ -69,7 +67,7 @@ class Loaded:
             # None of these may hold `self`: the collector cannot see into a Model.
             endings=(
                 partial(_let_go, self._dependents),
-                account.announce_closing,
+                account.remember,
                 program.close,
                 clean_up,
                 account.close,
@@ -92,8 +90,7 @@ class Loaded:
                 is_on_device=name in notes.on_device,
                 lacked_input=-1 if lacked is None else self.input_places[lacked],
             )
-        account.open()
-        _all_loaded.add(weakref.ref(self, _all_loaded.discard))
+        account.open(partial(_held_memory, self._dependents))
 
     def require(self) -> Program:
         program: Program = self.model.require()
@@ -102,13 +99,8 @@ class Loaded:
     def add_dependent(self, dependent: Dependent) -> None:
         self._dependents.add(weakref.ref(dependent, self._dependents.discard))
 
-    def held_memory(self) -> Iterator[tuple[str, Handle]]:
-        for dependent in _still_alive(self._dependents):
-            for port, memory in dependent.held_memory():
-                yield f"{port} of a binding of {self.name!r}", memory
 
-
-def _still_alive(references: set[weakref.ref[_T]]) -> list[_T]:
+def _still_alive(references: _Dependents) -> list[Dependent]:
     """Other threads may add to the set meanwhile, which a WeakSet does not survive."""
     return [each for reference in references.copy() if (each := reference()) is not None]
 
@@ -118,25 +110,15 @@ def _let_go(dependents: _Dependents) -> None:
         dependent.let_go()
 
 
-def _held_by_ports() -> Iterator[tuple[str, Handle]]:
-    for loaded in _still_alive(_all_loaded):
-        yield from loaded.held_memory()
+def _held_memory(dependents: _Dependents) -> Iterator[tuple[str, Handle]]:
+    for dependent in _still_alive(dependents):
+        yield from dependent.held_memory()
 
 
-def _observe(model: str) -> ExitStack:
-    """What to close when the run is over."""
-    with ExitStack() as stack:
-        for observer in runs.observers.copy():
-            stack.enter_context(observer(model))
-        return stack.pop_all()
-
-
-_all_loaded: set[weakref.ref[Loaded]] = set()
-runs.port_listers.append(_held_by_ports)
 fast.configure_runs(
     forbidders=copies.forbidden.holders,
-    observers=runs.observers,
-    observe=_observe,
+    observers=tracing.open_traces,
+    observe=tracing.begin_run,
     memory_for=values.memory_for,
     unpack_text=text.unpack,
     copy=copying.copy,

@@ -50,6 +50,12 @@ def wait(handle: Handle) -> None:
     backend_of(handle.device).wait(handle)
 
 
+def release_finished(*, wait: bool = False) -> None:
+    """Let go of the buffers that work on devices held, once it is over. Only OpenCL's holds any."""
+    if backend := getattr(sys.modules.get("pytensor.targets.opencl"), "BACKEND", None):
+        backend.release_finished(wait=wait)
+
+
 def borrow(source: object) -> Handle | None:
     """The memory of a device array that has no DLPack; None for anything else."""
     handle: Handle | None = None

@@ -11,7 +11,7 @@ from pytensor._core import Handle, copies
 from pytensor._core.allocators import AllocatorLike
 from pytensor._core.devices import HOST, parse_target
 from pytensor.errors import ArgumentError
-from pytensor.tensors import copying, dlpack, importing, roots, views
+from pytensor.tensors import copying, dlpack, importing, roots, sharing, views
 from pytensor.tensors.info import ShapeLike
 from pytensor.tensors.quantization import Quantization
 from pytensor.tensors.tensor import Tensor, tensor_of_handle
@@ -60,11 +60,12 @@ def empty(
     (48, 16, 4, 1)
     """
     device = HOST if target == "cpu" else parse_target(target)
-    return tensor_of_handle(
-        roots.allocate(
-            shape, dtype, layout, quantization, name, padding, minor_to_major, allocator, device
-        )
+    handle = roots.allocate(
+        shape, dtype, layout, quantization, name, padding, minor_to_major, allocator, device
     )
+    if allocator == "shared":
+        sharing.enable_if_shared(handle)
+    return tensor_of_handle(handle)
 
 
 def zeros(
@@ -89,9 +90,10 @@ def zeros(
     [128, 128]
     """
     described = shape, dtype, layout, quantization, name, padding, minor_to_major
-    return tensor_of_handle(
-        roots.allocate(*described, allocator, parse_target(target), zeroed=True)
-    )
+    handle = roots.allocate(*described, allocator, parse_target(target), zeroed=True)
+    if allocator == "shared":
+        sharing.enable_if_shared(handle)
+    return tensor_of_handle(handle)
 
 
 def as_tensor(

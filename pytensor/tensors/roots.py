@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pytensor._core import Handle, dtypes, fast, ffi, lib, origins, pending
+from pytensor._core import Handle, dtypes, fast, ffi, lib, origins
 from pytensor._core.allocators import AllocatorLike, find_allocator
-from pytensor._core.calls import CData, root_of, struct
+from pytensor._core.calls import CData, struct
 from pytensor._core.devices import HOST, Device, target_name
 from pytensor.errors import OutOfMemoryError, ShapeError, TargetError
 from pytensor.tensors import backends
@@ -16,9 +16,6 @@ from pytensor.tensors.quantization import Quantization, c_quantization
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
-
-# Each is called when a root in shared memory has been made.
-shared_root_listeners: list[Callable[[], None]] = []
 
 
 def c_spec(
@@ -74,19 +71,11 @@ def allocate(
     except OutOfMemoryError:
         if device == HOST:
             raise
-        pending.collect(wait=True)  # work in flight may be all that holds the room
+        backends.release_finished(wait=True)  # work in flight may be all that holds the room
         handle = fast.make(lib.pt_tensor_allocate, spec, options)
     if zeroed and device != HOST:
         backends.zero(handle)
-    if allocator == "shared":
-        announce_if_shared(handle)
     return handle
-
-
-def announce_if_shared(handle: Handle) -> None:
-    if lib.pt_shared_descriptor(root_of(handle)) >= 0:
-        for listener in shared_root_listeners:
-            listener()
 
 
 def _c_padding(padding: Sequence[Sequence[int]], rank: int) -> CData:

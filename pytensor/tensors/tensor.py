@@ -10,16 +10,13 @@ from pytensor._core.calls import root_of
 from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.devices import Device, parse_target, target_name
 from pytensor.errors import StateError
-from pytensor.tensors import copying, dlpack, packing, printing, views
+from pytensor.tensors import copying, dlpack, packing, pickling, printing, sharing, views
 from pytensor.tensors.info import Shape, ShapeLike, TensorInfo, axis_order, offset_at
 from pytensor.tensors.quantization import Quantization, quantization_of
 from pytensor.tensors.values import Values
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
-
-# Each is told of every later subclass of TensorBase.
-subclass_listeners: list[Callable[[type[TensorBase]], None]] = []
 
 
 class TensorBase(Values):
@@ -34,8 +31,7 @@ class TensorBase(Values):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for listener in subclass_listeners:
-            listener(cls)
+        sharing.add_kind(cls)
 
     def _root_handle(self) -> Handle:
         """A handle on the root that exists already, so that asking does not add a reference."""
@@ -320,7 +316,7 @@ class TensorBase(Values):
         return self._view().device
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return restore, packing.pack(self._view(), int(protocol))
+        return pickling.restore, packing.pack(self._view(), int(protocol))
 
     def __repr__(self) -> str:
         return printing.show(type(self).__name__, self._view)
@@ -371,15 +367,6 @@ class Tensor(TensorBase):
 fast.configure_tensors(Tensor)
 # It takes the handle over. Pass `handle.clone()` if something else may hold it too.
 tensor_of_handle: Callable[[Handle], Tensor] = fast.tensor_of_handle
-
-
-def restore(*packed: Any) -> Tensor:
-    return tensor_of_handle(packing.unpack(*packed))
-
-
-restore.__module__ = (
-    "pytensor.tensors.pickling"  # the name that every release's pickles have for it
-)
 
 
 def handle_of(tensor: TensorBase) -> Handle:

@@ -1,6 +1,5 @@
 import os
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,8 +8,8 @@ import pytest
 from PIL import Image
 
 import pytensor as pt
-from pytensor._core import runs
 from pytensor.cli.running import cores
+from tests.interrupting import before_each_run
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
 NAMES = [f"in/{i}.png" for i in range(7)]
@@ -68,17 +67,8 @@ def test_files_run_together_and_a_change_of_size_starts_a_new_batch(command):
 def test_jobs_run_at_once(command):
     command.echo("float[n,6,8,3]")
     meeting = threading.Barrier(3, timeout=60)
-
-    @contextmanager
-    def meet(_model):
-        meeting.wait()
-        yield
-
-    runs.observers.append(meet)
-    try:
+    with before_each_run(meeting.wait):
         lines = command.lines(f"run m.onnx {' '.join(NAMES[:6])} --jobs 3")
-    finally:
-        runs.observers.remove(meet)
     assert maxima(lines) == PIXELS[:6].max(axis=(1, 2, 3)).tolist()
 
 

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 
@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pytensor._core import runs
+from tests.interrupting import before_each_run
 from tests.support import need, run_python
 
 PYTENSOR = [sys.executable, "-m", "pytensor"]
@@ -69,18 +69,15 @@ def test_an_interrupt_stops_the_runs_in_flight(command, files):
         { d = Identity(c) b = Neg(a) }> }"""
     command.model(endless, yes=np.array(True))
 
-    @contextmanager
-    def interrupt_once(_model):
+    def interrupt_once():
         if first.acquire(blocking=False):
             os.kill(os.getpid(), signal.SIGINT)
-        yield
 
     first, handler = threading.Lock(), signal.signal(signal.SIGINT, signal.default_int_handler)
-    runs.observers.append(interrupt_once)
     try:
-        assert command(f"run m.onnx {' '.join(files)} --jobs 2", status=130).output == ""
+        with before_each_run(interrupt_once):
+            assert command(f"run m.onnx {' '.join(files)} --jobs 2", status=130).output == ""
     finally:
-        runs.observers.remove(interrupt_once)
         signal.signal(signal.SIGINT, handler)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import pytensor as pt
-from pytensor._core import runs
 from tests import onnx_models
+from tests.interrupting import before_each_run
 from tests.support import ROOT, run_python
 
 NEGATE = "(float[batch,3] x) => (float[batch,3] y) { y = Neg(x) }"
@@ -28,17 +28,13 @@ def held_run(model):
     """A binding whose run has begun on another thread, its future, and what lets it go on."""
     begun, go_on = threading.Event(), threading.Event()
 
-    class Pause:
-        def __init__(self, name): ...
-        def __exit__(self, *_): ...
-        def __enter__(self):
-            runs.observers.remove(Pause)
+    def pause_once():
+        if not begun.is_set():
             begun.set()
             go_on.wait(30)
 
     io = model.bind()
-    runs.observers.append(Pause)
-    with ThreadPoolExecutor(1) as pool:
+    with before_each_run(pause_once), ThreadPoolExecutor(1) as pool:
         future = pool.submit(io.run, ONES)
         assert begun.wait(30)
         yield io, future, go_on

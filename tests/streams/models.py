@@ -1,13 +1,12 @@
 """Small models with state, and one stream of each through plain onnxruntime."""
 
-from contextlib import contextmanager
 from copy import copy
 
 import numpy as np
 
 import pytensor as pt
-from pytensor._core import runs
 from tests import onnx_models
+from tests.interrupting import before_each_run
 from tests.support import need
 
 WIDTH = 64  # so that a token has 256 bytes in each cache, and 16 fill a page of 4 kB
@@ -117,22 +116,6 @@ def assert_same(results, expected):
 
 def load(model, **settings):
     return pt.Computation.load(model, threads=1, **settings)
-
-
-@contextmanager
-def before_each_run(action):
-    """`action` is called on the thread that runs."""
-
-    @contextmanager
-    def observer(_):
-        action()
-        yield
-
-    runs.observers.append(observer)
-    try:
-        yield
-    finally:
-        runs.observers.remove(observer)
 
 
 def count_runs(work):

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 import pytest
 
 import pytensor as pt
+from tests.interrupting import before_each_run
 from tests.streams import models
-from tests.streams.models import assert_same, before_each_run, count_runs, sound, tokens
+from tests.streams.models import assert_same, count_runs, sound, tokens
 from tests.support import eventually
 
 

@@ -13,7 +13,7 @@ from pytensor.targets import Backend
 from pytensor.targets.jobs import Job
 from pytensor.targets.opencl import kernels
 from pytensor.targets.opencl.library import cl
-from pytensor.targets.opencl.targets import queue_of_target
+from pytensor.targets.opencl.targets import queue_of_target, release_finished
 
 # A write this small is copied aside, so that the caller does not wait for the queue.
 _SMALL_BYTES = 4096
@@ -35,6 +35,7 @@ def _allocator(device: Device) -> CData:
 
 class OpenCL:
     has_kernels = True
+    release_finished = staticmethod(release_finished)
 
     def allocator(self, device: Device) -> CData:
         # A missing device is reported here, where an error can say more than "no".

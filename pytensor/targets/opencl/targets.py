@@ -7,7 +7,7 @@ import os
 from itertools import chain
 from typing import Any
 
-from pytensor._core import fast, lib, pending
+from pytensor._core import fast, lib
 from pytensor._core.calls import struct
 from pytensor._core.devices import Device, target_name
 from pytensor._core.locks import ForkSafeLock
@@ -114,7 +114,7 @@ def _after_fork() -> None:
     _queues.clear()
 
 
-def _release_finished(wait: bool) -> None:
+def release_finished(*, wait: bool) -> None:
     for queue in list(_queues.values()):
         queue.release_finished(wait=wait)
 
@@ -126,6 +126,5 @@ def _close_queues() -> None:
         queue.close()
 
 
-pending.collectors.append(_release_finished)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
