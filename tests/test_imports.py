@@ -133,12 +133,13 @@ def test_c_modules_form_no_circle():
     assert circle_in(modules) == []
 
 
-def test_c_calls_form_no_circle():
+def test_calls_in_the_c_libraries_form_no_circle():
     """Includes cannot show this: a public header does not say which file defines a function."""
     comments_and_strings = re.compile(r"""/\*.*?\*/|(["'])(?:\\.|.)*?\1""", re.S)
     code = {
         path.relative_to(ROOT): comments_and_strings.sub("", path.read_text(encoding="utf-8"))
         for path in (ROOT / "csrc").rglob("*.c")
+        if path.parent.name != "python"  # whose classes' methods make one another's objects
     }
     defined = {
         path: set(re.findall(r"^(?!static)\w[^(;=\n]*?(\w+)\([^;{]*\) {", text, re.M))
