@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import mmap
 import os
-import subprocess
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
@@ -19,19 +17,14 @@ from numpy.typing import NDArray
 from pytensor.errors import ServiceError
 from pytensor.memory.accounts import ModelAccount
 from pytensor.services.cache import load_through_cache
+from pytensor.services.children import can_start_a_child, run_in_a_child
 from pytensor.services.litert.api import library
 from pytensor.services.litert.loading import Kernels, LoadedModel, Owned, destroy, shift_offsets
 from pytensor.services.tflite.model import Model
 
 _MODEL, _WEIGHTS = "model.tflite", "weights"
 _SPARE_BYTES = 64  # after the model, for kernels that read past an end
-_CHILD = f"""
-import resource, sys
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-sys.path[:] = sys.argv[2:]
-from {__name__} import Path, pack_weights
-pack_weights(Path(sys.argv[1]))
-"""
+_CHILD = f"from {__name__} import Path, pack_weights; pack_weights(Path(sys.argv[1]))"
 
 
 class Mapped(NamedTuple):
@@ -81,13 +74,11 @@ def _map(path: Path) -> NDArray[np.uint8]:
 
 def _pack_in_a_child(draft: Path) -> None:
     """XNNPACK aborts its process if it cannot write, as on a full disk."""
-    if not sys.executable or getattr(sys, "frozen", False):
+    if not can_start_a_child():
         raise ServiceError("a frozen program has no interpreter to pack the weights in")
-    command = [sys.executable, "-I", "-c", _CHILD, str(draft), *map(str, sys.path)]
-    child = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if child.returncode:
-        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ServiceError(f"XNNPACK could not store the weights: {last_words}")
+    child = run_in_a_child(_CHILD, str(draft), needs_site=True)
+    if child.status:
+        raise ServiceError(f"XNNPACK could not store the weights: {child.last_words}")
 
 
 def pack_weights(draft: Path) -> None:

@@ -7,18 +7,16 @@ a load that it refuses leaks the file, and gives the reason only on standard err
 from __future__ import annotations
 
 import signal
-import subprocess
-import sys
 from collections import deque
 
 from pytensor.errors import FormatError, ServiceError
+from pytensor.services.children import can_start_a_child, run_in_a_child
 from pytensor.services.onert.api import library
 from pytensor.services.onert.package import Package
 from pytensor.services.tflite.running import Shapes
 
 _CHILD = """
-import ctypes, os, resource, sys
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+import ctypes
 onert, session = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
 onert.nnfw_create_session(ctypes.byref(session))
 print("started", flush=True)
@@ -35,8 +33,7 @@ _passed: deque[bytes] = deque(maxlen=64)
 
 def load_in_a_child(package: Package, name: str, declared: Shapes) -> None:
     """Raise if onert cannot load it, or compile it for any shapes."""
-    # A frozen program has no interpreter to start, and would start itself.
-    if not sys.executable or getattr(sys, "frozen", False):
+    if not can_start_a_child():
         return
     guessed = tuple(tuple(map(abs, shape)) for shape in declared)  # 1 where open
     package.declare(guessed)
@@ -45,23 +42,17 @@ def load_in_a_child(package: Package, name: str, declared: Shapes) -> None:
         return
     seconds = LEAST_SECONDS + package.nbytes // _BYTES_PER_SECOND
     with package.folder() as folder:
+        descriptors = [file.fileno() for file in package.files]
         try:
-            child = subprocess.run(
-                [sys.executable, "-I", "-S", "-c", _CHILD, library().path, folder],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                pass_fds=[file.fileno() for file in package.files],
-                timeout=seconds,
+            status, printed, reason = run_in_a_child(
+                _CHILD, str(library().path), str(folder), descriptors=descriptors, seconds=seconds
             )
-        except subprocess.TimeoutExpired:
+        except TimeoutError:
             raise ServiceError(
                 f"onert had not loaded {name!r} after {seconds:.0f} s in a child process: the file "
                 "is damaged, or beyond onert"
             ) from None
-    status, reason = child.returncode, child.stderr.strip()
-    if "started" not in child.stdout:
+    if "started" not in printed:
         raise ServiceError(f"a child process could not start onert to try {name!r}: {reason}")
     if status < 0:
         raise FormatError(
@@ -69,7 +60,7 @@ def load_in_a_child(package: Package, name: str, declared: Shapes) -> None:
             f"{signal.strsignal(-status)!r}. {reason}".rstrip()
         )
     is_lacking = "support" in reason.lower() or "NYI" in reason
-    may_blame_the_guess = guessed != declared and "loaded" in child.stdout and not is_lacking
+    may_blame_the_guess = guessed != declared and "loaded" in printed and not is_lacking
     if status and not may_blame_the_guess:
         kind = ServiceError if is_lacking else FormatError
         raise kind(f"onert cannot load {name!r}: {reason or f'status {status}'}")

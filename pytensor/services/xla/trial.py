@@ -7,17 +7,13 @@ to survive, since this process then finds any ordinary error for itself.
 from __future__ import annotations
 
 import hashlib
-import subprocess
-import sys
 from collections import deque
 
 from pytensor.errors import FormatError, ServiceError
+from pytensor.services.children import can_start_a_child, run_in_a_child
 
-_READY = b"ready"
 # It makes the same context as JAX does, without the seconds that importing JAX takes.
-_CHILD = f"""
-import os, sys
-sys.path[:] = sys.argv[1:]
+_CHILD = """
 from jaxlib import _jax
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _chlo, _jax_mlir_ext, _mlirHlo, _sdy, _stablehlo
@@ -30,19 +26,9 @@ _mlirHlo.register_mhlo_dialect(context)
 for dialect in (_chlo, _sdy, _stablehlo):
     dialect.register_dialect(context)
 code = sys.stdin.buffer.read()
-if os.name == "posix":
-    import resource
-    for limit, most in (
-        (resource.RLIMIT_CORE, 0),
-        (resource.RLIMIT_CPU, 10 + len(code) // 1_000_000),
-        (resource.RLIMIT_DATA, 2**31 + 64 * len(code)),
-    ):
-        try:
-            if not 0 <= resource.getrlimit(limit)[0] <= most:
-                resource.setrlimit(limit, (most, most))
-        except (OSError, ValueError):
-            pass  # macOS refuses a limit on data that is below the address space in use
-os.write(1, {_READY!r})
+limit("RLIMIT_CPU", 10 + len(code) // 1_000_000)
+limit("RLIMIT_DATA", 2**31 + 64 * len(code))
+os.write(1, b"ready")
 try:
     ir.Module.parse(code, context)
     _jax.mlir.deserialize_portable_artifact(code, context)
@@ -55,17 +41,14 @@ _survived: deque[bytes] = deque(maxlen=256)
 def try_reading(code: bytes, model: str) -> None:
     """Raise FormatError if reading it would be the end of this process."""
     digest = hashlib.sha256(code).digest()
-    # A frozen program has no interpreter to start.
-    if digest in _survived or not sys.executable or hasattr(sys, "frozen"):
+    if digest in _survived or not can_start_a_child():
         return
-    command = [sys.executable, "-I", "-S", "-c", _CHILD, *map(str, sys.path)]
-    child = subprocess.run(command, input=code, capture_output=True, check=False)
-    last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    if _READY not in child.stdout:
-        raise ServiceError(f"jaxlib did not start in a trial of {model!r}: {last_words}")
-    if child.returncode:
+    child = run_in_a_child(_CHILD, stdin=code)
+    if "ready" not in child.printed:
+        raise ServiceError(f"jaxlib did not start in a trial of {model!r}: {child.last_words}")
+    if child.status:
         raise FormatError(
             f"{model!r} is damaged: MLIR's reader ended a trial process with status "
-            f"{child.returncode}. {last_words}".rstrip()
+            f"{child.status}. {child.last_words}".rstrip()
         )
     _survived.append(digest)
