@@ -50,6 +50,8 @@ class PictureFile:
 
     def __init__(self, source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> None:
         self._source: Path | bytes
+        self._size: tuple[int, int] | None = None
+        self._is_known_still = False  # from the header that `decode` read
         if isinstance(source, str | os.PathLike):
             self._source = path = Path(source)
             self.label, self.name = repr(str(path)), ledger_name(path)
@@ -62,16 +64,21 @@ class PictureFile:
             self._other_formats = ". A .npy, .npz or .safetensors file is read only by its path"
 
     def read_size(self) -> tuple[int, int]:
-        """The upright (height, width), from the header."""
-        with self._reading() as file:
-            if not _is_tiff(file):
-                return read_upright_size(file)
-            from pytensor.formats import tiff  # which is slow to import
+        """The upright (height, width), from the header. It is read once."""
+        if self._size is None:
+            with self._reading() as file:
+                if _is_tiff(file):
+                    from pytensor.formats import tiff  # which is slow to import
 
-            return tiff.read_upright_size(file)
+                    self._size = tiff.read_upright_size(file)
+                else:
+                    self._size = read_upright_size(file)
+        return self._size
 
     def count_frames(self) -> int:
         """Its pages, frames or slices. Thumbnails, masks and layers are not among them."""
+        if self._is_known_still:
+            return 1
         with self._reading() as file:
             if not _is_tiff(file):
                 return decoding.count_frames(file)
@@ -85,6 +92,8 @@ class PictureFile:
             if _is_tiff(file):
                 return decoding.decode_tiff(file)
             header = open_image(file)
+            if header.format in ("JPEG", "PNG"):  # whose headers say, unlike a GIF's
+                self._is_known_still = not getattr(header, "is_animated", False)
             pixels = decode_jpeg(header, file, reduction, self.name)
             if pixels is None:
                 return decoding.decode_by_pillow(header, file)

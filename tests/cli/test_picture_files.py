@@ -299,3 +299,12 @@ def test_an_alpha_that_hides_a_whole_picture_is_warned_of(run):
     pixels, said = run("a.tga")
     assert np.min(pixels) == 255 and "--background none" in said
     assert run("a.tga", "--background none") == (RGB.tolist(), "")
+
+
+@pytest.mark.parametrize(("port", "count"), [("uint8[8,8,3]", 1), ("uint8[h,w,3]", 2)])
+def test_a_header_is_read_to_decode_and_once_more_only_for_its_size(run, monkeypatch, port, count):
+    Image.fromarray(RGB).save("a.jpg")
+    opened, open_image = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda file: opened.append(file) or open_image(file))
+    run("a.jpg", port=port)
+    assert len(opened) == count
