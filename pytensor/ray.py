@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pytensor.comparing.axes import picture_layouts
 from pytensor.comparing.values import require_usable_outputs
 from pytensor.errors import ArgumentError, DTypeError, Error, ShapeError, UnknownNameError
 from pytensor.formats.columns import refuse_nulls, stack_rows
@@ -239,7 +240,7 @@ class _PictureInput:
             )
         self._name, self._label = str(port.name), f"column {port.name!r}"
         self._channels = channel_count(recipe.channels)
-        self._layout = port.layout or _guess_layout(port, self._channels)
+        self._layout = port.layout or _only_layout(port, self._channels)
         if not self._layout.startswith("N") or not {"H", "W"} <= set(self._layout):
             raise ShapeError(
                 f"input {port.name!r} is {port} {self._layout}, but a batch of pictures needs the "
@@ -288,10 +289,8 @@ def _without_added_axis(picture: Any) -> Any:
     return picture[0] if is_grey else picture
 
 
-def _guess_layout(port: TensorInfo, channels: int) -> str:
-    shape = port.shape or ()
-    usual = ("NCHW", "NHWC") if len(shape) == 4 else ()
-    fitting = [layout for layout in usual if shape[layout.index("C")] == channels]
+def _only_layout(port: TensorInfo, channels: int) -> str:
+    fitting = picture_layouts(port.shape, channels)
     if len(fitting) != 1:
         raise ShapeError(
             f"input {port.name!r} is {port}, which does not show where the recipe's {channels} "

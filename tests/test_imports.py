@@ -6,9 +6,9 @@ from tests.support import ROOT, run_python
 
 # A layer may import only those before it.
 LAYERS = [
-    "errors", "_core", "tensors", "targets", "memory", "native", "opencl", "formats", "image",
-    "programs", "services", "onnxruntime", "comparing", "ray", "installation", "profiler", "cli",
-    "__main__",
+    "errors", "display", "_core", "tensors", "targets", "memory", "native", "opencl", "formats",
+    "image", "programs", "services", "onnxruntime", "comparing", "ray", "installation", "profiler",
+    "cli", "__main__",
 ]  # fmt: skip
 
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import pytensor as pt
 from pytensor.cli.text import Json, say_heading, say_table
 from pytensor.comparing.values import Value
+from pytensor.display import counted, size_text
 from pytensor.memory.leaks import survivors
-from pytensor.memory.text import counted, size_text
 
 Results = dict[str, Value]
 

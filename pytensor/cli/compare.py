@@ -27,7 +27,7 @@ from pytensor.comparing.models import RANDOM_SAMPLES
 from pytensor.comparing.pairing import Pairing
 from pytensor.comparing.tally import Limits, Tally
 from pytensor.comparing.values import is_text
-from pytensor.memory.text import counted
+from pytensor.display import counted
 from pytensor.programs.shape import by_name, with_layouts
 
 _FAILED = 1

@@ -13,11 +13,11 @@ from pytensor.cli import demo_model
 from pytensor.cli.account import Account, say_account
 from pytensor.cli.inputs.pictures import warnings_about
 from pytensor.cli.text import complain, plain_warnings, say, say_heading, say_table
+from pytensor.display import counted, size_text
 from pytensor.formats.atomic import check_replaceable
 from pytensor.formats.picture_file import PictureFile
 from pytensor.image import Recipe
 from pytensor.image.decoding import frame_of
-from pytensor.memory.text import counted, size_text
 
 _TILE = 128
 _MOST_PIXELS_UNTILED = 4_000_000  # the check takes about 70 bytes for each

@@ -29,13 +29,13 @@ from pytensor.cli.text import (
     say_json,
     say_table,
 )
+from pytensor.display import counted, size_text
 from pytensor.formats.entries import Unreadable
 from pytensor.formats.kinds import TENSOR_SUFFIXES, kind_of
 from pytensor.formats.picture_file import PictureFile
 from pytensor.image import Recipe
 from pytensor.image.c_text import as_c_source
 from pytensor.image.rust_text import as_rust_source
-from pytensor.memory.text import counted, size_text
 from pytensor.services.facts import DeclaredPort, Facts, read_facts
 
 _LONGEST_VALUE = 100  # some models keep all their class names in one entry of the metadata

@@ -25,7 +25,7 @@ from pytensor.cli.running.loading import ModelSpec
 from pytensor.cli.running.runner import Runner
 from pytensor.cli.text import Json, complain, format_share, plain_warnings, say_heading, say_json
 from pytensor.comparing.values import require_usable_outputs, usable_ports
-from pytensor.memory.text import counted
+from pytensor.display import counted
 from pytensor.programs.batching import why_rows_mix
 
 _LARGEST_BATCH, _MOST_JOBS = 65536, 256

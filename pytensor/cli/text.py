@@ -11,9 +11,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
-from rich.cells import cell_len
 
-from pytensor.memory.text import printable
+from pytensor.display import printable, table
 
 Json = dict[str, Any]
 
@@ -91,12 +90,5 @@ def say_heading(title: str) -> None:
 
 
 def say_table(rows: Iterable[Sequence[object]], *, right: Sequence[int] = ()) -> None:
-    """Indented columns, never wrapped or cut, so that names can be pasted. `right` align right."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = []
-        for i, (cell, width) in enumerate(zip(row, widths, strict=True)):
-            gap = " " * (width - cell_len(cell))
-            padded += [gap + cell if i in right else cell + gap] if width else []
-        say(f"  {'  '.join(padded)}".rstrip())
+    for line in table(rows, right=right):
+        say(f"  {line}".rstrip())

@@ -13,15 +13,20 @@ Dimensions: TypeAlias = Sequence[Dimension]
 Move: TypeAlias = Literal["last", "first"]
 
 _PICTURE_LAYOUTS = {3: ("CHW", "HWC"), 4: ("NCHW", "NHWC")}
-_PICTURE_CHANNELS = (1, 3, 4)
+PICTURE_CHANNELS = (1, 3, 4)
 
 
-def picture_layouts(shape: Dimensions | None) -> list[str]:
-    """The likeliest layouts for a picture of this shape, by which end looks like channels."""
+def picture_layouts(shape: Dimensions | None, channel_count: int | None = None) -> list[str]:
+    """The likeliest layouts for a picture of this shape, by which end looks like channels.
+
+    If their count is given, only an end of that size does.
+    """
     shape = shape or ()
     channels = {each: shape[each.index("C")] for each in _PICTURE_LAYOUTS.get(len(shape), ())}
+    if channel_count is not None:
+        return [each for each, size in channels.items() if size == channel_count]
     return (
-        [each for each, size in channels.items() if size in _PICTURE_CHANNELS]
+        [each for each, size in channels.items() if size in PICTURE_CHANNELS]
         or [each for each, size in channels.items() if "channel" in str(size).lower()]
         or [each for each, size in channels.items() if not isinstance(size, int)]
     )

@@ -15,8 +15,8 @@ from pytensor.comparing.measuring import Difference, RunningCosine, measure
 from pytensor.comparing.pairing import Pairing
 from pytensor.comparing.report import Clipping, Comparison, OutputComparison, SampleError
 from pytensor.comparing.values import Array, count_clipped, is_text
+from pytensor.display import counted
 from pytensor.errors import ArgumentError
-from pytensor.memory.text import counted
 from pytensor.tensors.info import Shape
 
 _WORST_KEPT = 5

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pytensor.display import counted
 from pytensor.errors import DTypeError
-from pytensor.memory.text import counted
 from pytensor.programs.shape import OpaqueInfo, ProgramShape
 from pytensor.tensors.creation import as_tensor, empty
 from pytensor.tensors.info import TensorInfo

@@ -66,16 +66,16 @@ def _load(image: Any) -> None:
 def _add_alpha_of_png(image: Any) -> Any:
     """Pillow misses a transparent colour of 2, 4 or 16 bits, and loading forgets the depth.
 
-    So a twin is loaded, and `image` gives the same answer the next time.
+    So the file is opened again, and `image` gives the same answer the next time.
     """
     from PIL import Image
 
     from pytensor.formats.decoding import alpha_of_transparent_colour
 
-    twin = Image.open(image.fp)
-    twin.info["transparency"] = image.info["transparency"]
-    alpha: Any = alpha_of_transparent_colour(twin)
-    with_alpha = _convert(twin, f"{twin.mode}A")
+    reopened = Image.open(image.fp)
+    reopened.info["transparency"] = image.info["transparency"]
+    alpha: Any = alpha_of_transparent_colour(reopened)
+    with_alpha = _convert(reopened, f"{reopened.mode}A")
     with_alpha.putalpha(alpha)
     return with_alpha
 

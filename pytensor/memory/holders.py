@@ -12,9 +12,9 @@ from pytensor._core.descriptions import (
     read_description,
 )
 from pytensor._core.devices import target_name
+from pytensor.display import counted, printable, short_path, size_text
 from pytensor.memory.accounts import open_accounts
 from pytensor.memory.ledger import census
-from pytensor.memory.text import counted, printable, short_path, size_text
 from pytensor.tensors.reference import reference_counts
 
 MOST_ROWS = 50

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pytensor._core import origins
+from pytensor.display import counted, printable, size_text
 from pytensor.errors import LeakError
 from pytensor.memory.holders import (
     MOST_ROWS,
@@ -15,7 +16,6 @@ from pytensor.memory.holders import (
     rows_left_out,
 )
 from pytensor.memory.ledger import census, mark
-from pytensor.memory.text import counted, printable, size_text
 from pytensor.tensors import backends
 
 

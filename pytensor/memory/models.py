@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from pytensor.display import size_text, table
 from pytensor.memory.accounts import ModelSummary
-from pytensor.memory.text import size_text, table
 
 _WORTH_SHOWING_BYTES = 1_000_000  # less of a process's growth than this is noise
 _SHARING = {True: "mapped, shared", False: "mapped, not shared yet", None: "mapped"}
@@ -21,7 +21,8 @@ def models_table(models: Sequence[ModelSummary]) -> list[str]:
         )
         for model in models
     ]
-    return table(("working", "peak", "limit", "model", "weights"), rows, figures=3) if rows else []
+    headings = ("working", "peak", "limit", "model", "weights")
+    return table([headings, *rows], right=range(3)) if rows else []
 
 
 def _weights_text(model: ModelSummary) -> str:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytensor._core.descriptions import counted_bytes
+from pytensor.display import counted, size_text, table
 from pytensor.memory.holders import MOST_ROWS, Root, group_roots, rows_left_out
-from pytensor.memory.text import counted, size_text, table
 
 # Memory is pinned if it has at least this size, and its holders see at most this share of it.
 _PINNED_BYTES = 64_000
@@ -46,7 +46,7 @@ def pinned_table(roots: list[Root]) -> list[str]:
     copy = "view.to()" if "tensor" in groups[0].holders else "view.copy()"
     return [
         f"Small views pin these large buffers. Keep {copy} instead, and the rest can go.",
-        *table(("viewed", "pinned", "buffers", "name", "origin"), rows, figures=3),
+        *table([("viewed", "pinned", "buffers", "name", "origin"), *rows], right=range(3)),
         *rows_left_out(groups),
     ]
 

@@ -1,5 +1,6 @@
 """The table of who holds what."""
 
+from pytensor.display import size_text, table
 from pytensor.memory.accounts import current_footprint, open_accounts, summarize
 from pytensor.memory.holders import (
     MOST_ROWS,
@@ -13,7 +14,6 @@ from pytensor.memory.ledger import Mark, stats
 from pytensor.memory.models import models_table
 from pytensor.memory.pinning import pinned_table
 from pytensor.memory.resident import NOTABLE_BYTES, OUTSIDE, Footprint
-from pytensor.memory.text import size_text, table
 
 
 class _Text(str):
@@ -58,7 +58,8 @@ def _holdings(roots: list[Root]) -> list[str]:
         (size_text(g.nbytes), len(g.roots), *g.name_and_origin, g.allocator_text, g.held_by)
         for g in groups[:MOST_ROWS]
     ]
-    lines = table(("size", "buffers", "name", "origin", "allocator", "held by"), rows, figures=2)
+    headings = ("size", "buffers", "name", "origin", "allocator", "held by")
+    lines = table([headings, *rows], right=range(2))
     lines += rows_left_out(groups) + footnotes(roots)
     if not any(group.origin for group in groups):
         lines.append("To see origins, call memory.track(True) first, or set PYTENSOR_TRACK=1.")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytensor._core import origins
+from pytensor.display import counted, printable, short_path, size_text
 from pytensor.memory.resident import NOTABLE_BYTES
-from pytensor.memory.text import counted, printable, short_path, size_text
 from pytensor.profiler.history import History, Line
 from pytensor.profiler.places import callers_in
 from pytensor.profiler.process import Profile

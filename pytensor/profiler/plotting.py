@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from pytensor.memory.text import printable, short_path
+from pytensor.display import printable, short_path
 from pytensor.profiler.history import OTHERS, History
 
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#e69f00", "#56b4e9", "#cc79a7")

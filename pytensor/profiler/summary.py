@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytensor._core import origins
+from pytensor.display import counted, printable, short_path, size_text, table
 from pytensor.memory.models import models_table
-from pytensor.memory.text import counted, printable, short_path, size_text, table
 from pytensor.profiler.findings import findings_of, first_screen
 from pytensor.profiler.history import History
 from pytensor.profiler.process import SUFFIX, Profile
@@ -55,7 +55,8 @@ def _processes(profiles: Sequence[Profile], count: int) -> list[str]:
         )
         for each in profiles
     ]
-    lines = table(("id", "most resident", "ledger's peak", "not explained", ""), rows, figures=4)
+    headings = ("id", "most resident", "ledger's peak", "not explained", "")
+    lines = table([headings, *rows], right=range(4))
     more = [f"  ... and {count - len(rows)} that grew less"] if count > len(rows) else []
     return [f"{count} processes:", *(f"  {line}" for line in lines), *more]
 
@@ -98,7 +99,8 @@ def _traced(profile: Profile) -> list[str]:
                     "growing" if line.is_growing(profile.worked_seconds) else "",
                 )
             )
-    lines = table(("at end", "peak", "kind", "line", ""), rows, figures=2)
+    headings = ("at end", "peak", "kind", "line", "")
+    lines = table([headings, *rows], right=range(2))
     return ["Outside the ledger, by source line:", *_first_rows(_MOST_ROWS, lines)] if rows else []
 
 
@@ -130,7 +132,7 @@ def _buffers(history: History) -> list[str]:
     headings = ("at end", "peak", "alive", "made", "line", "names", "")
     return [
         "pytensor's buffers, by source line:",
-        *_first_rows(shown, table(headings, rows, figures=4)),
+        *_first_rows(shown, table([headings, *rows], right=range(4))),
     ]
 
 
@@ -139,7 +141,8 @@ def _copies(history: History) -> list[str]:
         return ["Implicit copies: none."] if history.lines else []
     ranked = sorted(history.copies.items(), key=lambda row: -row[1].nbytes)
     rows = [(size_text(copies.nbytes), copies.count, reason) for reason, copies in ranked]
-    lines = table(("size", "copies", "reason"), rows, figures=2)
+    headings = ("size", "copies", "reason")
+    lines = table([headings, *rows], right=range(2))
     return ["Implicit copies by reason:", *_first_rows(_MOST_ROWS, lines)]
 
 

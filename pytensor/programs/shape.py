@@ -4,25 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, NoReturn
 
 import numpy as np
 
+from pytensor.display import printable
 from pytensor.errors import DTypeError, ShapeError, UnknownNameError
-from pytensor.tensors.info import Dimension, TensorInfo, format_dimensions, printable
+from pytensor.tensors.info import (
+    Dimension,
+    TensorInfo,
+    fixed_shape,
+    format_dimensions,
+    read_dimensions,
+)
 
 
 class _NoNumbers(TensorInfo):
     def __init__(self, shape: int | Iterable[Dimension] | None, **fields: Any) -> None:
-        super().__init__(shape, "bool", name=fields.get("name"))
-        vars(self)["dtype"] = np.dtype(object)
+        """Of the fields that `dataclasses.replace` passes, only the name applies."""
+        vars(self).update(
+            shape=None if shape is None else read_dimensions(shape),
+            dtype=np.dtype(object),
+            layout=None,
+            quantization=None,
+            name=fields.get("name"),
+            minor_to_major=None,
+            constant=False,
+        )
+        if prod(fixed_shape(self) or ()) >= 2**63:
+            raise ShapeError(f"{self} is too large: its number of elements overflows 64 bits")
 
-    def _require_fixed_shape(self, wanted: str) -> Any:
-        if self.dtype == object:
-            self._refuse(wanted)
-        return super()._require_fixed_shape(wanted)
-
-    def _refuse(self, wanted: str) -> NoReturn:
+    def _require_fixed_shape(self, wanted: str) -> NoReturn:
         raise DTypeError(f"{self} holds no numbers, so it has no {wanted}")
 
 

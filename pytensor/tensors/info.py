@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from pytensor._core import check, dtypes, fast, ffi, lib
+from pytensor.display import printable
 from pytensor.errors import DTypeError, ShapeError
 from pytensor.tensors.quantization import Quantization, resolve_axis
 
@@ -60,7 +61,7 @@ class TensorInfo:
         minor_to_major: Sequence[int] | None = None,
         constant: bool = False,
     ) -> None:
-        dims = None if shape is None else _read_dimensions(shape)
+        dims = None if shape is None else read_dimensions(shape)
         vars(self).update(
             shape=dims,
             dtype=dtypes.normalise(dtype),
@@ -131,13 +132,6 @@ def format_dimensions(shape: Sequence[Dimension] | None) -> str:
     return printable(",".join("?" if size is None else str(size) for size in shape))
 
 
-def printable(text: str) -> str:
-    """With control characters escaped, so that a name from a file cannot drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
 def dense_strides(shape: Shape, dtype: DTypeLike, minor_to_major: Shape | None = None) -> Shape:
     out = ffi.new("int64_t[]", len(shape))
     order = minor_to_major or ffi.NULL
@@ -166,7 +160,7 @@ def axis_order(given: ShapeLike, what: str, rank: int) -> Shape:
     return axes
 
 
-def _read_dimensions(shape: int | Iterable[Dimension]) -> tuple[Dimension, ...]:
+def read_dimensions(shape: int | Iterable[Dimension]) -> tuple[Dimension, ...]:
     given = tuple(shape) if isinstance(shape, Iterable) and not isinstance(shape, str) else (shape,)
     if len(given) > lib.PT_MAX_RANK:
         raise ShapeError(f"the shape has rank {len(given)}, and the highest is {lib.PT_MAX_RANK}")

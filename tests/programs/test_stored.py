@@ -21,6 +21,21 @@ AmkxlImIh5RSlChLA4wBfJROTk5K/////0r/////SwB0lGJoLIwCTkOUaA1oEWguTmgviWgwjB1weXRl
 LnF1YW50aXphdGlvbpSMDFF1YW50aXphdGlvbpSTlCmBlH2UKIwFc2NhbGWURz/gAAAAAAAARz/QAAAAAAAAhpSMCnplcm9f
 cG9pbnSUSwFLAoaUjARheGlzlEsBdWJ1YoeULg==
 """
+PORTS_WITHOUT_NUMBERS = """
+gASVFgEAAAAAAACMF3B5dGVuc29yLnByb2dyYW1zLnNoYXBllIwIVGV4dEluZm+Uk5QpgZR9lCiMBXNoYXBllIwBbpRLAYaU
+jAVkdHlwZZSMBW51bXB5lIwFZHR5cGWUk5SMAk84lImIh5RSlChLA4wBfJROTk5K/////0r/////Sz90lGKMBmxheW91dJRO
+jARuYW1llIwGcmV2aWV3lIwObWlub3JfdG9fbWFqb3KUTowIY29uc3RhbnSUiYwMcXVhbnRpemF0aW9ulE51YmgAjApPcGFx
+dWVJbmZvlJOUKYGUfZQoaAVOaAhoDmgRTmgSjANhbGyUaBROaBWJaBZOjAl0eXBlX25hbWWUjAtzZXEoZjMyWzJdKZR1YoaU
+Lg==
+"""
+
+
+def test_stored_descriptions_of_text_and_opaque_ports_load_whole():
+    stored = pickle.loads(base64.b64decode(PORTS_WITHOUT_NUMBERS))
+    made = pt.TextInfo(("n", 1), name="review"), pt.OpaqueInfo("seq(f32[2])", name="all")
+    assert stored == made
+    assert list(map(vars, stored)) == list(map(vars, made))
+    assert list(map(str, stored)) == ["str[n,1]", "seq(f32[2])"]
 
 
 def test_a_snapshot_and_descriptions_from_the_first_release_load():

@@ -8,11 +8,9 @@ from PIL import Image
 
 from pytensor import ArgumentError, ShapeError, TensorInfo
 from pytensor.cli.inputs.preprocessing import NO_BACKGROUND, Background, Preprocessing
-from pytensor.comparing.axes import picture_layouts
+from pytensor.comparing.axes import PICTURE_CHANNELS, picture_layouts
 from pytensor.formats.picture_file import Picture, PictureFile
 from pytensor.tensors.info import Shape
-
-_CHANNEL_COUNTS = (1, 3, 4)
 
 
 def has_alpha(picture: Picture) -> bool:
@@ -83,7 +81,7 @@ class PictureForm(NamedTuple):
         extra = [letter for letter in layout.removeprefix("N") if letter not in "CHW"]
         if not {"H", "W"} <= set(layout) or any(fixed.get(letter, 1) != 1 for letter in extra):
             raise ShapeError(f"{said}, but an image needs H and W, and has only C besides")
-        if channels not in _CHANNEL_COUNTS or 0 in fixed.values():
+        if channels not in PICTURE_CHANNELS or 0 in fixed.values():
             raise ShapeError(
                 f"{said}, but an image has pixels of 1, 3 or 4 channels: check --layout"
             )

@@ -8,7 +8,7 @@ from pytensor.cli.results.describing import describe_type, format_labels, format
 from pytensor.cli.text import Json, format_share, say, say_heading, say_table
 from pytensor.comparing.pairing import Pairing
 from pytensor.comparing.report import Comparison
-from pytensor.memory.text import counted
+from pytensor.display import counted
 
 _SIDES = ("reference", "other")
 _WORST_SHOWN = 3

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pytensor.comparing.tally import OutputTally, Spread
+from pytensor.display import counted, printable
 from pytensor.errors import ArgumentError
 from pytensor.formats.atomic import check_replaceable, replacing
-from pytensor.memory.text import counted, printable
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_OUTPUTS = 8

@@ -9,7 +9,7 @@ from pytensor.cli.results.describing import format_type_of
 from pytensor.cli.text import Json, say, say_heading, say_table
 from pytensor.cli.timing.contender import Contender
 from pytensor.cli.timing.statistics import LEAST_DIFFERENCE, percentile, time_ratio
-from pytensor.memory.text import counted, size_text
+from pytensor.display import counted, size_text
 
 _FROM_THE_WORKER = (
     "load_seconds", "first_run_seconds", "peak_resident_bytes", "bytes_copied", "copies", "inputs",

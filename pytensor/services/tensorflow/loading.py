@@ -56,12 +56,12 @@ class SavedModel:
                 " is missing from the folder"
             )
         self._is_from_objects = bool(meta.object_graph_def)  # by TensorFlow 2
-        self._twins, self._unset = dict[str, str](), set[str]()
+        self._copies, self._unset = dict[str, str](), set[str]()
         if self._is_from_objects:  # an older graph may leave variables for `ops=` to set
             self._find_unset_variables(meta)
-        if self._twins:
-            session.extend(saved_copies.make_copiers(meta.graph_def, self._twins))
-            session.run_operation(saved_copies.FROM_TWINS, "load")
+        if self._copies:
+            session.extend(saved_copies.make_copiers(meta.graph_def, self._copies))
+            session.run_operation(saved_copies.FROM_COPIES, "load")
         return meta
 
     def _find_unset_variables(self, meta: Message) -> None:
@@ -69,8 +69,8 @@ class SavedModel:
         if initializer := as_dict(meta.signature_def).get(_INITIALIZER):
             setters += [port.value.name for port in initializer.outputs]
         restored = Wiring(meta.graph_def).upstream(map(edge_of, setters))
-        self._twins = saved_copies.find_twins(meta.graph_def, restored)
-        self._unset = {v.name for v in variables_of(meta.graph_def)} - restored - set(self._twins)
+        self._copies = saved_copies.find_copies(meta.graph_def, restored)
+        self._unset = {v.name for v in variables_of(meta.graph_def)} - restored - set(self._copies)
 
     def check_variables(self, model: str, nodes: Collection[str]) -> None:
         """Refuse the model if one of these nodes is a variable that loading has given no value."""
@@ -87,8 +87,8 @@ class SavedModel:
         self._files.check_all(self._checkpoint_paths)
         feed = edge_of(self._saver.filename_tensor_name), self._folder / "variables/variables"
         session.run_operation(edge_of(self._saver.restore_op_name).node, "restart", feed)
-        if self._twins:
-            session.run_operation(saved_copies.FROM_TWINS, "restart")
+        if self._copies:
+            session.run_operation(saved_copies.FROM_COPIES, "restart")
         return True
 
     def _choose_tags(self, model: str, tags: Sequence[str] | None) -> Sequence[str]:
@@ -107,8 +107,8 @@ class SavedModel:
     def snapshot(self, session: Session) -> Snapshot:
         files = {p.relative_to(self._folder).as_posix(): self._read(p) for p in self._paths}
         if self._saver.save_tensor_name and self._has_checkpoint:
-            if self._twins:
-                session.run_operation(saved_copies.TO_TWINS, "save")
+            if self._copies:
+                session.run_operation(saved_copies.TO_COPIES, "save")
             files |= _checkpoint(session, self._saver)
         elif self._has_variables:
             raise ServiceError(f"{session.name!r} has no saver, to write its variables with")
