@@ -26,8 +26,12 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-set(system_libraries)
-if(NOT WIN32)
+# A source file that ends in _posix or _windows is built only there.
+if(WIN32)
+  set(system windows)
+  set(system_libraries)
+else()
+  set(system posix)
   find_package(Threads REQUIRED)
   set(system_libraries Threads::Threads m)
 endif()
@@ -36,14 +40,21 @@ endif()
 function(pytensor_set_warnings target)
   if(NOT MSVC)
     target_compile_options(${target} PRIVATE
-      -Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${PYTENSOR_WERROR}>:-Werror>)
+      -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $<$<BOOL:${PYTENSOR_WERROR}>:-Werror>)
+  elseif(CMAKE_C_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE /W4 $<$<BOOL:${PYTENSOR_WERROR}>:/WX>)
   endif()
 endfunction()
 
 include(CheckSymbolExists)
 check_symbol_exists(__i386__ "" PYTENSOR_IS_I386)
 if(MSVC)
-  add_compile_options(/experimental:c11atomics)
+  # clang-cl is MSVC to CMake, and needs no option for atomics. It would fuse a multiply and an add.
+  add_compile_options(/utf-8
+    $<IF:$<C_COMPILER_ID:Clang>,/clang:-ffp-contract=off,/experimental:c11atomics>)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+elseif(MINGW)
+  add_link_options(-static-libgcc)
 elseif(PYTENSOR_IS_I386)
   # The x87 unit computes in 80 bits, which would round differently from every other CPU.
   add_compile_options(-msse2 -mfpmath=sse)
@@ -72,10 +83,12 @@ if(NOT MSVC)
   get_target_property(outside_kernels pytensor_objects SOURCES)
   list(FILTER outside_kernels EXCLUDE REGEX "/csrc/[a-z]+/kernels/")
   set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-  # These check and plan a picture once, before any of its pixels is touched.
-  set(planning frame geometry recipe size_rules source workspace write)
-  list(TRANSFORM planning REPLACE ".+" "csrc/image/\\0.c")
-  set_source_files_properties(${planning} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  # These plan a picture before any pixel is touched, make text, or wait on the system's calls.
+  set(unhurried image/frame image/geometry image/recipe image/size_rules image/source image/workspace
+    image/write base/cgroups core/format memory/machine memory/memfd memory/page_edits memory/report
+    memory/shared)
+  list(TRANSFORM unhurried REPLACE ".+" "csrc/\\0.c")
+  set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
   # Loops are still aligned, and the plain C kernels vectorised. What goes is the padding elsewhere,
@@ -97,8 +110,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # deleters of its exports point into it.
   target_compile_options(pytensor_objects PRIVATE -fno-semantic-interposition)
   target_link_options(pytensor PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
-elseif(MINGW)
-  target_link_options(pytensor PRIVATE -static-libgcc)
 endif()
 
 add_library(pytensor_static STATIC $<TARGET_OBJECTS:pytensor_objects>)

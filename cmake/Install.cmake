@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 if(building_wheel)
-  set(bin_dir pytensor/lib)
+  set(bin_dir pytensor/_core) # Windows looks for a DLL beside the module that needs it
   set(lib_dir pytensor/lib)
   set(include_dir pytensor/include)
   set(libraries pytensor pytensor_run)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pytensor._core import fast
+from pytensor._core import fast, system
 
 # Beside the extension rather than this file, which an editable install leaves in the checkout.
 _PACKAGE = Path(fast.__file__).parent.parent
@@ -18,7 +18,5 @@ def cmake_dir() -> str:
 
 
 def link_arguments(*, runs_models: bool = False) -> list[str]:
-    """A library goes by its path, since a wheel cannot hold the link that `-l` looks for."""
-    folder = _PACKAGE / "lib"
     names = ["pytensor-run", "pytensor"] if runs_models else ["pytensor"]
-    return [*(str(next(folder.glob(f"lib{name}.*"))) for name in names), f"-Wl,-rpath,{folder}"]
+    return system.link_arguments(_PACKAGE / "lib", names)

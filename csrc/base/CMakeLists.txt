@@ -1,6 +1,1 @@
-target_sources(pytensor_objects PRIVATE cgroups.c fail.c status.c version.c)
-if(WIN32)
-  target_sources(pytensor_objects PRIVATE platform_windows.c)
-else()
-  target_sources(pytensor_objects PRIVATE platform_posix.c)
-endif()
+target_sources(pytensor_objects PRIVATE cgroups.c fail.c platform_${system}.c status.c version.c)

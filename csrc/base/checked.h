@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#if defined(__GNUC__) || defined(__clang__)
+#include "base/platform.h"
+
+#if PT_HAS_GNU_C
 
 static inline bool pt_checked_add(int64_t a, int64_t b, int64_t *out) {
   return !__builtin_add_overflow(a, b, out);

@@ -4,14 +4,6 @@
 
 #include <stddef.h>
 
-#if defined(_WIN32)
-#define PT_LIBRARY_NAME(stem, version) stem ".dll"
-#elif defined(__APPLE__)
-#define PT_LIBRARY_NAME(stem, version) "lib" stem "." version ".dylib"
-#else
-#define PT_LIBRARY_NAME(stem, version) "lib" stem ".so." version
-#endif
-
 typedef void (*pt_any_function)(void);
 
 /* Loads a library for good, and finds a function in it. NULL, with the system's words as the error.

@@ -12,12 +12,28 @@ size_t pt_system_path(const char *path, void *out_path) {
   return (size_t)count * sizeof(wchar_t);
 }
 
+/* What a library needs is looked for beside it, which Windows does only for a whole path. */
+static DWORD search_for(const char *path) {
+  const bool is_whole = path[0] && path[1] == ':' && path[2] == '\\';
+  return is_whole ? LOAD_WITH_ALTERED_SEARCH_PATH : 0;
+}
+
+static void explain(const char *path, DWORD code) {
+  wchar_t wide[256] = {0};
+  char words[3 * sizeof wide / sizeof *wide] = {0};
+  (void)FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS |
+                           FORMAT_MESSAGE_MAX_WIDTH_MASK,
+                       NULL, code, 0, wide, sizeof wide / sizeof *wide, NULL);
+  (void)WideCharToMultiByte(CP_UTF8, 0, wide, -1, words, sizeof words, NULL, NULL);
+  pt_set_error("%s: %s(Windows error %lu)", path, words, code);
+}
+
 pt_any_function pt_library_function(const char *path, const char *name) {
   wchar_t *wide = malloc(pt_system_path(path, NULL));
   if (wide) (void)pt_system_path(path, wide);
-  const HMODULE library = wide ? LoadLibraryW(wide) : NULL;
+  const HMODULE library = wide ? LoadLibraryExW(wide, NULL, search_for(path)) : NULL;
   const FARPROC function = library ? GetProcAddress(library, name) : NULL;
-  if (!function) pt_set_error("%s: Windows gives error %lu", path, GetLastError());
+  if (!function) explain(path, GetLastError());
   free(wide);
   return (pt_any_function)function;
 }

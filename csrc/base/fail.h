@@ -2,15 +2,8 @@
 #ifndef PYTENSOR_BASE_FAIL_H
 #define PYTENSOR_BASE_FAIL_H
 
+#include "base/platform.h"
 #include "pytensor/status.h"
-
-#if defined(__MINGW32__) && !defined(__clang__)
-#define PT_PRINTF_LIKE(string, first) __attribute__((format(gnu_printf, string, first)))
-#elif defined(__GNUC__)
-#define PT_PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
-#else
-#define PT_PRINTF_LIKE(string, first)
-#endif
 
 /* Room for a runtime's own account of a failure. */
 #define PT_MESSAGE_BYTES 4096

@@ -1,4 +1,5 @@
-/* What the library needs from the operating system, under one set of names. */
+/* All that differs between systems and compilers, under one set of names. No other file tests for a
+ * system: it asks for an ability that is named here, or the build picks it by its suffix. */
 #ifndef PYTENSOR_BASE_PLATFORM_H
 #define PYTENSOR_BASE_PLATFORM_H
 
@@ -6,10 +7,59 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Attributes, builtins and vector types. clang-cl has them, though it passes itself off as MSVC. */
+#if defined(__GNUC__) || defined(__clang__)
+#define PT_HAS_GNU_C 1
+#define PT_ATTRIBUTE(...) __attribute__((__VA_ARGS__))
+#else
+#define PT_HAS_GNU_C 0
+#define PT_ATTRIBUTE(...)
+#endif
+
+#if defined(__MINGW32__) && !defined(__clang__)
+#define PT_PRINTF_LIKE(string, first) PT_ATTRIBUTE(format(gnu_printf, string, first))
+#else
+#define PT_PRINTF_LIKE(string, first) PT_ATTRIBUTE(format(printf, string, first))
+#endif
+
 #ifdef _MSC_VER
 #define PT_THREAD_LOCAL __declspec(thread)
+#define PT_HIDES_INTRINSICS 1 /* <immintrin.h> declares only those of the CPU that is built for */
 #else
 #define PT_THREAD_LOCAL _Thread_local
+#define PT_HIDES_INTRINSICS 0
+#endif
+
+#ifdef __linux__
+#define PT_CAN_MOVE_PAGES 1   /* mremap */
+#define PT_CAN_SHARE_MEMORY 1 /* memfd */
+#define PT_HAS_KERNEL_FILES 1 /* /proc and /sys */
+#else
+#define PT_CAN_MOVE_PAGES 0
+#define PT_CAN_SHARE_MEMORY 0
+#define PT_HAS_KERNEL_FILES 0
+#endif
+
+#ifdef __ELF__
+#define PT_HAS_WEAK_SYMBOLS 1
+#else
+#define PT_HAS_WEAK_SYMBOLS 0
+#endif
+
+#if defined(_WIN32)
+#define PT_LIBRARY_NAME(stem, version) stem ".dll"
+#elif defined(__APPLE__)
+#define PT_LIBRARY_NAME(stem, version) "lib" stem "." version ".dylib"
+#else
+#define PT_LIBRARY_NAME(stem, version) "lib" stem ".so." version
+#endif
+
+/* Marks a function that joins threads as the library is unloaded. On Windows it is never called:
+ * a DLL that has started a thread stays loaded, and the system ends the threads before it. */
+#ifdef _WIN32
+#define PT_AT_UNLOAD PT_ATTRIBUTE(unused)
+#else
+#define PT_AT_UNLOAD PT_ATTRIBUTE(destructor)
 #endif
 
 #ifdef _WIN32
@@ -57,5 +107,16 @@ int64_t pt_monotonic_ns(void);
 
 /* As pthread_atfork; nothing where there is no fork. */
 void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+/* The machine's CPUs, and those of them that the process's affinity allows. Each is at least 1. */
+size_t pt_system_cpu_count(void);
+size_t pt_system_allowed_cpu_count(void);
+
+int64_t pt_system_page_bytes(void);
+/* The machine's memory, whatever a container allows; INT64_MAX if the system does not say. */
+int64_t pt_system_memory_bytes(void);
+
+/* Has malloc give its free pages back, where it would keep them. */
+void pt_system_trim_heap(void);
 
 #endif

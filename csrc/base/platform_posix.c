@@ -1,7 +1,12 @@
 #include "base/platform.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 void pt_mutex_init(pt_mutex *mutex) {
   (void)pthread_mutex_init(mutex, NULL);
@@ -66,4 +71,32 @@ int64_t pt_monotonic_ns(void) {
 
 void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
   (void)pthread_atfork(before, in_parent, in_child);
+}
+
+size_t pt_system_cpu_count(void) {
+  const long count = sysconf(_SC_NPROCESSORS_ONLN);
+  return count > 0 ? (size_t)count : 1;
+}
+
+size_t pt_system_allowed_cpu_count(void) {
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return (size_t)CPU_COUNT(&allowed);
+#endif
+  return pt_system_cpu_count();
+}
+
+int64_t pt_system_page_bytes(void) {
+  return sysconf(_SC_PAGESIZE);
+}
+
+int64_t pt_system_memory_bytes(void) {
+  const int64_t pages = sysconf(_SC_PHYS_PAGES);
+  return pages > 0 ? pages * pt_system_page_bytes() : INT64_MAX;
+}
+
+void pt_system_trim_heap(void) {
+#ifdef __GLIBC__
+  (void)malloc_trim(0);
+#endif
 }

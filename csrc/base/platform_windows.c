@@ -1,6 +1,7 @@
 #include "base/platform.h"
 
 #define WIN32_LEAN_AND_MEAN
+#include <malloc.h>
 #include <process.h>
 #include <stdlib.h>
 #include <windows.h>
@@ -26,8 +27,10 @@ void pt_condition_wait(pt_condition *condition, pt_mutex *mutex) {
 }
 
 void pt_condition_wait_for(pt_condition *condition, pt_mutex *mutex, int64_t timeout_ns) {
+  /* Rounded up, or the caller would spin through the last millisecond. */
+  const int64_t timeout_ms = timeout_ns > 0 ? (timeout_ns - 1) / 1000000 + 1 : 0;
   (void)SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex,
-                                  (DWORD)(timeout_ns / 1000000), 0);
+                                  (DWORD)(timeout_ms < INT32_MAX ? timeout_ms : INT32_MAX), 0);
 }
 
 void pt_condition_wake_all(pt_condition *condition) {
@@ -53,7 +56,15 @@ static unsigned __stdcall run_thread(void *context) {
   return 0;
 }
 
+static void stay_loaded(void) {
+  static const wchar_t in_this_module = 0;
+  HMODULE module;
+  (void)GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                           &in_this_module, &module);
+}
+
 bool pt_thread_start(void *(*function)(void *), void *argument, pt_thread *out_thread) {
+  stay_loaded();
   thread_start *start = malloc(sizeof *start);
   if (!start) return false;
   *start = (thread_start){function, argument};
@@ -84,4 +95,32 @@ void pt_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(
   (void)before;
   (void)in_parent;
   (void)in_child;
+}
+
+size_t pt_system_cpu_count(void) {
+  const DWORD count = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+  return count ? count : 1;
+}
+
+size_t pt_system_allowed_cpu_count(void) {
+  DWORD_PTR allowed = 0;
+  DWORD_PTR present = 0;
+  (void)GetProcessAffinityMask(GetCurrentProcess(), &allowed, &present);
+  if (allowed == present) return pt_system_cpu_count(); /* a mask covers at most 64 */
+  size_t count = 0;
+  for (; allowed; allowed &= allowed - 1) count++;
+  return count ? count : 1;
+}
+
+int64_t pt_system_page_bytes(void) {
+  return 4096;
+}
+
+int64_t pt_system_memory_bytes(void) {
+  MEMORYSTATUSEX status = {.dwLength = sizeof status};
+  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPhys : INT64_MAX;
+}
+
+void pt_system_trim_heap(void) {
+  (void)_heapmin();
 }

@@ -69,9 +69,8 @@ static void handle_fork(void) {
   pt_on_fork(NULL, NULL, forget_threads);
 }
 
-#if defined(__GNUC__) && !defined(_WIN32)
 /* No thread may be left asleep in code that is being unloaded. */
-__attribute__((destructor)) static void stop_threads(void) {
+PT_AT_UNLOAD static void stop_threads(void) {
   pt_mutex_lock(&pool.lock);
   pool.closing = true;
   const size_t count = pool.count;
@@ -79,7 +78,6 @@ __attribute__((destructor)) static void stop_threads(void) {
   pt_mutex_unlock(&pool.lock);
   for (size_t i = 0; i < count; i++) pt_thread_join(pool.threads[i]);
 }
-#endif
 
 void pt_threads_share(void (*work)(void *context), void *context, size_t thread_count) {
   offer mine = {.work = work, .context = context, .vacancies = thread_count - 1};

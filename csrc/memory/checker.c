@@ -1,6 +1,6 @@
 #include "memory/checker.h"
 
-#include <stddef.h>
+#include "base/platform.h"
 
 /* Valgrind's client requests are a stable ABI: rotations that add up to nothing, then a no-op, with
  * the arguments behind one register and the answer in another. On a real CPU the answer stays 0.
@@ -9,21 +9,21 @@ enum { VALGRIND_IS_RUNNING = 0x1001, MEMCHECK_FIRST_REQUEST = 'M' << 24 | 'C' <<
 
 static uintptr_t ask_valgrind(uintptr_t request, uintptr_t first, uintptr_t second) {
   const volatile uintptr_t arguments[6] = {request, first, second, 0, 0, 0};
-#if defined(__GNUC__) && defined(__x86_64__) && !defined(__ILP32__)
+#if PT_HAS_GNU_C && defined(__x86_64__) && !defined(__ILP32__)
   uintptr_t answer = 0;
   __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi;"
                    "xchgq %%rbx, %%rbx"
                    : "+d"(answer)
                    : "a"(arguments)
                    : "cc", "memory");
-#elif defined(__GNUC__) && defined(__i386__)
+#elif PT_HAS_GNU_C && defined(__i386__)
   uintptr_t answer = 0;
   __asm__ volatile("roll $3, %%edi; roll $13, %%edi; roll $29, %%edi; roll $19, %%edi;"
                    "xchgl %%ebx, %%ebx"
                    : "+d"(answer)
                    : "a"(arguments)
                    : "cc", "memory");
-#elif defined(__GNUC__) && defined(__aarch64__) && defined(__linux__)
+#elif PT_HAS_GNU_C && defined(__aarch64__)
   register uintptr_t answer __asm__("x3") = 0;
   register const volatile uintptr_t *pointer __asm__("x4") = arguments;
   __asm__ volatile("ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51; ror x12, x12, #61;"
@@ -38,7 +38,7 @@ static uintptr_t ask_valgrind(uintptr_t request, uintptr_t first, uintptr_t seco
   return answer;
 }
 
-#if defined(__ELF__)
+#if PT_HAS_WEAK_SYMBOLS
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 #define IF_LINKED __attribute__((weak, visibility("default")))
 IF_LINKED void __asan_poison_memory_region(const volatile void *start, size_t size_bytes);

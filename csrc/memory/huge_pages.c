@@ -1,6 +1,6 @@
 #include "memory/huge_pages.h"
 
-#ifdef __linux__
+#if PT_CAN_MOVE_PAGES
 
 #include <errno.h>
 #include <sys/mman.h>

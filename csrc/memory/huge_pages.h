@@ -2,16 +2,9 @@
 #ifndef PYTENSOR_MEMORY_HUGE_PAGES_H
 #define PYTENSOR_MEMORY_HUGE_PAGES_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/platform.h"
 
 #define PT_HUGE_PAGE_BYTES ((int64_t)2 << 20)
-
-#ifdef __linux__
-#define PT_CAN_MOVE_PAGES true
-#else
-#define PT_CAN_MOVE_PAGES false
-#endif
 
 typedef enum pt_move_outcome {
   PT_MOVED,     /* `from` is no longer mapped */

@@ -1,32 +1,11 @@
 #include "memory/machine.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN
-#include <windows.h>
-#else
-#include <fcntl.h>
-#include <unistd.h>
-#endif
-
 #include "base/cgroups.h"
-
-#ifdef _WIN32
-
-int64_t pt_machine_memory_bytes(void) {
-  MEMORYSTATUSEX status = {.dwLength = sizeof status};
-  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalPhys : INT64_MAX;
-}
-
-/* Windows does not overcommit, and its page file can grow: only the address space is certain. */
-int64_t pt_machine_ceiling_bytes(void) {
-  MEMORYSTATUSEX status = {.dwLength = sizeof status};
-  return GlobalMemoryStatusEx(&status) ? (int64_t)status.ullTotalVirtual : INT64_MAX;
-}
-
-#else
+#include "base/platform.h"
 
 static int64_t least(int64_t a, int64_t b) {
   return a < b ? a : b;
@@ -34,10 +13,10 @@ static int64_t least(int64_t a, int64_t b) {
 
 int64_t pt_machine_read_figure(const char *path, const char *label, int64_t unit) {
   char text[1024] = {0};
-  const int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return INT64_MAX;
-  const char *found = read(file, text, sizeof text - 1) > 0 ? strstr(text, label) : NULL;
-  (void)close(file);
+  FILE *file = PT_HAS_KERNEL_FILES ? fopen(path, "r") : NULL;
+  if (!file) return INT64_MAX;
+  const char *found = fread(text, 1, sizeof text - 1, file) > 0 ? strstr(text, label) : NULL;
+  (void)fclose(file);
   if (!found) return INT64_MAX;
   const char *digits = found + strlen(label);
   char *end = NULL;
@@ -56,15 +35,16 @@ int64_t pt_machine_cgroup_limit_bytes(const char *membership, const char *root) 
 }
 
 static int64_t container_limit_bytes(void) {
+  if (!PT_HAS_KERNEL_FILES) return INT64_MAX;
   return pt_machine_cgroup_limit_bytes(PT_CGROUP_MEMBERSHIP, PT_CGROUP_ROOT);
 }
 
 int64_t pt_machine_memory_bytes(void) {
-  const int64_t pages = sysconf(_SC_PHYS_PAGES);
-  return least(pages > 0 ? pages * sysconf(_SC_PAGESIZE) : INT64_MAX, container_limit_bytes());
+  return least(pt_system_memory_bytes(), container_limit_bytes());
 }
 
-/* Where swap grows on demand, as on macOS, a few times the memory is as far as it goes. */
+/* Where swap grows on demand, as on macOS and Windows, a few times the memory is as far as it goes.
+ */
 int64_t pt_machine_ceiling_bytes(void) {
   const int64_t memory = least(pt_machine_memory_bytes(), INT64_MAX / 8);
   const int64_t swap = pt_machine_read_figure("/proc/meminfo", "SwapTotal:", 1024);
@@ -75,5 +55,3 @@ int64_t pt_machine_available_bytes(void) {
   return least(pt_machine_read_figure("/proc/meminfo", "MemAvailable:", 1024),
                container_limit_bytes());
 }
-
-#endif

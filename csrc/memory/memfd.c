@@ -3,8 +3,9 @@
 #include "memory/memfd.h"
 
 #include "base/fail.h"
+#include "base/platform.h"
 
-#ifdef __linux__
+#if PT_CAN_SHARE_MEMORY
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,9 +10,10 @@
 #include "base/platform.h"
 #include "memory/checker.h"
 #include "memory/heap.h"
+#include "memory/huge_pages.h"
 #include "memory/machine.h"
 #include "memory/memfd.h"
-#include "memory/system.h"
+#include "memory/size_class.h"
 
 #ifndef MAP_NORESERVE
 #define MAP_NORESERVE 0
@@ -35,7 +36,27 @@ char *pt_pages_reserve(int64_t size_bytes) {
 }
 
 void pt_pages_release(char *start, int64_t size_bytes) {
-  (void)munmap(start, (size_t)size_bytes);
+  if (size_bytes > 0) (void)munmap(start, (size_t)size_bytes);
+}
+
+/* A block that can hold a huge page starts on one. Its tail keeps small pages, so none is wasted.
+ */
+char *pt_pages_map_block(int64_t size_bytes) {
+  const int64_t length = pt_round_up(size_bytes, pt_system_page_bytes());
+  const int64_t slack = size_bytes >= PT_HUGE_PAGE_BYTES ? PT_HUGE_PAGE_BYTES : 0;
+  char *start = pt_heap_fault_is_due()
+                    ? MAP_FAILED
+                    : mmap(NULL, (size_t)(length + slack), PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return NULL;
+  if (slack == 0) return start;
+  const int64_t before = (int64_t)((0 - (uintptr_t)start) % PT_HUGE_PAGE_BYTES);
+  pt_pages_release(start, before);
+  pt_pages_release(start + before + length, slack - before);
+#ifdef MADV_HUGEPAGE
+  (void)madvise(start + before, (size_t)length, MADV_HUGEPAGE);
+#endif
+  return start + before;
 }
 
 bool pt_pages_renew(char *start, int64_t size_bytes) {
@@ -51,7 +72,7 @@ static void inspect_residence(const char *start, int64_t page_count, uint8_t *ou
   }
 }
 
-#ifdef __linux__
+#if PT_CAN_MOVE_PAGES
 
 /* The kernel's values. The first is MREMAP_DONTUNMAP, and the others are bits of its page map. */
 enum {
@@ -165,21 +186,6 @@ void pt_pages_inspect(const char *start, int64_t page_count, uint8_t *out_states
 /* Only Linux promises that advice leaves zeros. */
 bool pt_pages_discard(char *start, int64_t size_bytes) {
   return pt_pages_renew(start, size_bytes);
-}
-
-int64_t pt_pages_most_mappings(void) {
-  return 0;
-}
-
-bool pt_pages_freeze(char *start, int64_t size_bytes) {
-  (void)start;
-  (void)size_bytes;
-  return false;
-}
-
-bool pt_pages_remap(char *to, char *from, int64_t size_bytes) {
-  (void)to;
-  return pt_pages_freeze(from, size_bytes);
 }
 
 void pt_pages_inspect(const char *start, int64_t page_count, uint8_t *out_states) {

@@ -6,7 +6,12 @@
 
 #include "base/platform.h"
 #include "memory/heap.h"
-#include "memory/system.h"
+
+/* The Windows heap gives large blocks pages of their own by itself. */
+char *pt_pages_map_block(int64_t size_bytes) {
+  (void)size_bytes;
+  return NULL;
+}
 
 /* Committing only promises the memory. A page becomes resident when it is touched. */
 char *pt_pages_reserve(int64_t size_bytes) {
@@ -31,21 +36,6 @@ bool pt_pages_discard(char *start, int64_t size_bytes) {
 
 bool pt_pages_renew(char *start, int64_t size_bytes) {
   return pt_pages_discard(start, size_bytes);
-}
-
-int64_t pt_pages_most_mappings(void) {
-  return 0;
-}
-
-bool pt_pages_freeze(char *start, int64_t size_bytes) {
-  (void)start;
-  (void)size_bytes;
-  return false;
-}
-
-bool pt_pages_remap(char *to, char *from, int64_t size_bytes) {
-  (void)to;
-  return pt_pages_freeze(from, size_bytes);
 }
 
 void pt_pages_inspect(const char *start, int64_t page_count, uint8_t *out_states) {

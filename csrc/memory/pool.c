@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 #include "base/fail.h"
 #include "memory/allocator.h"
@@ -70,9 +67,7 @@ bool pt_pool_sweep(void) {
   pt_demand_start_period(cached_bytes);
   unlock_and_release(evicted);
   if (cached_bytes > SWEPT_DOWN_TO_BYTES) return true;
-#ifdef __GLIBC__
-  (void)malloc_trim(0); /* the small blocks went to its heap, which would keep their pages */
-#endif
+  pt_system_trim_heap(); /* the small blocks went to it */
   return false;
 }
 

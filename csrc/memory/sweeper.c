@@ -42,9 +42,8 @@ static void handle_fork(void) {
   pt_on_fork(NULL, NULL, forget_thread);
 }
 
-#if defined(__GNUC__) && !defined(_WIN32)
 /* It must not be left asleep in code that is being unloaded. */
-__attribute__((destructor)) static void stop_thread(void) {
+PT_AT_UNLOAD static void stop_thread(void) {
   pt_mutex_lock(&sweeper.lock);
   sweeper.is_closing = true;
   const bool has_thread = sweeper.has_thread;
@@ -52,7 +51,6 @@ __attribute__((destructor)) static void stop_thread(void) {
   pt_mutex_unlock(&sweeper.lock);
   if (has_thread) pt_thread_join(sweeper.thread);
 }
-#endif
 
 void pt_sweeper_start(bool (*sweep)(void)) {
   static pt_once fork_handled = PT_ONCE_INIT;

@@ -3,6 +3,7 @@
 #ifndef PYTENSOR_MEMORY_SYSTEM_H
 #define PYTENSOR_MEMORY_SYSTEM_H
 
+#include "base/platform.h"
 #include "pytensor/allocator.h"
 
 /* From this size on a block is mapped, where the system and the checkers allow. */
@@ -12,7 +13,6 @@
 static inline bool pt_system_is_mapped(const pt_block *block) {
   return block->tag == 0;
 }
-int64_t pt_system_page_bytes(void);
 
 /* The block has exactly this size. */
 pt_status pt_system_allocate(int64_t size_bytes, bool zeroed, pt_block *out_block);

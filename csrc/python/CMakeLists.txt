@@ -27,7 +27,7 @@ add_custom_command(
 file(GLOB service_sources CONFIGURE_DEPENDS ../services/*.c)
 # The command line counts CPUs as the library does, which keeps that function out of its ABI.
 Python_add_library(_cffi MODULE ${abi} WITH_SOABI _cffi.c ${service_sources} ../copy/cpu_count.c
-  ../base/cgroups.c)
+  ../base/cgroups.c ../base/platform_${system}.c)
 target_compile_definitions(_cffi PRIVATE _GNU_SOURCE=1)
 target_include_directories(_cffi PRIVATE ..)
 

@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/platform.h"
+
 struct owner {
   owner *next;
   PyObject *object;
@@ -24,7 +26,7 @@ static atomic_bool drain_is_scheduled;
 static atomic_bool shutting_down;
 static atomic_int threads_scheduling;
 /* This thread has the GIL and is about to drain, or is draining. */
-static _Thread_local bool will_drain;
+static PT_THREAD_LOCAL bool will_drain;
 
 static owner *owner_new(owner fields) {
   owner *self = malloc(sizeof *self);

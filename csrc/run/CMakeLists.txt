@@ -3,11 +3,6 @@ set(sources
   binding.c contract.c gate.c lock.c model.c obstacle.c room.c run.c slot.c stop.c words.c
   ort/allocator.c ort/block_table.c ort/describe.c ort/invoke.c ort/library.c ort/load.c
   ort/session.c)
-if(WIN32)
-  set(system windows)
-else()
-  set(system posix)
-endif()
 list(APPEND sources ../base/dynamic_${system}.c)
 
 # The shared libpytensor hides these helpers, so the shared pytensor-run has its own.
@@ -33,8 +28,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # As for libpytensor. The runtime keeps pointers to its allocators.
   target_compile_options(pytensor_run PRIVATE -fno-semantic-interposition -fno-plt)
   target_link_options(pytensor_run PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
-elseif(MINGW)
-  target_link_options(pytensor_run PRIVATE -static-libgcc)
 endif()
 
 add_library(pytensor_run_static STATIC ${sources})

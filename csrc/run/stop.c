@@ -114,9 +114,8 @@ static void *keep_time(void *unused) {
   return unused;
 }
 
-#if defined(__GNUC__) && !defined(_WIN32)
 /* A leak checker would otherwise find the thread's own memory. */
-__attribute__((destructor)) static void stop_timer(void) {
+PT_AT_UNLOAD static void stop_timer(void) {
   lock_timer();
   timer.is_closing = true;
   const bool has_thread = timer.has_thread;
@@ -124,7 +123,6 @@ __attribute__((destructor)) static void stop_timer(void) {
   pt_run_unlock();
   if (has_thread) pt_thread_join(timer.thread);
 }
-#endif
 
 /* If the thread cannot start, a late run still fails, but only when it ends. */
 static void keep_deadline(int64_t deadline_ns) {

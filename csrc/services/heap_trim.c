@@ -1,12 +1,7 @@
 #include "services/heap_trim.h"
 
-#include <stdlib.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+#include "base/platform.h"
 
 void heap_trim(void) {
-#ifdef __GLIBC__
-  (void)malloc_trim(0);
-#endif
+  pt_system_trim_heap();
 }

@@ -43,26 +43,25 @@ static void *lend_numbers(unsigned type, const pt_tensor *tensor) {
                          return_loan, pt_tensor_buffer(tensor));
 }
 
-static void free_strings(void *strings, size_t size_bytes, void *context) {
-  (void)context;
+static void free_strings(void *strings, size_t size_bytes, void *block) {
   for (size_t at = 0; at < size_bytes; at += STRING_BYTES)
     tf.TF_StringDealloc((char *)strings + at);
-  free(strings);
+  free(block);
 }
 
 /* Each string owns its bytes. A table or a variable would keep a view after the run. */
 static void *unpack_strings(unsigned type, const pt_tensor *packed) {
   const pt_strings given = pt_strings_of(packed);
-  const size_t lines = (given.count * STRING_BYTES / PT_ALIGNMENT_BYTES) + 1;
-  char *strings = aligned_alloc(PT_ALIGNMENT_BYTES, lines * PT_ALIGNMENT_BYTES);
-  if (!strings) return NULL;
+  char *block = malloc((given.count * STRING_BYTES) + PT_ALIGNMENT_BYTES);
+  if (!block) return NULL;
+  char *strings = block + ((0 - (uintptr_t)block) % PT_ALIGNMENT_BYTES);
   const char *bytes = given.bytes;
   for (size_t i = 0; i < given.count; bytes += given.sizes_bytes[i++]) {
     tf.TF_StringInit(strings + (i * STRING_BYTES));
     tf.TF_StringCopy(strings + (i * STRING_BYTES), bytes, (size_t)given.sizes_bytes[i]);
   }
   return tf.TF_NewTensor(type, given.shape, given.rank, strings, given.count * STRING_BYTES,
-                         free_strings, NULL);
+                         free_strings, block);
 }
 
 static pt_status pack_strings(const pt_tensor_spec *spec, const char *strings,

@@ -13,7 +13,7 @@ if find_spec("pytensor._core._fast") is None:
         raise ImportError("pytensor's C code is not built: run `pip install .` in its checkout")
 
 from pytensor._core import _fast as fast
-from pytensor._core import dtypes, origins
+from pytensor._core import dtypes, origins, system
 from pytensor._core._cffi import ffi, lib
 from pytensor._core._fast import Handle
 from pytensor._core.status import check, error_for
@@ -29,5 +29,4 @@ fast.configure_making(
     origins.here,
 )
 atexit.register(fast.shut_down)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=fast.after_fork)
+system.on_fork(after_in_child=fast.after_fork)

@@ -1,12 +1,12 @@
 """Locks that the child of a fork finds open."""
 
-import os
 import threading
 import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
 from pytensor._core import _fast as fast
+from pytensor._core import system
 
 _T = TypeVar("_T")
 
@@ -46,8 +46,7 @@ def _reopen() -> None:
 # import would wait for that module for ever.
 no_fork = threading.RLock()
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reopen)
-    os.register_at_fork(
-        before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
-    )
+system.on_fork(after_in_child=_reopen)
+system.on_fork(
+    before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=no_fork.release
+)

@@ -5,6 +5,7 @@ import sys
 import time
 from types import FrameType
 
+from pytensor._core import system
 from pytensor._core.switches import Switch
 
 _NOT_THE_USER = ("pytensor", "contextlib")  # the second runs our context managers
@@ -20,8 +21,7 @@ tracking.set(os.environ.get("PYTENSOR_TRACK") == "1")
 # Held by a listener that has fallen behind the ledger's events. Whoever makes a root then pauses,
 # so that none is dropped. A lock could deadlock with the finalizers that run on its thread.
 backlog = Switch()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=backlog.holders.clear)
+system.on_fork(after_in_child=backlog.holders.clear)
 
 
 def here() -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from pytensor import Error, __version__
+from pytensor._core import system
 from pytensor.cli.text import format_error
 
 __all__ = ["main"]
@@ -25,6 +26,10 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     """Imports a command when it is asked for, and turns what it raises into an exit status."""
+
+    def main(self, *arguments: Any, **named: Any) -> Any:
+        """Click would expand wildcards and variables on Windows, even in a program's arguments."""
+        return super().main(*arguments, windows_expand_args=False, **named)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
@@ -41,12 +46,12 @@ class _Commands(click.Group):
             sys.stdout.flush()
         except KeyboardInterrupt:
             ctx.exit(_INTERRUPTED)
-        except BrokenPipeError:
+        except (Error, OSError, MemoryError) as error:
+            if not (isinstance(error, OSError) and system.is_closed_pipe(error)):
+                raise _BadInput(format_error(error)) from error
             # Python flushes stdout again as it exits, and would complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(_PIPE_CLOSED)
-        except (Error, OSError, MemoryError) as error:
-            raise _BadInput(format_error(error)) from error
         return result
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from pytensor._core import system
 from pytensor.cli import flags
 from pytensor.cli.inputs.paths import split_name
 from pytensor.cli.inputs.steps import Steps
@@ -105,7 +106,8 @@ def bench(
     if not files and (steps or layouts):
         complain("Note: no --input is given, so the preprocessing options have no effect")
     counts = [count for each in threads for count in each]
-    specs = _list_rows(paths, services, counts, dict(options), cache)
+    found = [Path(each) for path in paths for each in system.expand_wildcards(str(path))]
+    specs = _list_rows(found, services, counts, dict(options), cache)
     with ExitStack() as closing:
         contenders = []
         with progress_bar(len(specs) + _WARMING_ROUNDS + _ROUNDS) as advance:

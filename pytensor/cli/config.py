@@ -1,10 +1,9 @@
 """`pytensor config`: how to build native code that shares this package's C libraries."""
 
-import shlex
-
 import click
 
 from pytensor import installation
+from pytensor._core import system
 from pytensor.services.onnxruntime.api import library_path
 
 
@@ -21,7 +20,7 @@ def config(cflags: bool, libs: bool, run_libs: bool, cmake_dir: bool, onnxruntim
     flags = [f"-I{installation.get_include()}"] if cflags else []
     flags += installation.link_arguments(runs_models=run_libs) if libs or run_libs else []
     # As with pkg-config, flags are quoted for a shell and a lone path is not.
-    lines = [shlex.join(flags)] if flags else []
+    lines = [system.command_line(flags)] if flags else []
     lines += [installation.cmake_dir()] if cmake_dir else []
     lines += [str(library_path())] if onnxruntime else []
     if not lines:

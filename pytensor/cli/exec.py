@@ -1,12 +1,11 @@
 """`pytensor exec`: a command whose ONNX Runtime sessions take their memory from pytensor."""
 
 import os
-import signal
-import subprocess
 from pathlib import Path
 
 import click
 
+from pytensor._core import system
 from pytensor.cli.children import environment_with_hook
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as a shell reports them
@@ -37,20 +36,9 @@ def exec(cache: Path | None, memory_limit: int | None, command: tuple[str, ...])
         "exec", "pytensor.onnxruntime:_install_at_import", settings, after_importing="onnxruntime"
     )
     try:
-        status = _become(command, environment)
+        status = system.become(command, environment)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         click.echo(f"Error: cannot run {command[0]!r}: {reason}", err=True)
         status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
     click.get_current_context().exit(status)
-
-
-def _become(command: tuple[str, ...], environment: dict[str, str]) -> int:
-    """It returns only on Windows, where one process cannot become another."""
-    if os.name != "nt":
-        for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execvpe(command[0], command, environment)
-    with subprocess.Popen(command, env=environment) as child:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console tells the child itself
-        return child.wait()

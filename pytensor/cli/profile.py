@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from pytensor._core import system
 from pytensor.cli.children import environment_with_hook
 from pytensor.cli.results.plots import check_plot
 from pytensor.cli.scripts import runs_script
@@ -37,8 +38,8 @@ def profile(
     with tempfile.TemporaryDirectory(prefix="pytensor-", ignore_cleanup_errors=True) as folder:
         status = _run([sys.executable, *program, *args], _environment(folder, trace))
         profiles, process_count = read_profiles(Path(folder))
-    if status < 0 and status != -signal.SIGINT:
-        click.echo(f"The script was killed: {signal.strsignal(-status)}.", err=True)
+    if (cause := system.cause_of_death(status)) and not cause.startswith("Interrupt"):
+        click.echo(f"The script was killed: {cause}.", err=True)
     if profiles:
         for line in ["", *summary(profiles, process_count)]:
             say(line)
@@ -47,7 +48,7 @@ def profile(
 
             process = f", process {profiles[0].process_id}" if process_count > 1 else ""
             draw(profiles[0].history, Path(program[-1]).name + process, plot)
-    click.get_current_context().exit(status if status >= 0 else 128 - status)
+    click.get_current_context().exit(system.status_for_shell(status))
 
 
 def _environment(folder: str, trace: Path | None) -> dict[str, str]:

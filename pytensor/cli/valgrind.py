@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from pytensor._core import system
 from pytensor.cli.scripts import runs_script
 
 _FOUND_ERRORS = 99
@@ -31,6 +32,8 @@ def valgrind(program: list[str], args: tuple[str, ...]) -> None:
     It reports leaks, overruns and uses after release, and then exits with 99. Otherwise the status
     is the script's. Options in VALGRIND_OPTS override the settings.
     """
+    if not system.HAS_VALGRIND:
+        raise OSError("valgrind does not run on this system. `pytensor profile` finds leaks here")
     valgrind = shutil.which("valgrind")
     if valgrind is None:
         raise FileNotFoundError(

@@ -68,7 +68,7 @@ def save(path: str | os.PathLike[str], tensor_or_dict: object | Mapping[str, obj
         ShapeError: the path is an image's, and the tensor is not one picture.
         FormatError: the suffix is unknown, or the image format cannot hold these channels.
         ArgumentError: a name is not text, or a dict is given for a file that holds one tensor.
-        OSError: the file cannot be written.
+        OSError: the file cannot be written, as on Windows while a tensor maps it.
 
     Example:
         >>> import pytensor as pt, tempfile

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pytensor._core import system
+
 
 def check_replaceable(path: Path) -> None:
     """Raise the OSError that saving to `path` would, as far as that is known without writing."""
@@ -21,6 +23,7 @@ def check_replaceable(path: Path) -> None:
     # A rename would get round the old file's own permissions.
     if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    system.check_not_in_use(path)
 
 
 @contextmanager
@@ -38,7 +41,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         _flush(scratch, os.O_RDWR)
         scratch.chmod(mode)
-        scratch.replace(target)
+        system.replace_file(scratch, target)
     except OSError as error:
         if error.errno is None:
             raise

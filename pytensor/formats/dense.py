@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-import mmap
 import os
-import platform
-import sys
 from dataclasses import replace
 from functools import cached_property
 from io import BufferedIOBase, BufferedReader
@@ -16,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pytensor._core import copies
+from pytensor._core import copies, system
 from pytensor.errors import DTypeError, FormatError, ShapeError
 from pytensor.formats.entries import Unreadable
 from pytensor.tensors import roots
@@ -25,11 +22,6 @@ from pytensor.tensors.info import TensorInfo, fixed_shape
 from pytensor.tensors.tensor import Tensor
 
 _CHUNK_BYTES = 1 << 20  # an archive reads through a temporary of this size
-
-# Without MAP_NORESERVE, Linux refuses a copy-on-write map larger than the machine's memory.
-# Python names the flag from 3.13.
-_IS_COMMON_LINUX = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
-_NO_RESERVE: int = getattr(mmap, "MAP_NORESERVE", 0x4000 if _IS_COMMON_LINUX else 0)
 
 
 class StoredTensor(NamedTuple):
@@ -138,10 +130,7 @@ class OpenFile:
     @cached_property
     def _map(self) -> NDArray[np.uint8]:
         # Copy-on-write, so that a consumer that ignores the read-only flag harms nothing.
-        if _NO_RESERVE:
-            pages = mmap.mmap(self.file.fileno(), self.size, mmap.MAP_PRIVATE | _NO_RESERVE)
-        else:
-            pages = mmap.mmap(self.file.fileno(), self.size, access=mmap.ACCESS_COPY)
+        pages = system.map_copy_on_write(self.file, self.size)
         held = np.frombuffer(pages, np.uint8)
         labels: dict[str, Any] = {"name": self._name, "allocator_name": "mmap"}
         root = roots.wrap(held.ctypes.data, self.size, "uint8", readonly=True, owner=held, **labels)

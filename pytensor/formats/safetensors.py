@@ -7,7 +7,6 @@ found from the header here.
 from __future__ import annotations
 
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +17,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from pytensor._core import dtypes
+from pytensor._core import dtypes, system
 from pytensor.errors import ArgumentError, DTypeError, FormatError
 from pytensor.formats.dense import OpenFile, StoredTensor, check_header, describe_entry
 from pytensor.formats.entries import Unreadable, choose_names, require_tensors
@@ -124,7 +123,7 @@ def writer(path: Path, tensors: Mapping[str, Tensor]) -> Callable[[Path], None]:
             save_file(dense, scratch, metadata)
         except SafetensorError as error:
             if code := re.search(r"os error (\d+)", str(error)):
-                raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
+                raise system.os_error(int(code[1])) from None
             raise FormatError(f"cannot save {str(path)!r}: {error}") from None
         if metadata:
             _order_metadata(scratch, metadata)

@@ -1,4 +1,4 @@
-"""The process's memory as the system sees it, beside the ledger's. Only Linux says."""
+"""The process's memory as the system sees it, beside the ledger's."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pytensor._core import check, ffi, lib
+from pytensor._core import check, ffi, lib, system
 from pytensor._core.calls import struct
 
 # Growth outside the ledger is worth a mention from here on: importing a library takes less.
@@ -34,28 +34,21 @@ class Footprint(NamedTuple):
 
 def footprint(mapped_bytes: int) -> Footprint:
     """`mapped_bytes` of the ledger are known to be files."""
-    try:
-        with open("/proc/self/statm", "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
-            _, resident, of_files, *_ = map(int, file.read().split())
-    except OSError:
+    resident, private = system.resident_bytes()
+    if not resident:
         return Footprint(0, 0, 0)
     host = struct("pt_memory_stats")
     check(lib.pt_memory_get_stats(ffi.new("pt_device *", (lib.PT_DEVICE_CPU, 0)), host))
     ours = host.bytes_in_use + host.bytes_borrowed + host.bytes_cached - mapped_bytes
-    page = os.sysconf("SC_PAGE_SIZE")
-    return Footprint(resident * page, (resident - of_files) * page, ours)
+    return Footprint(resident, private, ours)
 
 
 class MappedFiles:
-    """What is resident of each file that the process has mapped, read once."""
+    """What is resident of each file that the process has mapped, read once. Only Linux says."""
 
     def __init__(self) -> None:
         self._resident_kb, self._private_kb = Counter[bytes](), Counter[bytes]()
-        try:
-            with open("/proc/self/smaps", "rb") as file:  # noqa: PTH123
-                mappings = file.read()
-        except OSError:
-            return
+        mappings = system.kernel_file("self/smaps")
         for path, total, clean, dirty in re.findall(_FILE_MAPPING, mappings):
             self._resident_kb[path] += int(total)
             self._private_kb[path] += int(clean) + int(dirty)

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from pytensor._core import lib, origins
+from pytensor._core import lib, origins, system
 from pytensor._core.calls import CData
 from pytensor.memory.accounts import (
     ModelSummary,
@@ -269,5 +269,4 @@ def start(folder: str, trace_path: str | None) -> None:
     # It is the first to be registered, so it runs after the program's threads and handlers.
     atexit.register(lambda: profiler.finish())
     os._exit = finish_and_exit
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=start_again)
+    system.on_fork(after_in_child=start_again)

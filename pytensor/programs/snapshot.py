@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pytensor._core import system
 from pytensor.errors import FormatError
 
 
@@ -54,10 +55,13 @@ class Snapshot:
                 _swap_folder(new, target, Path(scratch, "old"))
                 return
             _write(Path(scratch, "model"), self.data)
-            for name in self.files:
-                _path_inside(target.parent, name).parent.mkdir(parents=True, exist_ok=True)
-                _path_inside(new, name).replace(_path_inside(target.parent, name))
-            Path(scratch, "model").replace(target)
+            moves = {_path_inside(target.parent, name): new / name for name in self.files}
+            moves[target] = Path(scratch, "model")
+            for old in moves:  # or the model would be left with another's weights
+                system.check_not_in_use(old)
+            for old, written in moves.items():
+                old.parent.mkdir(parents=True, exist_ok=True)
+                system.replace_file(written, old)
 
     def _check_replaceable(self, target: Path) -> None:
         if self.data is None and target.exists():

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import atexit
-import os
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Thread
 
-from pytensor._core import lib
+from pytensor._core import lib, system
 
 
 class Workers:
@@ -55,5 +54,4 @@ class Workers:
 
 workers = Workers()
 atexit.register(workers.finish)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=workers.start_afresh)
+system.on_fork(after_in_child=workers.start_afresh)

@@ -6,13 +6,11 @@ as a draft, by the process that holds the lock, and then renamed.
 
 from __future__ import annotations
 
-import fcntl
 import mmap
 import os
 import platform
 import re
 import shutil
-import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,7 +22,7 @@ import numpy as np
 from blake3 import blake3
 from xxhash import xxh3_128
 
-from pytensor._core import lib
+from pytensor._core import lib, system
 from pytensor._core.calls import py_text
 from pytensor.errors import Error, OutOfMemoryError, StateError
 
@@ -96,7 +94,7 @@ def load_through_cache(
 def _load_stored(folder: Path, key: str, load: Callable[[Path], _Loaded]) -> _Loaded | None:
     for entry in sorted(folder.glob(f"{key}-*")):
         with suppress(OSError, Error):
-            if entry.lstat().st_uid != os.geteuid():
+            if not system.is_own(entry):
                 continue
             if not _is_sound(entry):
                 shutil.rmtree(entry)
@@ -110,16 +108,11 @@ def _load_stored(folder: Path, key: str, load: Callable[[Path], _Loaded]) -> _Lo
 def _is_sound(entry: Path) -> bool:
     """The runtime executes what is there, so it must be what this user stored, to the last bit."""
     return (
-        _is_private(entry, stat.S_IFDIR)
-        and all(_is_private(file, stat.S_IFREG) for file in entry.iterdir())
+        system.is_private(entry)
+        and entry.is_dir()
+        and all(system.is_private(file) and file.is_file() for file in entry.iterdir())
         and _checksum(entry) in entry.name.split("-")
     )
-
-
-def _is_private(path: Path, kind: int) -> bool:
-    found = path.lstat()
-    others_write = found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    return stat.S_IFMT(found.st_mode) == kind and found.st_uid == os.geteuid() and not others_write
 
 
 def _load_or_remove(entry: Path, load: Callable[[Path], _Loaded]) -> _Loaded:
@@ -138,53 +131,43 @@ def _remove_stale(folder: Path, new: _Name) -> None:
             continue
         with suppress(OSError):
             _, origin, version, *_ = entry.name.split("-")
-            found = entry.lstat()
             is_overwritten = origin == new.origin != "0" and version != new.version
-            is_unused = time.time() - found.st_mtime > _UNUSED_SECONDS
-            if found.st_uid == os.geteuid() and (is_overwritten or is_unused):
+            is_unused = time.time() - entry.lstat().st_mtime > _UNUSED_SECONDS
+            if (is_overwritten or is_unused) and system.is_own(entry):
                 shutil.rmtree(entry)
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The lock goes with its process, so a draft that its next holder finds has been abandoned."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with system.locking_folder(folder) as is_locked:
         # Without locks, as on some network file systems, each process stores for itself.
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            for abandoned in folder.glob(f"{_DRAFT}*"):
-                shutil.rmtree(abandoned, ignore_errors=True)
+        for abandoned in folder.glob(f"{_DRAFT}*") if is_locked else ():
+            shutil.rmtree(abandoned, ignore_errors=True)
         yield
-    finally:
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child would otherwise keep it
-        os.close(descriptor)
 
 
 @contextmanager
 def _draft(folder: Path) -> Iterator[Path]:
     draft = folder / f"{_DRAFT}{os.urandom(8).hex()}"
     try:
-        draft.mkdir(0o700)
-        _require_private(draft, stat.S_IFDIR)
+        system.make_private_folder(draft)
+        _require_private(draft)
         yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _require_private(path: Path, kind: int) -> None:
+def _require_private(path: Path) -> None:
     """An entry that no later load would trust is not worth storing."""
-    if not _is_private(path, kind):
+    if not system.is_private(path):
         raise PermissionError("its file system does not let this user keep files from others")
 
 
 def _publish(draft: Path, name: _Name) -> Path:
     for path in draft.iterdir():
-        with path.open("rb") as file:
-            os.fchmod(file.fileno(), 0o400)
-            os.fsync(file.fileno())  # a disk that is full may say so only now
-        _require_private(path, stat.S_IFREG)
+        system.seal_file(path)  # a disk that is full may say so only now
+        _require_private(path)
     name = name._replace(checksum=_checksum(draft), token=draft.name.removeprefix(_DRAFT))
     return draft.rename(draft.with_name("-".join(name)))
 
@@ -192,7 +175,7 @@ def _publish(draft: Path, name: _Name) -> Path:
 def _name_for(contents: list[Content], settings: object, origin: list[Path]) -> _Name:
     """Sizes and times are not trusted: every byte is hashed."""
     digests = [_digest(content) for content in contents]
-    machine = py_text(lib.pt_version()), os.geteuid(), _cpu_features()
+    machine = py_text(lib.pt_version()), system.user_id(), _cpu_features()
     return _Name(
         key=_hashed((machine, settings, digests), 20),
         origin=_hashed([os.fspath(path.absolute()) for path in origin], 8) if origin else "0",
@@ -235,10 +218,7 @@ def _pieces(path: Path) -> Iterator[memoryview]:
 @cache
 def _cpu_features() -> object:
     """Linux lists more of them. NumPy asks the CPU itself, which under an emulator is another."""
-    listed = []
-    with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as lines:
-        for line in iter(lambda: lines.readline().strip(), ""):  # the first core's
-            if line.partition(":")[0].strip() in _CPU_FACTS:
-                listed.append(line)
+    first_core = system.kernel_file("cpuinfo").decode(errors="replace").partition("\n\n")[0]
+    listed = [x for x in first_core.splitlines() if x.partition(":")[0].strip() in _CPU_FACTS]
     found = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found")
     return platform.system(), platform.machine(), listed, found

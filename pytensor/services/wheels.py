@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pytensor._core import system
 from pytensor.errors import ServiceError
 
 
@@ -28,6 +29,6 @@ def find_library(package: str, pattern: str, *, service: str, extra: str) -> Pat
 def open_library(ffi: Any, path: Path, runtime: str) -> Any:
     """It stays loaded for good."""
     try:
-        return ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+        return system.load_library(ffi, path)
     except OSError as error:
         raise ServiceError(f"{runtime}'s library does not load: {error}") from None

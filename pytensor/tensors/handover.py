@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from pytensor._core import Handle, lib
+from pytensor._core import Handle, lib, system
 from pytensor._core.calls import root_of
 from pytensor.errors import OutOfMemoryError, StateError
 
@@ -188,7 +188,7 @@ def _leave_the_parent_s_server() -> None:
 _linger_at_exit()
 # A forked worker starts with no finalizers.
 multiprocessing.util.register_after_fork(_Server, _linger_at_exit)
-os.register_at_fork(
+system.on_fork(
     before=_opening.acquire,
     after_in_parent=_opening.release,
     after_in_child=_leave_the_parent_s_server,

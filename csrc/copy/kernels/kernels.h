@@ -5,6 +5,7 @@
 #ifndef PYTENSOR_COPY_KERNELS_H
 #define PYTENSOR_COPY_KERNELS_H
 
+#include "base/platform.h"
 #include "core/dtype.h"
 
 /* float32 that was rounded to odd, so that rounding it again to a narrower float gives what one
@@ -14,14 +15,14 @@
  * exactly even where bfloat16 is subnormal. */
 #define PT_ODD_DROPPED_BITS INT64_C(0xFFFFFFFFFF)
 
-#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
+#if PT_HAS_GNU_C && (defined(__x86_64__) || defined(__i386__))
 #define PT_HAS_X86_KERNELS
-#elif defined(__GNUC__) && defined(__aarch64__) && defined(__AARCH64EL__)
+#elif PT_HAS_GNU_C && defined(__aarch64__) && defined(__AARCH64EL__)
 #define PT_HAS_NEON_KERNELS
 #endif
 
 /* A hint that the byte will soon be used. */
-#ifdef __GNUC__
+#if PT_HAS_GNU_C
 #define PT_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define PT_PREFETCH(address) ((void)(address))

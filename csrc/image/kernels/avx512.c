@@ -5,7 +5,7 @@
 #ifdef PT_HAS_X86_KERNELS
 /* The tests include this file with an emulation of the intrinsics in their place. */
 #ifndef VECTOR_TARGET
-#include <immintrin.h>
+#include "copy/kernels/x86.h"
 #define VECTOR_TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vbmi,avx512vnni")))
 #endif
 #define VECTOR_BYTES 64

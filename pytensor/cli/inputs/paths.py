@@ -6,10 +6,12 @@ import errno
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
 import pytensor as pt
+from pytensor._core import system
 from pytensor.cli.inputs.foreign import foreign_kind, why_unreadable
 from pytensor.cli.text import complain
 from pytensor.comparing.values import is_text
@@ -39,7 +41,7 @@ def paths_by_input(shape: pt.ProgramShape, arguments: Iterable[str]) -> dict[str
     ports = by_name(shape.parameters)
     paths: dict[str, list[str]] = {name: [] for name in ports}
     unnamed = []
-    for argument in arguments:
+    for argument in chain.from_iterable(map(system.expand_wildcards, arguments)):
         name, path = split_name(argument, ports)
         if name is None and "=" in path and not os.path.lexists(path):
             raise unknown_name("input", path.partition("=")[0], ports)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
 import threading
 from contextlib import ExitStack, suppress
 
+from pytensor._core import system
 from pytensor.cli.running.loading import ModelSpec
 from pytensor.cli.text import Json
 from pytensor.cli.timing.statistics import Turn
@@ -77,7 +77,7 @@ class Contender:
             pickle.dump((request, arguments), process.stdin)
             process.stdin.flush()
             answer: Json | None = pickle.load(process.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):  # it has died
+        except (OSError, EOFError, pickle.UnpicklingError):  # it has died
             answer = None
         finally:
             watchdog.cancel()
@@ -95,11 +95,11 @@ class Contender:
 
     def _cause_of_death(self) -> str:
         status = self._process.wait()
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        cause = system.cause_of_death(status) or f"exit status {status}"
         self._log.seek(max(self._log.seek(0, 2) - _LAST_WORDS_BYTES, 0))
         last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return f"{cause} ({last})" if last else str(cause)
+        return f"{cause} ({last})" if last else cause
 
     def _end(self) -> None:
-        with suppress(BrokenPipeError), self._process:
+        with suppress(OSError), self._process:
             self._process.kill()

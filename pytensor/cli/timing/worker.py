@@ -9,11 +9,11 @@ import time
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 import pytensor as pt
+from pytensor._core import system
 from pytensor.cli.account import Account
 from pytensor.cli.inputs.sources import Sources
 from pytensor.cli.inputs.steps import Steps
@@ -116,7 +116,7 @@ class TimedModel:
             for port, copy in self._binding.copies.items()
         ]
         return {
-            "peak_resident_bytes": _peak_resident_bytes(),
+            "peak_resident_bytes": system.peak_resident_bytes(),
             "bytes_copied": sum(copy.nbytes for copy in self._binding.copies.values()),
             "copies": copies,
         }
@@ -133,15 +133,6 @@ def _wait_until_quiet() -> None:
         time.sleep(_QUIET_CHECK_SECONDS)
         if time.process_time() - before < _QUIET_CHECK_SECONDS / 10:
             return
-
-
-def _peak_resident_bytes() -> int:
-    status = Path("/proc/self/status")
-    if status.exists():  # on Linux, getrusage would start from the parent's peak
-        return int(status.read_bytes().partition(b"VmHWM:")[2].split()[0]) * 1024
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # in bytes on macOS
 
 
 @plain_warnings()

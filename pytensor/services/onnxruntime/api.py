@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytensor._core import check, ffi, lib
+from pytensor._core import check, ffi, lib, system
 from pytensor._core.calls import CData
 from pytensor.services.onnxruntime import copies
 from pytensor.services.wheels import find_library
@@ -63,9 +63,8 @@ def _function_type(signature: str) -> CData:
 
 def library_path() -> Path:
     """Of the library in the installed wheel."""
-    return find_library(
-        "onnxruntime", "capi/libonnxruntime.[0-9s]*", service="onnxruntime", extra="onnx"
-    )
+    pattern = f"capi/{system.ONNXRUNTIME_LIBRARY}"
+    return find_library("onnxruntime", pattern, service="onnxruntime", extra="onnx")
 
 
 class Api:

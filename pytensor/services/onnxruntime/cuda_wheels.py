@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytensor._core import ffi
+from pytensor._core import ffi, system
 
 # Each comes after those that it needs. cuDNN finds its own parts beside itself.
 _LIBRARIES = "cudart", "nvJitLink", "cublasLt", "cublas", "nvrtc", "curand", "cufft", "cudnn"
@@ -30,7 +30,7 @@ def load_cuda_libraries(runtime_folder: Path) -> None:
             is_shared = re.fullmatch(r"cu\d+", folder)
             if name == "cudnn" or (folder == f"cu{version}" if version >= 13 else not is_shared):
                 with suppress(OSError):
-                    ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+                    system.load_library(ffi, path)
                 break
 
 

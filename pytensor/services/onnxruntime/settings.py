@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pytensor._core import system
 from pytensor._core.calls import CData
 from pytensor.errors import ArgumentError, ServiceError
 from pytensor.services.onnxruntime import devices
@@ -39,15 +40,15 @@ class Settings(NamedTuple):
         with api.borrow(api.ReleaseSessionOptions, api.CreateSessionOptions) as options:
             api.check(api.SetSessionGraphOptimizationLevel(options, _LEVELS[self.optimization]))
             if self.profile:
-                api.check(api.EnableProfiling(options, os.fsencode(self.profile)))
+                api.check(api.EnableProfiling(options, system.native_path(self.profile)))
             if self.save_as:
-                api.check(api.SetOptimizedModelFilePath(options, os.fsencode(self.save_as)))
+                api.check(api.SetOptimizedModelFilePath(options, system.native_path(self.save_as)))
             for key, value in self.config.items():
                 api.check(api.AddSessionConfigEntry(options, encode(key), encode(value)))
             devices.append_providers(api, options, self.providers)
             for library in self.custom_ops:
                 try:
-                    api.check(api.RegisterCustomOpsLibrary_V2(options, os.fsencode(library)))
+                    api.check(api.RegisterCustomOpsLibrary_V2(options, system.native_path(library)))
                 except ServiceError as failure:
                     raise ServiceError(
                         f"{str(library)!r} does not load as a library of operators: {failure}"

@@ -11,6 +11,7 @@ from typing import Any
 from cffi import FFI
 
 from pytensor import _core
+from pytensor._core import system
 from pytensor._core.calls import CData
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError
@@ -128,7 +129,7 @@ def library() -> Any:
     # oneDNN, which is on by default on newer CPUs, otherwise has an arena that never shrinks.
     os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
     try:
-        tf = ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+        tf = system.load_library(ffi, path)
         version = decode(tf.TF_Version())
     except (OSError, AttributeError) as error:
         raise ServiceError(f"{str(path)!r} does not load as TensorFlow: {error}") from None

@@ -55,7 +55,7 @@ def _reserve_room() -> Room:
     nbytes = _MOST_LATE_BYTES
     while nbytes >= mmap.PAGESIZE:
         with suppress(OSError):
-            pages = mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE)
+            pages = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
             return np.frombuffer(pages, np.uint8, nbytes - 256)  # kernels read past an end
         nbytes //= 4
     raise OutOfMemoryError("there is no address space left for an output of unknown size")

@@ -3,7 +3,6 @@ is the one that PyTorch, CuPy, JAX and ONNX Runtime share."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any
 
 from cffi import FFI
 
+from pytensor._core import system
 from pytensor._core.calls import CData
 from pytensor.errors import TargetError
 
@@ -118,4 +118,4 @@ class Driver:
 
 @cache
 def load() -> Driver:
-    return Driver("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    return Driver(system.CUDA_DRIVER)

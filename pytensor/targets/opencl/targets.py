@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import atexit
-import os
 from itertools import chain
 from typing import Any
 
-from pytensor._core import fast, lib
+from pytensor._core import fast, lib, system
 from pytensor._core.calls import struct
 from pytensor._core.devices import Device, target_name
 from pytensor._core.locks import ForkSafeLock
@@ -126,5 +125,4 @@ def _close_queues() -> None:
         queue.close()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+system.on_fork(after_in_child=_after_fork)

@@ -2,7 +2,7 @@
 #ifndef PYTENSOR_COPY_KERNELS_AVX2_TARGET_H
 #define PYTENSOR_COPY_KERNELS_AVX2_TARGET_H
 
-#include <immintrin.h>
+#include "copy/kernels/x86.h"
 
 #define VECTOR_BYTES 32
 #define VECTOR_TARGET __attribute__((target("avx2,f16c,fma")))

@@ -1,0 +1,49 @@
+# 64-bit Windows, built by MinGW, under Wine. scripts/check-python.sh reads this.
+# shellcheck shell=bash disable=SC2034,SC2154
+compiler=x86_64-w64-mingw32-gcc
+need $compiler "Debian's gcc-mingw-w64-x86-64-win32"
+need wine "Debian's wine and wine64"
+
+conda_platform=win-64
+uv_platform=x86_64-pc-windows-msvc
+wheel_platform=win_amd64
+site_packages=$prefix/Lib/site-packages
+python_headers=$prefix/include
+build_settings=(
+  cmake.define.CMAKE_SYSTEM_NAME=Windows
+  cmake.define.CMAKE_SYSTEM_PROCESSOR=AMD64
+  cmake.define.CMAKE_C_COMPILER=$compiler
+  "cmake.define.CMAKE_C_FLAGS=-D_UCRT -specs=$out/ucrt.specs"
+  "cmake.define.Python_SABI_LIBRARY=$prefix/libs/python3.lib"
+)
+
+# Python and every temporary file are in here, so each test's paths have a space and three scripts.
+awkward="$out/dëmo папка 测试"
+
+# Wine would otherwise offer to download its .NET and browser engines, and add desktop menus. Its
+# own C library lacks functions that NumPy calls, so Microsoft's is used, which Python brings.
+export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b"
+export WINEPREFIX=$out/wine WINEDEBUG=-all LC_ALL=C.UTF-8
+
+set_up() {
+  mkdir -p "$WINEPREFIX" "$awkward/temp"
+  ln -sfn "$prefix" "$awkward/python"
+  # One server for all the processes, which would otherwise each wait for their own to stop.
+  wineserver --persistent=60 || true # it is running already
+  trap 'wineserver --kill' EXIT
+  if [ ! -e "$WINEPREFIX/is-ready" ]; then
+    wineboot --init >/dev/null 2>&1
+    wine winecfg -v win10 >/dev/null 2>&1
+    wine reg add 'HKCU\Environment' /f /v TMP /d "Z:${awkward//\//\\}\\temp" >/dev/null 2>&1
+    touch "$WINEPREFIX/is-ready"
+  fi
+  rm -f "$prefix/DLLs/_wmi.pyd" # it hangs under Wine, and Python manages without
+  $compiler -shared scripts/python-platforms/bcryptprimitives.c -o "$prefix/bcryptprimitives.dll"
+  # The C library that Python and MSVC use, in place of MinGW's older default.
+  $compiler -dumpspecs | sed 's/-lmsvcrt/-lucrt/g' >"$out/ucrt.specs"
+}
+
+# Python cannot take a Unix file or terminal for its standard streams, but it can take a pipe.
+emulated_python() {
+  WINEDEBUG=-all wine "$awkward/python/python.exe" "$@" </dev/null 2>&1 | tr -d '\r'
+}
