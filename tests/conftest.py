@@ -7,13 +7,14 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-# As docs/services/tensorflow.md asks of a program that uses the `tensorflow` package first.
+# As docs/runtimes/tensorflow.md asks of a program that uses the `tensorflow` package first.
 os.environ["TF_ONEDNN_USE_SYSTEM_ALLOCATOR"] = "1"
 
 from hypothesis import settings
 
 from pytensor import memory
 from pytensor._core import pending
+from tests.skips import summarise_skips
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -34,6 +35,12 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("download") and not item.config.getoption("--download"):
         pytest.skip("it needs the network: pass --download")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if lines := summarise_skips(terminalreporter.stats.get("skipped", [])):
+        terminalreporter.section("skipped")
+        terminalreporter.write_line("\n".join(lines))
 
 
 @pytest.fixture(scope="module")
