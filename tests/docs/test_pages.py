@@ -1,5 +1,6 @@
 """Every code block of the manual runs, and every link leads somewhere."""
 
+import json
 import os
 import re
 import subprocess
@@ -12,17 +13,16 @@ from PIL import Image
 
 import pytensor as pt
 from tests import onnx_models
+from tests.docs.markdown import BLOCK, PAGES, README, blocks
 from tests.support import ROOT, need, need_installed, need_tool
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
-BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SAVED_AS = re.compile(r"# ([\w.-]+\.py)\n")
 NOT_CODE = {"text", "toml", "json"}
 # What a page needs beyond the `onnx` extra.
-NEEDS = re.compile(
-    r"\b(tensorflow|jax|ai_edge_litert|onert|torch|pyopencl|ray|pyarrow|cv2|uvicorn|valgrind)\b"
-)
+NEEDS = re.compile(r"\b(av|jax|pyopencl|tokenizers|torch|uvicorn)\b")
 
+# The ports and the recipe of the guide's ResNet-50, for the pages that do not download it.
+RECIPE = {"feature_extractor_type": "ConvNextFeatureExtractor", "size": 224, "crop_pct": 0.875}
 CLASSIFIER = """(float[batch,3,224,224] image) => (float[batch,1000] logits) {
     means = ReduceMean <keepdims = 0> (image, space) logits = MatMul(means, weights) }"""
 
@@ -31,15 +31,9 @@ def name_of(page):
     return page.relative_to(ROOT).as_posix()
 
 
-def blocks(page):
-    found = BLOCK.findall(page.read_text(encoding="utf-8"))
-    return [(kind, re.sub(f"(?m)^{indent}", "", code)) for indent, kind, code in found]
-
-
 def runnable(page):
-    """The README's shell commands are `make` targets, which CI itself runs."""
-    kinds = ("python",) if page == ROOT / "README.md" else ("python", "sh")
-    return [(kind, code) for kind, code in blocks(page) if kind in kinds]
+    """test_readme.py runs the README's, which set up an environment of their own."""
+    return [each for each in blocks(page) if each[0] in ("python", "sh") and page != README]
 
 
 @pytest.fixture
@@ -47,6 +41,7 @@ def folder(tmp_path):
     weights = np.random.default_rng(0).normal(size=(3, 1000)).astype("f4")
     model = onnx_models.model(CLASSIFIER, space=np.array([2, 3]), weights=weights)
     (tmp_path / "model.onnx").write_bytes(model)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(RECIPE))
     photo = need("matplotlib.cbook").get_sample_data("grace_hopper.jpg", asfileobj=False)
     (tmp_path / "photo.jpg").write_bytes(Path(photo).read_bytes())
     (tmp_path / "photos").mkdir()
@@ -78,7 +73,7 @@ def as_script(page, folder):
 @pytest.mark.parametrize("page", [with_marks(page) for page in PAGES if runnable(page)])
 def test_the_code_of_a_page_runs(page, folder):
     for needed in set(NEEDS.findall("".join(code for _, code in runnable(page)))):
-        (need_tool if needed == "valgrind" else need_installed)(needed)
+        need_installed(needed)
     (folder / "page.py").write_text(as_script(page, folder), encoding="utf-8")
     (folder / "checkout").mkdir()  # without its source of pytensor, which may not be the one built
     (folder / "checkout/examples").symlink_to(ROOT / "examples")
@@ -103,8 +98,21 @@ def test_every_other_block_is_output_or_an_excerpt_of_a_program_that_is_built(pa
     files = [path for path in ROOT.glob("examples/native/**/*") if path.is_file()]
     built = [squeezed(path.read_text(encoding="utf-8", errors="replace")) for path in files]
     for kind, code in blocks(page):
-        if kind not in {"python", "sh", *NOT_CODE}:
+        if kind not in {"python", "sh", "powershell", *NOT_CODE}:
             assert kind and any(squeezed(code) in source for source in built), code
+
+
+@pytest.mark.parametrize(
+    ("language", "tool", "standard"), [("c", "cc", "c11"), ("cpp", "c++", "c++17")]
+)
+def test_a_native_excerpt_declares_all_that_it_uses(language, tool, standard):
+    excerpts = [code for page in PAGES for kind, code in blocks(page) if kind == language]
+    assert excerpts
+    folders = [f"-I{ROOT / each}" for each in ("csrc/include", "examples/native/classify")]
+    command = [need_tool(tool), "-fsyntax-only", f"-std={standard}", *folders]
+    command += ["-Werror=implicit-function-declaration", "-x", language.replace("p", "+"), "-"]
+    for code in excerpts:
+        subprocess.run(command, input=code, text=True, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -120,12 +128,13 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    readme = README.read_text(encoding="utf-8")
     assert [page for page in ROOT.glob("docs/*.md") if f"({name_of(page)})" not in readme] == []
 
 
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     classes = pt.SubTensor, pt.GraphTensor, pt.TensorReference, pt.Computation, pt.Binding
+    classes += pt.Streams, pt.Stream
     names = {*pt.__all__, *(name for each in classes for name in dir(each) if name[0] != "_")}
     assert [name for name in sorted(names) if not re.search(rf"\b{name}\b", reference)] == []

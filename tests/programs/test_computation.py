@@ -139,7 +139,7 @@ def test_a_snapshot_never_replaces_a_folder_of_other_files(tmp_path):
 
 
 def test_another_package_adds_the_service_that_the_docs_show(tmp_path):
-    page = (ROOT / "docs/services.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/runtimes.md").read_text(encoding="utf-8")
     (tmp_path / "my_package.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     (info := tmp_path / "my_package-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: my_package\nVersion: 1\n")

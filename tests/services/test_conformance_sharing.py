@@ -1,4 +1,4 @@
-"""Each cell of the table in docs/services.md is true, and every copy is counted.
+"""Each cell of the table in docs/runtimes.md is true, and every copy is counted.
 
 A runtime could copy where no address shows it, so sharing is also proved by size: a run on 64 MB
 touches that much new memory for each copy that anyone makes.
