@@ -13,7 +13,7 @@ os.environ["TF_ONEDNN_USE_SYSTEM_ALLOCATOR"] = "1"
 from hypothesis import settings
 
 from pytensor import memory
-from pytensor._core import pending
+from pytensor.tensors import backends
 from tests.skips import summarise_skips
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -56,7 +56,7 @@ def settled(survivors):
     The ledger is the whole process's, so it would otherwise fall while this test reads it. With the
     runtimes imported a collection is slow, so there is one only when it may free a root.
     """
-    pending.collect(wait=True)
+    backends.release_finished(wait=True)
     if any(root.allocation_id not in survivors for root in memory.live()):
         gc.collect()
         survivors.update(root.allocation_id for root in memory.live())
