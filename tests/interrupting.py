@@ -37,8 +37,11 @@ def trace(call, at=None):
     """Call it, with Interrupt before that many bytecodes have run. Returns those that ran."""
     points = []
 
-    def step(frame, event, _):
-        if event == "opcode":
+    def step(frame, event, argument):
+        # From 3.14, closing an abandoned generator runs bytecodes. None looks for signals.
+        if event == "exception" and argument[0] is GeneratorExit:
+            frame.f_trace_opcodes = False
+        elif event == "opcode":
             if len(points) == at:
                 raise Interrupt
             points.append((frame.f_code, frame.f_lasti))

@@ -68,5 +68,10 @@ def struct(ctype: str, **fields: object) -> CData:
             value = fields[name] = c_text(value, name)
         if value is not None:
             setattr(made, name, value)
-    # The destructor only holds them. It runs no Python code, in which a Ctrl-C would be dropped.
-    return ffi.gc(made, partial(is_, fields))
+    return keeping_alive(made, fields)
+
+
+def keeping_alive(pointer: CData, kept: object) -> CData:
+    """The same pointer, which holds `kept` for as long as it lives."""
+    # The destructor only holds it. It runs no Python code, in which a Ctrl-C would be dropped.
+    return ffi.gc(pointer, partial(is_, kept))

@@ -10,8 +10,9 @@ import pytest
 
 import pytensor as pt
 from pytensor._core import copies, locks
+from pytensor.services.onnxruntime.api import c_strings
 from tests import onnx_models
-from tests.interrupting import Interrupt, at_every_point
+from tests.interrupting import Interrupt, at_every_point, trace
 from tests.programs.test_state import decoder
 
 X = np.ones((2, 3), "f4")
@@ -168,6 +169,11 @@ def test_loading_leaks_nothing(data):
         assert_is_flat(mark)
 
     at_every_point(lambda: loaded.append(pt.Computation.load(data, threads=1)), check, most=200)
+
+
+def test_freeing_c_strings_runs_no_python_code_that_would_drop_an_interrupt():
+    held = [c_strings(["a", "b"])]
+    assert trace(held.clear) == []
 
 
 def test_a_reset_frees_the_model_when_it_is_called_again(data):

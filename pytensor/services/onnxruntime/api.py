@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytensor._core import check, ffi, lib, system
-from pytensor._core.calls import CData
+from pytensor._core.calls import CData, keeping_alive
 from pytensor.services.onnxruntime import copies
 from pytensor.services.wheels import find_library
 
@@ -130,7 +130,7 @@ def encode(text: object) -> bytes:
 def c_strings(texts: Any) -> CData:
     """A `char *[]` that keeps its strings alive."""
     strings = [ffi.new("char[]", encode(text)) for text in texts]
-    return ffi.gc(ffi.new("char *[]", strings), lambda _: strings)
+    return keeping_alive(ffi.new("char *[]", strings), strings)
 
 
 _apis = cache(Api)

@@ -12,7 +12,7 @@ from cffi import FFI
 
 from pytensor import _core
 from pytensor._core import system
-from pytensor._core.calls import CData
+from pytensor._core.calls import CData, keeping_alive
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import ServiceError
 from pytensor.services.wheels import find_library
@@ -164,7 +164,7 @@ def call_checked(function: Any, *arguments: object) -> CData:
 def buffer_over(data: bytes) -> CData:
     """A TF_Buffer that keeps `data` alive."""
     view = ffi.from_buffer(data)
-    return ffi.gc(ffi.new("TF_Buffer *", [view, len(data)]), lambda _: view)
+    return keeping_alive(ffi.new("TF_Buffer *", [view, len(data)]), view)
 
 
 def new_buffer() -> CData:
