@@ -58,8 +58,7 @@ install_python() {
   [ -d "$prefix" ] ||
     micromamba create --quiet --yes --prefix "$prefix" --platform "$conda_platform" --no-pyc \
       --override-channels --channel conda-forge "python=$version" >/dev/null
-  install_packages --requirements pyproject.toml --extra onnx hypothesis pytest pytest-xdist \
-    "${peers[@]}"
+  install_packages numpy hypothesis pytest pytest-xdist "${peers[@]}"
   set_up
 }
 
@@ -75,7 +74,7 @@ install_wheel() {
   rm -rf "$out/dist"
   uv build --wheel --python python3 --out-dir "$out/dist" "${settings[@]/#/--config-setting=}" \
     >"$out/build.log" 2>&1 || { cat "$out/build.log" >&2; fail "the wheel did not build"; }
-  install_packages --no-deps --reinstall "$out"/dist/*.whl
+  install_packages --reinstall-package pytensor-core "$(echo "$out"/dist/*.whl)[onnx]"
 }
 
 # Away from the source, so that only the installed package can be imported.

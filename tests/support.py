@@ -21,6 +21,13 @@ IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
 EMULATED = "EMULATED" in os.environ
 EXCUSED = dict(line.split(": ", 1) for line in os.environ.get("EXCUSED", "").splitlines())
 
+FREE_THREADED = "free-threading" in sys.version
+# That Python leaves the freeing to the thread that made an object, or else to the collector.
+needs_prompt_frees = pytest.mark.skipif(
+    FREE_THREADED,
+    reason="free-threaded Python is late to free what one thread made and another dropped",
+)
+
 
 def lacking(what, name=None):
     """Skip on a user's machine. CI installs everything, so there it is a failure, or excused."""

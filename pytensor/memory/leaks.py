@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pytensor._core import origins
+from pytensor._core import IS_FREE_THREADED, origins
 from pytensor.display import counted, printable, size_text
 from pytensor.errors import LeakError
 from pytensor.memory.holders import (
@@ -50,7 +50,9 @@ def survivors(since: int | None, excused: Callable[[int], bool] = lambda _: Fals
         if not left:
             return []
         count = left
-        gc.collect()
+        # Free-threaded Python needs several to free a chain of objects that an idle thread made.
+        for _ in range(4 if IS_FREE_THREADED else 1):
+            gc.collect()
     return [root for root in live_roots(since) if not excused(root.description.allocation_id)]
 
 

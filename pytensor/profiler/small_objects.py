@@ -11,6 +11,8 @@ import os
 import sys
 import tracemalloc
 
+from pytensor._core import IS_FREE_THREADED
+
 _FRAMES = 8
 _DOMAINS = 1, 2  # PYMEM_DOMAIN_MEM and PYMEM_DOMAIN_OBJ, which are used only with the GIL
 _Allocator = ctypes.c_void_p * 5  # PyMemAllocatorEx
@@ -31,7 +33,8 @@ class SmallObjects:
     """Starts tracemalloc. If the user has, or has chosen Python's allocator, it never rests."""
 
     def __init__(self) -> None:
-        is_usual = not (sys.flags.dev_mode or os.environ.get("PYTHONMALLOC"))
+        # Free-threaded Python's allocator never passes large objects on to the raw one.
+        is_usual = not (sys.flags.dev_mode or os.environ.get("PYTHONMALLOC") or IS_FREE_THREADED)
         self._may_rest = is_usual and not tracemalloc.is_tracing()
         self._plain = _allocators()
         if not tracemalloc.is_tracing():

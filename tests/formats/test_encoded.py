@@ -63,6 +63,7 @@ def test_jpegs_have_pillows_bytes():
 
 
 def test_a_jpeg_is_decoded_into_its_tensor_and_not_by_pillow(monkeypatch):
+    need("simplejpeg")
     data = encoded(photograph(60, 80))
     expected = by_pillow(data)
     monkeypatch.delattr(Image.core, "jpeg_decoder")

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import simplejpeg
 from PIL import Image, ImageFile
 
 import pytensor as pt
@@ -26,6 +25,7 @@ def batch(count, height=24, width=32):
 @pytest.fixture
 def decodes(monkeypatch):
     """The shape of each JPEG that is decoded."""
+    simplejpeg = need("simplejpeg")
     shapes, decode = [], simplejpeg.decode_jpeg
 
     def recording(*arguments, **options):
@@ -100,6 +100,7 @@ def test_a_batch_takes_files_among_other_sources(tmp_path, two_threads):
 
 
 def test_a_batchs_files_are_decoded_at_once(monkeypatch, two_threads):
+    simplejpeg = need("simplejpeg")
     both, decode = threading.Barrier(2, timeout=30), simplejpeg.decode_jpeg
     monkeypatch.setattr(
         simplejpeg, "decode_jpeg", lambda *a, **k: (both.wait(), decode(*a, **k))[1]

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.download
 # Only the Pythons that are already here, and nothing of the environment that runs the tests.
 APART = {"UV_PYTHON_DOWNLOADS": "never", "PYTHONPATH": ""}
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+OLDEST, NEWEST, FREE_THREADED = "3.11", "3.14", "3.14t"
 
 
 def lowest_versions(requirements):
@@ -27,26 +28,15 @@ def lowest_versions(requirements):
     return [requirement.replace(">=", "==") for requirement in requirements]
 
 
-def find_python(version):
-    program = shutil.which(f"python{version}")
-    if not program:
-        return None
+def need_python(version):
     # pyenv puts every version's name on the path, and runs only the one that is selected.
     asked = subprocess.run(
-        [program, "-c", "import sys; print(end=sys.executable)"],
+        [need_tool(f"python{version}"), "-c", "import sys; print(end=sys.executable)"],
         env={**os.environ, "PYENV_VERSION": version},
         capture_output=True,
         text=True,
     )
-    return asked.stdout if asked.returncode == 0 else None
-
-
-@pytest.fixture(scope="module")
-def pythons():
-    found = list(filter(None, (find_python(f"3.{minor}") for minor in range(11, 20))))
-    if len(found) < 2:
-        lacking("a second Python of 3.11 or later")
-    return {"oldest": found[0], "newest": found[-1]}
+    return asked.stdout if asked.returncode == 0 else lacking(f"Python {version}")
 
 
 @pytest.fixture(scope="module")
@@ -71,11 +61,11 @@ def wheel(dist):
     return only
 
 
-def install(python, folder, *requirements):
+def install(version, folder, *requirements):
     """A new environment with these in it. Returns the folder of its programs."""
     need_installed("uv")
     uv = [sys.executable, "-m", "uv", "--no-config"]
-    run(*uv, "venv", "--python", python, folder / "env", env=APART)
+    run(*uv, "venv", "--python", need_python(version), folder / "env", env=APART)
     run(*uv, "pip", "install", "--python", folder / "env", *requirements, cwd=folder, env=APART)
     return folder / "env/bin"
 
@@ -83,6 +73,15 @@ def install(python, folder, *requirements):
 def check_demo(programs, folder):
     run(programs / "pytensor", "demo", cwd=folder, env=APART)
     assert (folder / "pytensor-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def check_tests(programs, folder):
+    for name in ["tests", "docs"]:
+        shutil.copytree(ROOT / name, folder / name)
+    shutil.copy(ROOT / "pyproject.toml", folder)
+    suites = ["tests/tensors", "tests/programs", "tests/formats"]
+    # Without CI set, the tests that need another framework skip.
+    run(programs / "pytest", "-q", *suites, cwd=folder, env={**APART, "CI": ""})
 
 
 def test_the_wheel_has_the_libraries_their_headers_types_and_licence(wheel):
@@ -116,48 +115,49 @@ def test_the_wheel_is_manylinux_with_nothing_to_bundle(wheel, tmp_path):
     assert files[0] == files[1]
 
 
-@pytest.mark.parametrize("age", ["oldest", "newest"])
-def test_one_wheel_works_with_the_oldest_versions_and_the_newest(wheel, pythons, tmp_path, age):
+@pytest.mark.parametrize("version", [OLDEST, NEWEST])
+def test_one_wheel_works_with_the_oldest_versions_and_the_newest(wheel, tmp_path, version):
     # A space in the path is what most often breaks a compiler's flags.
     folder = tmp_path / "my project"
     folder.mkdir()
     project = PYPROJECT["project"]
     allowed = project["dependencies"] + project["optional-dependencies"]["onnx"]
-    versions = lowest_versions(allowed) if age == "oldest" else ["numpy>=2"]
-    programs = install(pythons[age], folder, f"{wheel}[onnx]", *versions, "pytest", "hypothesis")
+    allowed += PYPROJECT["tool"]["dynamic-metadata"][-1]["with-gil"]
+    versions = lowest_versions(allowed) if version == OLDEST else ["numpy>=2"]
+    programs = install(version, folder, f"{wheel}[onnx]", *versions, "pytest", "hypothesis")
     check_demo(programs, folder)
 
     flags = shlex.split(run(programs / "pytensor", "config", "--cflags", "--run-libs"))
     runtime = run(programs / "pytensor", "config", "--onnxruntime").rstrip("\n")
     run("cc", ROOT / "examples/native/classify/classify.c", *flags, "-o", folder / "classify")
     assert run(folder / "classify", *write_classifier(folder), runtime).startswith("class ")
-
-    # Without CI set, the tests that need another framework skip.
-    for name in ["tests", "docs"]:
-        shutil.copytree(ROOT / name, folder / name)
-    shutil.copy(ROOT / "pyproject.toml", folder)
-    suites = ["tests/tensors", "tests/programs", "tests/formats"]
-    run(programs / "pytest", "-q", *suites, cwd=folder, env={**APART, "CI": ""})
+    check_tests(programs, folder)
 
 
-def test_pip_builds_the_sdist_with_only_a_c_compiler(dist, wheel, pythons, tmp_path):
+def test_pip_builds_the_sdist_for_free_threaded_python_with_only_a_c_compiler(dist, tmp_path):
     (sdist,) = dist.glob("*.tar.gz")
     tools = tmp_path / "tools"
     tools.mkdir()
     for name in ["gcc", "as", "ld", "ar", "ranlib", "uname"]:
         (tools / name).symlink_to(need_tool(name))
     bare = {**APART, "PATH": tools}
-    # uv is much faster for the dependencies. The package itself is then replaced by pip's build.
-    programs = install(pythons["newest"], tmp_path, f"{wheel}[onnx]", "pip")
-    run(programs / "pip", "uninstall", "--yes", "pytensor-core", env=APART)
-    run(programs / "pip", "install", "--no-cache-dir", f"{sdist}[onnx]", cwd=tmp_path, env=bare)
+    # uv is much faster for the large packages. pip has to find wheels of the others.
+    large = PYPROJECT["project"]["optional-dependencies"]["onnx"]
+    programs = install(FREE_THREADED, tmp_path, "pip", "pytest", "hypothesis", *large)
+    pip = [programs / "pip", "install", "--no-cache-dir", "--no-compile"]
+    run(*pip, f"{sdist}[onnx]", cwd=tmp_path, env=bare)
     check_demo(programs, tmp_path)
+    check_tests(programs, tmp_path)
+
+    command = [programs / "python", "-X", "gil=0", "-c", "import pytensor; pytensor.zeros(1)"]
+    refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "ImportError: pytensor needs the GIL" in refused.stderr
 
 
-def test_a_git_url_installs(pythons, tmp_path):
+def test_a_git_url_installs(tmp_path):
     if not (ROOT / ".git").exists():
         lacking("the git history")
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     url = ROOT.as_uri().replace("file://", "git+file://localhost")  # pip 23.2 needs the host
     requirement = f"pytensor-core[onnx] @ {url}@{commit}"
-    check_demo(install(pythons["oldest"], tmp_path, requirement), tmp_path)
+    check_demo(install(OLDEST, tmp_path, requirement), tmp_path)

@@ -16,7 +16,7 @@ import pytest
 import pytensor as pt
 from tests.processes import workers
 from tests.processes.workers import numbered, shared_files
-from tests.support import run_python
+from tests.support import needs_prompt_frees, run_python
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="shared tensors need Linux"),
@@ -274,6 +274,7 @@ def test_a_receiver_waits_for_a_stalled_sender_but_not_for_a_dead_one(start, fat
             ours.recv()
 
 
+@needs_prompt_frees
 def test_a_tensor_outlives_its_killed_maker_and_goes_with_its_last_holder(start):
     before = shared_files()
     ours, theirs = fork.Pipe()

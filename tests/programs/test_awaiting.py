@@ -14,7 +14,7 @@ from pytensor.programs import registry
 from pytensor.programs.service import Program, Runner, Service, handle_of
 from tests import onnx_models
 from tests.programs.test_stopping import COUNTING, FOR_EVER, ZERO
-from tests.support import eventually
+from tests.support import eventually, needs_prompt_frees
 
 ENDLESS = {**FOR_EVER, "x": ZERO}
 WORKERS = lib.pt_usable_cpu_count()
@@ -132,6 +132,7 @@ def test_a_reset_from_the_loop_ends_the_runs_that_wait(model):
     assert all(isinstance(end, pt.StateError) or end["y"].item() == 2000 for end in ends)
 
 
+@needs_prompt_frees
 def test_a_failed_run_leaves_nothing_for_the_cycle_collector():
     graph = "(float[n] a, float[m] b) => (float[n] y) { y = Add(a, b) }"
     adder = pt.Computation.load(onnx_models.model(graph))

@@ -10,6 +10,7 @@ import pytest
 import pytensor as pt
 from tests.streams import models
 from tests.streams.models import WIDTH, assert_same
+from tests.support import FREE_THREADED
 
 SLOTS = 6
 
@@ -136,7 +137,7 @@ class Schedule:
     def closing(self):
         for stream in self.some()[:2]:
             del self.open[stream]
-            if self.random.integers(2):
+            if self.random.integers(2) or FREE_THREADED:  # which is late to free what threads held
                 stream.close()
 
     def rewinding(self):
