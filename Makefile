@@ -10,7 +10,7 @@ export RAY_USAGE_STATS_ENABLED ?= 0
 
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-BUILT_FROM := pyproject.toml CMakeLists.txt build_ffi.py $(shell find csrc cmake -type f)
+BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard build_*.py) $(shell find csrc cmake -type f)
 
 .PHONY: demo test dev lint check portability benchmarks clean
 
@@ -32,6 +32,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	scripts/lint-c.sh
+	scripts/lint-workflows.sh
 
 # valgrind, the sanitizers, failed allocations, fuzzing and coverage.
 check: .venv/.dev
