@@ -68,6 +68,27 @@ def run_python(code, *, env=None, timeout=120, cwd=None):
     return done.stdout
 
 
+def made_once(tmp_path_factory, name, fill):
+    """A folder that `fill(folder)` fills once in a run, however many workers the run has."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    done, deadline = folder / "done", time.monotonic() + 1800
+    while not done.exists():
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            assert time.monotonic() < deadline, f"the worker that was making {name!r} has died"
+            time.sleep(0.1)
+            continue
+        try:
+            fill(folder)
+        except BaseException:
+            shutil.rmtree(folder)  # so that each worker meets the failure, or the skip, for itself
+            raise
+        done.touch()
+    return folder
+
+
 def eventually(condition):
     """Whether it comes true, for what another thread does and gives no sign of."""
     deadline = time.monotonic() + 60

@@ -143,9 +143,9 @@ def test_an_output_with_no_batch_axis_is_never_shared_out(command):
     np.testing.assert_array_equal(np.load("r.npy"), PIXELS.max(axis=(1, 2)))
 
 
-def test_an_output_that_is_declared_for_one_entry_follows_the_real_batch(command):
-    graph = "(float[n,6,8,3] x) => (float[1,144] y) { y = Flatten(x) }"
-    command.model(graph)
+@pytest.mark.parametrize("declared", [1, 3])
+def test_an_output_that_is_declared_with_a_fixed_batch_follows_the_real_one(command, declared):
+    command.model(f"(float[n,6,8,3] x) => (float[{declared},144] y) {{ y = Flatten(x) }}")
     command("run m.onnx in --batch 3 --out r.npy")
     np.testing.assert_array_equal(np.load("r.npy"), PIXELS.reshape(7, 144))
 
@@ -260,12 +260,6 @@ def test_other_outputs_that_only_look_like_a_batch_are_refused(command, result, 
     command.model(f"(float[n,k] x) => (float[{result}] y) {{ {body} }}", first=np.array([0]))
     save_rows(STEPS[:3, 0])
     assert "use --batch 1" in command.refusal("run m.onnx rows --batch 3")
-
-
-def test_an_output_that_is_declared_with_exactly_the_batch_follows_it(command):
-    command.model("(float[n,6,8,3] x) => (float[3,144] y) { y = Flatten(x) }")
-    command("run m.onnx in --batch 3 --out r.npy")
-    np.testing.assert_array_equal(np.load("r.npy"), PIXELS.reshape(7, 144))
 
 
 def test_another_input_is_repeated_along_its_own_batch_axis(command):

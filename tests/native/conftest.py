@@ -5,7 +5,7 @@ import pytest
 
 from tests.native.models import write_classifier, write_models
 from tests.native.tools import cmake_build, run
-from tests.support import ROOT, need_installed
+from tests.support import ROOT, made_once, need_installed
 
 
 @pytest.fixture(scope="session")
@@ -13,11 +13,14 @@ def prefix(tmp_path_factory):
     """The C libraries, installed and then moved, so that nothing may depend on where it was."""
     if sys.platform != "linux":
         pytest.skip("these checks read ELF files")
-    folder = tmp_path_factory.mktemp("library")
-    no_python = "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON"
-    build = cmake_build(ROOT, folder / "build", "-DCMAKE_INSTALL_LIBDIR=lib", no_python)
-    run("cmake", "--install", build, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "prefix")
+
+    def install(folder):
+        no_python = "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON"
+        build = cmake_build(ROOT, folder / "build", "-DCMAKE_INSTALL_LIBDIR=lib", no_python)
+        run("cmake", "--install", build, "--prefix", folder / "first")
+        (folder / "first").rename(folder / "prefix")
+
+    return made_once(tmp_path_factory, "library", install) / "prefix"
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,8 @@
 """Models from TensorFlow's own converter, and what LiteRT's Python API makes of them."""
 
-from functools import cache
-
 import numpy as np
 
-from tests.support import need, need_installed, run_python
+from tests.support import made_once, need, need_installed, run_python
 
 _CONVERT = """
 import keras, numpy as np, tensorflow as tf
@@ -53,17 +51,12 @@ traced("counter", [4], lambda x: tf.where(counter.total.assign_add(x) > 2.5), co
 """
 
 
-@cache
-def _folder(base):
-    need_installed("tensorflow")
-    folder = base / "converted"
-    folder.mkdir()
-    run_python(_CONVERT, cwd=folder, timeout=600)
-    return folder
-
-
 def converted(tmp_path_factory, name):
-    return _folder(tmp_path_factory.getbasetemp()) / f"{name}.tflite"
+    need_installed("tensorflow")
+    folder = made_once(
+        tmp_path_factory, "converted", lambda folder: run_python(_CONVERT, cwd=folder, timeout=600)
+    )
+    return folder / f"{name}.tflite"
 
 
 def interpret(path, x):
