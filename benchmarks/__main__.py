@@ -11,7 +11,7 @@ import pytensor as pt
 from benchmarks import _groups
 from benchmarks._report import table
 
-DESCRIPTION = "Speed beside the peers. A full run of all groups also redraws the README's chart."
+DESCRIPTION = "Speed beside the peers. A full run of all groups also redraws the manual's chart."
 CHART = Path(__file__).parent.parent / "docs" / "images" / "speed.png"
 
 
@@ -29,7 +29,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="only check that all runs and agrees")
     parser.add_argument("--seed", type=int, default=0, help="from which the copies draw sizes")
     parser.add_argument("--markdown", action="store_true", help="print Markdown tables")
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the README's chart here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the chart here")
     arguments = parser.parse_args()
     for name in set(arguments.groups) - set(known):
         parser.error(f"there is no group {name!r}: choose from {', '.join(known)}")

@@ -1,4 +1,4 @@
-"""The README's chart: whole programs first, and then single steps. Each contender is a bar."""
+"""The manual's chart: whole programs first, and then single steps. Each contender is a bar."""
 
 from collections.abc import Sequence
 from pathlib import Path

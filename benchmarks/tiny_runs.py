@@ -11,9 +11,8 @@ from itertools import cycle
 import numpy as np
 
 import pytensor as pt
-from benchmarks import Row, Work, aligned, best_times, compare
+from benchmarks import Row, aligned, best_times, compare
 from benchmarks._sessions import bind, bound_run, onnx_model, session
-from examples.models.speech import silero_vad
 
 _RUN, _BINDING = "session.run", "I/O binding"
 
@@ -154,46 +153,6 @@ def carry(count: int, kind: Kind) -> Row:
     return replace(row, against=_RUN)
 
 
-def speech_chunk() -> Row:
-    """Each side's window is bound once, and gets each chunk copied into it."""
-    chunks = list(0.1 * np.random.default_rng(0).standard_normal((32, 1, 576), np.float32))
-    window, chance = np.zeros((1, 576), np.float32), np.zeros((1, 1), np.float32)
-    feed = {"input": window, "state": np.zeros((2, 1, 128), np.float32), "sr": np.array(16_000)}
-    plain = session(silero_vad())
-    swap = _swapping(silero_vad().read_bytes(), feed, {"stateN": "state"}, {"output": chance})
-
-    io = pt.Computation.load(silero_vad(), threads=1).bind(copy=False)
-    for name, value in feed.items():
-        io[name] = value
-    io.carry({"stateN": "state"})
-
-    def plain_step() -> object:
-        result, feed["state"] = plain.run(["output", "stateN"], feed)
-        return result
-
-    def bound_step() -> object:
-        swap()
-        return chance
-
-    def with_chunks(step: Work) -> Work:
-        turns = cycle(chunks)
-
-        def work() -> object:
-            window[...] = next(turns)
-            return step()
-
-        return work
-
-    row = compare(
-        "Silero VAD, a chunk through carry",
-        with_chunks(lambda: io.run()["output"].numpy()),
-        {_RUN: with_chunks(plain_step), _BINDING: with_chunks(bound_step)},
-        speedup=0.97,
-        effort=3,
-    )
-    return replace(row, against=_BINDING, further_speedups={_RUN: 1.05})
-
-
 def unused_timeout() -> Row:
     data = _PLAIN.model([*"abc"], ["y"], 16, "y = Max(a, b, c)")
     io = pt.Computation.load(data, threads=1).bind(copy=False)
@@ -208,5 +167,4 @@ def rows(quick: bool) -> Iterator[Row]:
     yield from_a_dict(_PLAIN, through_binding=True)
     yield from map(from_a_dict, _KINDS)
     yield from (carry(count, kind) for count in (2, 48) for kind in _KINDS)
-    yield speech_chunk()
     yield unused_timeout()

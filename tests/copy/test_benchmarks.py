@@ -45,7 +45,7 @@ def test_the_plain_loop_reads_and_writes_every_byte(read, written):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_a_quick_run_prints_the_rows_and_draws_the_chart(tmp_path):
-    for package in "cv2", "matplotlib", "onnx", "onnxruntime", "silero_vad", "torch":
+    for package in "cv2", "matplotlib", "onnx", "onnxruntime", "torch":
         need_installed(package)
     groups = ["images", "arrays", "calls", "scaling", "tiny_runs"]
     command = [sys.executable, "-m", "benchmarks", *groups, "--quick", "--chart"]
