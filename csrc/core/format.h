@@ -5,14 +5,11 @@
 #ifndef PYTENSOR_CORE_FORMAT_H
 #define PYTENSOR_CORE_FORMAT_H
 
+#include "base/platform.h"
 #include "pytensor/tensor.h"
 
 /* Gives a function that only reports a failure its own stack frame, off the fast path. */
-#ifdef __GNUC__
-#define PT_COLD __attribute__((cold, noinline))
-#else
-#define PT_COLD
-#endif
+#define PT_COLD PT_ATTRIBUTE(cold, noinline)
 
 typedef struct pt_text {
   char text[384]; /* enough for PT_MAX_RANK of the longest numbers */

@@ -58,4 +58,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="pytensor %(version)s")
 def main() -> None:
-    """Run models on your files, with no hidden copy and every byte accounted for."""
+    """Run models on your files, and see or limit the memory of your programs."""

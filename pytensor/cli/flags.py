@@ -153,7 +153,7 @@ loading = _combine_options(
         type=key_and_value,
         multiple=True,
         metavar="KEY=VALUE",
-        help="An option of the service, such as signature=predict. A list or dict is JSON.",
+        help="An option of the runtime, such as signature=predict. A list or dict is JSON.",
     ),
     click.option(
         "--cache",

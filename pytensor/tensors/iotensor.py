@@ -22,7 +22,7 @@ from pytensor.tensors.quantization import Quantization
 # Two threads that link two IOTensors to each other must not both find no cycle.
 _linking = ForkSafeLock()
 # Replaced whenever the middle of a chain changes, which voids every `_stand_in`.
-_era = [object()]
+_chains_version = object()
 
 
 class Kind(Enum):
@@ -256,6 +256,7 @@ class IOTensor(LazyTensor):
         return views.redescribed(handle, shape, info)
 
     def _point(self, link: Pointee | None) -> None:
+        global _chains_version
         previous = self._link  # held, so that its deleters run outside the lock
         try:
             if link is not None and isinstance(link.source, LazyTensor):
@@ -264,7 +265,7 @@ class IOTensor(LazyTensor):
                 self._link = link
         finally:
             if self._is_source:
-                _era[0] = object()
+                _chains_version = object()
         del previous
 
     def _link_to_lazy(self, link: Pointee, source: LazyTensor) -> None:
@@ -282,10 +283,10 @@ class IOTensor(LazyTensor):
 
         Each link remembers it, so building a long chain does not walk it again and again.
         """
-        era, passed, found = _era[0], [], self
+        version, passed, found = _chains_version, [], self
         while type(found) is IOTensor:
             known, link = found._stand_in, found._link
-            if known and known[0] is era and (remembered := known[1]()) is not None:
+            if known and known[0] is version and (remembered := known[1]()) is not None:
                 found = remembered
                 break
             if not (link and isinstance(link.source, IOTensor) and link.new_shape is None):
@@ -295,7 +296,7 @@ class IOTensor(LazyTensor):
         for node in reversed(passed):
             if any(_defaults(node._info)) and _defaults(node._info) != _defaults(found._info):
                 found = node
-            node._stand_in = era, weakref.ref(found)
+            node._stand_in = version, weakref.ref(found)
         return found
 
     def release(self) -> None:

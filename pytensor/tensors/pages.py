@@ -12,12 +12,7 @@ from typing import TypeAlias
 from pytensor._core import Handle, check, ffi, lib
 from pytensor._core.calls import CData, root_of
 
-CLEAR, COPY, SHARE, MOVE = (
-    lib.PT_PAGES_CLEAR,
-    lib.PT_PAGES_COPY,
-    lib.PT_PAGES_SHARE,
-    lib.PT_PAGES_MOVE,
-)
+CLEAR, SHARE, MOVE = lib.PT_PAGES_CLEAR, lib.PT_PAGES_SHARE, lib.PT_PAGES_MOVE
 # A pt_page_edit's fields. It does not hold its buffers.
 Edit: TypeAlias = tuple[int, int, CData, int, CData, int]
 
