@@ -4,7 +4,7 @@ from pytensor._core import fast, lib
 from pytensor._core.calls import tensor_of
 from pytensor.tensors.creation import checked_address
 from pytensor.tensors.sharing import enable_if_shared
-from pytensor.tensors.tensor import Tensor, TensorBase, tensor_of_handle
+from pytensor.tensors.tensor import Tensor, TensorBase, check_is_tensor, tensor_of_handle
 
 __all__ = ["adopt", "export"]
 
@@ -18,8 +18,7 @@ def export(tensor: TensorBase) -> int:
     Returns:
         The address of a `pt_tensor`, with a reference for the receiver to `pt_tensor_release`.
     """
-    if not isinstance(tensor, TensorBase):
-        raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
+    check_is_tensor(tensor)
     handle = tensor._view()
     lib.pt_tensor_retain(tensor_of(handle))
     return handle.tensor

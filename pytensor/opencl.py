@@ -12,7 +12,7 @@ from pytensor._core import lib
 from pytensor._core.devices import Device, parse_target
 from pytensor.errors import TargetError
 from pytensor.targets.opencl import arrays, library, targets
-from pytensor.tensors.tensor import TensorBase
+from pytensor.tensors.tensor import TensorBase, check_is_tensor
 
 __all__ = ["as_array", "devices", "finish", "queue", "use_queue"]
 
@@ -89,8 +89,7 @@ def as_array(tensor: TensorBase) -> Any:
         TargetError: the tensor is on another kind of target.
         ReadOnlyError: the tensor is read-only, and its OpenCL buffer is not.
     """
-    if not isinstance(tensor, TensorBase):
-        raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
+    check_is_tensor(tensor)
     return arrays.export_array(tensor._view())
 
 

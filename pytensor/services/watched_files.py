@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytensor.errors import StateError
+from pytensor.programs.service import ModelSource
 
 
 def _file_stamp(path: Path) -> tuple[int, ...] | None:
@@ -28,6 +29,10 @@ class WatchedFiles:
         content = path.read_bytes()
         self.check(path)
         return content
+
+    def read_source(self, source: ModelSource) -> bytes:
+        """Of a model that is one file, or was given as bytes."""
+        return self.read(source.path) if source.path else source.data or b""
 
     def check_all(self, paths: Iterable[Path]) -> None:
         for path in paths:

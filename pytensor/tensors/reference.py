@@ -15,7 +15,7 @@ from pytensor._core.descriptions import AllocationDescription, describe
 from pytensor._core.locks import ForkSafeLock
 from pytensor.errors import StateError
 from pytensor.tensors.creation import checked_address
-from pytensor.tensors.tensor import TensorBase, root_address
+from pytensor.tensors.tensor import TensorBase, check_is_tensor, root_address
 
 # The references that have not been given up, dropped ones too: each one's allocation id, by serial.
 _outstanding: dict[int, int] = {}
@@ -53,8 +53,7 @@ class TensorReference:
 
     def __init__(self, tensor: TensorBase) -> None:
         self._address: int | None = None
-        if not isinstance(tensor, TensorBase):
-            raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
+        check_is_tensor(tensor)
         handle = tensor._root_handle()
         try:
             self._take(handle.root, partial(lib.pt_buffer_retain, root_of(handle)))
@@ -181,8 +180,7 @@ class ReferenceSet:
 
     def add(self, tensor: TensorBase) -> None:
         """Hold this tensor's buffer, unless the set holds it already."""
-        if not isinstance(tensor, TensorBase):
-            raise TypeError(f"expected a tensor, got {type(tensor).__name__}: use as_tensor")
+        check_is_tensor(tensor)
         _lock.call(self._add_root_of, tensor._root_handle())
 
     def _add_root_of(self, handle: Handle) -> None:

@@ -369,6 +369,11 @@ fast.configure_tensors(Tensor)
 tensor_of_handle: Callable[[Handle], Tensor] = fast.tensor_of_handle
 
 
+def check_is_tensor(given: object) -> None:
+    if not isinstance(given, TensorBase):
+        raise TypeError(f"expected a tensor, got {type(given).__name__}: use as_tensor")
+
+
 def handle_of(tensor: TensorBase) -> Handle:
     """The memory that it shows at this moment."""
     return tensor._view()

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytensor.programs.service import ModelSource
 from pytensor.services.facts import Facts
-from pytensor.services.onert.model_files import Stored
+from pytensor.services.onert.model_files import ModelFiles
 from pytensor.services.tflite import facts as model_file
 from pytensor.services.tflite.model import FORMATS, read_model
 
@@ -17,7 +17,7 @@ def read_facts(path: Path, options: Mapping[str, Any]) -> Facts:
     if not path.is_dir():
         return model_file.read_facts(path, options)
     facts = Facts("nnpackage")
-    for source in Stored(ModelSource(path.name, path)).models:
+    for source in ModelFiles(ModelSource(path.name, path)).models:
         with read_model(source, list(FORMATS.values())) as model:
             model_file.add_contents(facts, model)
     return facts

@@ -20,7 +20,7 @@ Place = tuple[int, int]  # a model, and a position among its inputs or its outpu
 _Ports = dict[str, tuple[Place, tuple[int, ...]]]  # by the name in a manifest, with the shape
 
 
-class Stored:
+class ModelFiles:
     """`models` are its model files, and `wiring` the manifest's entries that connect several."""
 
     def __init__(self, source: ModelSource) -> None:
@@ -94,7 +94,7 @@ class Stored:
         if path and self._members:
             files = {name: self._files.read(path / name) for name in self._members}
             return Snapshot("nnpackage", None, files)
-        data = self._files.read(path) if path else self._source.data or b""
+        data = self._files.read_source(self._source)
         return Snapshot(FORMATS[data[IDENTIFIER]], data)
 
 

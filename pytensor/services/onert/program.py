@@ -13,7 +13,7 @@ from pytensor.programs.shape import OpaqueInfo
 from pytensor.programs.snapshot import Snapshot
 from pytensor.services.onert import hazards, trial
 from pytensor.services.onert.api import ELEMENT_TYPES, MOST_AXES, library
-from pytensor.services.onert.model_files import Stored
+from pytensor.services.onert.model_files import ModelFiles
 from pytensor.services.onert.package import Package
 from pytensor.services.onert.session import Session
 from pytensor.services.tflite import ports
@@ -39,12 +39,12 @@ class OnertProgram(TfliteProgram):
         if resize:
             self.shape_hint = 'onert resizes only the batch: the service "litert" resizes any axis.'
         self.metadata = {"backends": ["cpu"], "runtime_version": library().version}
-        self._stored, self._account = Stored(source), source.account
+        self._files, self._account = ModelFiles(source), source.account
         with ExitStack() as stack:
-            self._package = stack.enter_context(closing(Package(self._stored.wiring, threads)))
+            self._package = stack.enter_context(closing(Package(self._files.wiring, threads)))
             with ExitStack() as files:
                 formats = "circle", "tflite"
-                models = [files.enter_context(read_model(m, formats)) for m in self._stored.models]
+                models = [files.enter_context(read_model(m, formats)) for m in self._files.models]
                 self._read(models, resize)
             if self.ports.outputs:
                 trial.load_in_a_child(self._package, self.name, self._declared)
@@ -57,7 +57,7 @@ class OnertProgram(TfliteProgram):
     def _read(self, models: list[Model], resize: ports.Resize) -> None:
         all_inputs, all_outputs = zip(*map(_named_ports, models), strict=True)
         self._graph = models[0].graphs[0]
-        given, taken = self._stored.outer_ports([model.graphs[0] for model in models])
+        given, taken = self._files.outer_ports([model.graphs[0] for model in models])
         inputs = ports.with_open_dimensions([all_inputs[model][at] for model, at in given], resize)
         outputs = [all_outputs[model][at] for model, at in taken]
         self.shape = ports.describe(_RUNTIME, inputs, ports.with_open_dimensions(outputs, resize))
@@ -117,7 +117,7 @@ class OnertProgram(TfliteProgram):
 
     def _check_empty(self, inputs: Shapes) -> None:
         empty = [self.ports.input_places[n] for n, shape in enumerate(inputs) if 0 in shape]
-        if self._stored.wiring or hazards.computes_on_nothing(self._graph, empty):
+        if self._files.wiring or hazards.computes_on_nothing(self._graph, empty):
             raise ServiceError(
                 f"input {self.shape.parameters[empty[0]].name!r} of {self.name!r} has no elements, "
                 "which onert gets right only for a cache that is joined to something else"
@@ -179,7 +179,7 @@ class OnertProgram(TfliteProgram):
         return results
 
     def snapshot(self) -> Snapshot:
-        return self._stored.snapshot()
+        return self._files.snapshot()
 
     def close(self) -> None:
         self._resources.close()

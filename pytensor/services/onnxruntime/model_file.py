@@ -89,7 +89,7 @@ class StoredModel:
             if Path(name).anchor or ".." in Path(name).parts:
                 raise FormatError(f"the model names a file outside its own folder: {name!r}")
         source = self._source
-        data = self._files.read(source.path) if source.path else source.data or b""
+        data = self._files.read_source(source)
         beside = {name: self._files.read(path) for name, path in self._external.items()}
         return Snapshot("ort" if self.is_ort_format else "onnx", data, beside)
 

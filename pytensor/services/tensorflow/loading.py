@@ -133,13 +133,9 @@ class PlainGraph:
         self._files = WatchedFiles([source.path] if source.path else [])
         self._added, self._saver = b"", None
 
-    def _read(self) -> bytes:
-        path = self._source.path
-        return self._files.read(path) if path else self._source.data or b""
-
     def load(self, session: Session) -> Message:
         """Returns a MetaGraphDef with only the graph."""
-        data, meta = self._read(), messages.new("MetaGraphDef")
+        data, meta = self._files.read_source(self._source), messages.new("MetaGraphDef")
         messages.parse_into(meta.graph_def, data, session.name)
         if not meta.graph_def.node:
             raise FormatError(
@@ -158,11 +154,12 @@ class PlainGraph:
         return False  # they had no values
 
     def snapshot(self, session: Session) -> Snapshot:
+        data = self._files.read_source(self._source)
         if self._saver is None:
-            return Snapshot("pb", self._read())
+            return Snapshot("pb", data)
         meta = {
             "meta_info_def": {"tags": [_SERVE]},
-            "graph_def": messages.parse("GraphDef", self._read() + self._added, session.name),
+            "graph_def": messages.parse("GraphDef", data + self._added, session.name),
             "saver_def": self._saver,
         }
         saved = messages.new("SavedModel", saved_model_schema_version=1, meta_graphs=[meta])

@@ -45,7 +45,7 @@ class ModuleProgram(Program):
             raise FormatError(f"{source.name!r} is a folder, and a StableHLO module is a file")
         self._source, self._client = source, runtime.client()
         self._files = WatchedFiles([source.path] if source.path else [])
-        self._format, self._code, platforms = unpack(self._read(), source.name)
+        self._format, self._code, platforms = unpack(self._files.read_source(source), source.name)
         with blaming_the_file(source.name), parsed_module(self._code, source.name) as module:
             self.shape = describing.read_shape(module)
             self._ports = UsablePorts(self.shape, partial(describing.results_that_need, module))
@@ -66,10 +66,6 @@ class ModuleProgram(Program):
         if len(shapes) == len(self._ports.inputs) and self._ports.outputs:
             self._executable_for(tuple(shapes))
             self._code = b""  # it is never compiled again
-
-    def _read(self) -> bytes:
-        path = self._source.path
-        return self._files.read(path) if path else self._source.data or b""
 
     def _choose_platform(
         self, module: Ir, platforms: tuple[str, ...], options: Mapping[str, Any]
@@ -145,7 +141,7 @@ class ModuleProgram(Program):
         )
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self._format, self._read())
+        return Snapshot(self._format, self._files.read_source(self._source))
 
     def close(self) -> None:
         self._executables.clear()
