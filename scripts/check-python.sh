@@ -25,20 +25,20 @@ shift
 
 PATH=$PWD/.venv/bin:$PATH
 need python3 "python.org"
-need uv "'pip install uv', or 'make dev'"
 need micromamba "conda-forge"
 
 jobs=${JOBS:-$(nproc)}
 out=$PWD/build/python/$platform
+PATH=$PATH:$out/uv/bin
 prefix=$out/env # the platform's Python
 # Of this machine's version, so that its bytecode can be compiled here, at full speed.
 version=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 
 # What the tests compare with.
 peers=(av huggingface_hub opencv-python-headless pillow-heif scikit-learn skl2onnx)
-# A test that needs one of these packages or programs skips, with this reason. Anything else that is
-# missing fails it.
-declare -A excused
+# Reasons to skip a test, by its function's name, or by that of a package or program that it needs.
+# Anything else that is missing fails it.
+declare -A excused=([tensorflow]="it is too large to load under an emulator in good time")
 
 # The platform's file may add to those two. It checks for its own tools, and sets:
 #   conda_platform, uv_platform, wheel_platform   its name for each of those
@@ -55,6 +55,7 @@ install_packages() {
 }
 
 install_python() {
+  command -v uv >/dev/null || python3 -m pip install --quiet --target "$out/uv" uv
   [ -d "$prefix" ] ||
     micromamba create --quiet --yes --prefix "$prefix" --platform "$conda_platform" --no-pyc \
       --override-channels --channel conda-forge "python=$version" >/dev/null
@@ -86,7 +87,7 @@ copy_tests() {
 
 # Under an emulator, compiling a module takes many times as long as importing it.
 compile_bytecode() {
-  python3 -W ignore -m compileall -qq -j "$jobs" -x '/(site-packages/.*/tests|test)/' \
+  python3 -W ignore -m compileall -qq -j "$jobs" -x '/(site-packages/.*/tests|test|transformers/models)/' \
     "$(dirname "$site_packages")" "$out/work/tests" || true # some files are bad on purpose
 }
 

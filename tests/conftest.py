@@ -15,8 +15,11 @@ from hypothesis import settings
 from pytensor import memory
 from pytensor.tensors import backends
 from tests.skips import summarise_skips
+from tests.support import EMULATED, EXCUSED
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25 if EMULATED else 100
+)
 settings.load_profile("seeded")
 
 
@@ -35,6 +38,8 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("download") and not item.config.getoption("--download"):
         pytest.skip("it needs the network: pass --download")
+    if reason := EXCUSED.get(item.name.partition("[")[0]):
+        pytest.skip(reason)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytensor as pt
 from pytensor.memory import tracing
+from tests.support import EMULATED
 
 PACKAGE = str(Path(pt.__file__).parent)
 # Python itself discards an exception in these, or runs them at no fixed point.
@@ -86,7 +87,8 @@ def at_every_point(call, check, prepare=lambda: None, most=None):
     for turn, point in enumerate(points):
         turns.setdefault(point, []).append(turn)
     chosen = [seeded.choice(each) for each in turns.values()]
-    for turn in seeded.sample(chosen, min(len(chosen), most or len(chosen))):
+    most = 50 if EMULATED else most or len(chosen)
+    for turn in seeded.sample(chosen, min(len(chosen), most)):
         prepare()
         trace(call, turn)
         try:

@@ -17,7 +17,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
-# Both are set by scripts/check-python.sh. The second says why a package or program is not there.
+# Both are set by scripts/check-python.sh. The second has reasons to skip, by name.
 EMULATED = "EMULATED" in os.environ
 EXCUSED = dict(line.split(": ", 1) for line in os.environ.get("EXCUSED", "").splitlines())
 

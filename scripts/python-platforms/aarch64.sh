@@ -12,9 +12,12 @@ site_packages=$prefix/lib/python$version/site-packages
 python_headers=$prefix/include/python$version
 build_settings=("cmake.toolchain-file=$PWD/cmake/aarch64-linux-gnu.cmake")
 
+peers+=("ai-edge-litert==2.4.*" "tokenizers<1" transformers)
 excused[torch]="PyTorch's only wheel for Arm Linux needs gigabytes of CUDA libraries"
 excused[pyopencl]="the emulated system has no OpenCL driver"
-excused[transformers]="it takes minutes under the emulator"
+excused[test_every_class_is_exact_or_refused]="transformers' processors take minutes under QEMU"
+excused[test_opening_a_large_file_costs_under_20_mb]="QEMU spends memory on each page that is mapped"
+excused[test_by_default_a_model_keeps_to_the_cpus_that_the_process_may_use]="QEMU has its own thread"
 
 set_up() {
   # QEMU looks for each file here first. ONNX Runtime crashes on the host's /proc/cpuinfo.
@@ -31,6 +34,12 @@ set_up() {
   # For the tests that compile a library and load it.
   ln -sf "$(command -v aarch64-linux-gnu-gcc)" "$out/tools/cc"
 
+  # For tests/image/peers.py. PyTorch is too large to fetch here: it is the one from `make dev`.
+  uv pip install --quiet --python python3 --target "$out/host" opencv-python-headless
+  printf '#!/bin/sh\nPYTHONPATH="%s" exec "%s" "$@"\n' "$out/host" "$(command -v python3)" \
+    >"$out/tools/host-python"
+  chmod +x "$out/tools/host-python"
+
   # Python takes this script for sys.executable, so its children are emulated too.
   cat >"$prefix/bin/emulated-python" <<SCRIPT
 #!/bin/sh
@@ -40,5 +49,5 @@ SCRIPT
 }
 
 emulated_python() {
-  PATH=$out/tools:$PATH "$prefix/bin/emulated-python" "$@"
+  HOST_PYTHON=host-python PATH=$out/tools:$PATH "$prefix/bin/emulated-python" "$@"
 }

@@ -1,10 +1,17 @@
 """What the libraries themselves give for each filter and fit."""
 
+import atexit
+import os
+import pickle
+from functools import cache
+from subprocess import PIPE, Popen
+
 import numpy as np
 from PIL import Image, ImageOps
 
 from pytensor.image import Recipe
-from tests.support import need
+from tests.image import peers
+from tests.support import lacking, need
 
 PILLOW = ["pillow-nearest", "pillow-box", "pillow-bilinear", "pillow-bicubic", "pillow-lanczos"]
 FILTERS = [*PILLOW, "torch-bilinear", "torch-bicubic", "opencv-nearest", "opencv-linear"]
@@ -20,19 +27,36 @@ def pixels(src, region=None, **fields):
     return Recipe(**fields).apply(src, "uint8", layout="HWC", region=region).numpy()
 
 
+@cache
+def _host():
+    process = Popen([os.environ["HOST_PYTHON"], peers.__file__], stdin=PIPE, stdout=PIPE)
+    atexit.register(process.communicate)
+    return process
+
+
+def ask(package, function, *arguments):
+    """The result of a function in `peers`, which needs that package. The host may run it."""
+    if "HOST_PYTHON" not in os.environ:
+        need(package)
+        return function(*arguments)
+    pickle.dump((function.__name__, arguments), _host().stdin)
+    _host().stdin.flush()
+    answer = pickle.load(_host().stdout)
+    if isinstance(answer, ModuleNotFoundError):
+        lacking(f"the host's package {package!r}", package)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
 def resize(picture, height, width, filter):
     library, method = filter.split("-")
     if library == "pillow":
         resample = Image.Resampling[method.upper()]
         return np.asarray(Image.fromarray(picture).resize((width, height), resample))
     if library == "opencv":
-        cv2 = need("cv2")
-        flag = getattr(cv2, f"INTER_{method.upper()}")
-        return cv2.resize(picture, (width, height), interpolation=flag)
-    torch = need("torch")
-    batch = torch.from_numpy(np.atleast_3d(picture).copy()).permute(2, 0, 1)[None]
-    resized = torch.nn.functional.interpolate(batch, (height, width), mode=method, antialias=True)
-    return resized[0].permute(1, 2, 0).numpy().reshape(height, width, *picture.shape[2:])
+        return ask("cv2", peers.opencv_resize, picture, height, width, method)
+    return ask("torch", peers.torch_resize, picture, height, width, method)
 
 
 def cover(picture, height, width, filter):

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import pytensor as pt
 from pytensor.image import Frame, Recipe
-from tests.support import need
+from tests.image import peers
+from tests.image.references import ask
 
 sides = st.integers(1, 5) | st.integers(1, 300)
 sizes = st.tuples(sides, sides)
@@ -26,24 +27,19 @@ def place(picture_size, input_size=(32, 48), region=None, **fields):
 
 def sampled(values, placement, picture_size, input_size=(32, 48)):
     """PyTorch's samples at the centres of the picture's pixels, and which of those were seen."""
-    torch = need("torch")
     centres = np.dstack(np.meshgrid(*(np.arange(side) + 0.5 for side in picture_size[::-1])))
     points = placement.to_input(centres)
-    grid = torch.from_numpy(2 * points / input_size[::-1] - 1)[None]
-    batch = torch.from_numpy(values).double()[None]
-    found = torch.nn.functional.grid_sample(batch, grid, "bilinear", "border", align_corners=False)
+    found = ask("torch", peers.torch_grid_sample, values, 2 * points / input_size[::-1] - 1)
     (rows, columns), (x, y) = placement.content, points.transpose(2, 0, 1)
     seen = (rows.start <= y) & (y < rows.stop) & (columns.start <= x) & (x < columns.stop)
-    return found[0].numpy(), seen
+    return found, seen
 
 
 @settings(max_examples=40)
 @given(sizes, sizes, st.integers(1, 70))
 def test_after_a_stretch_it_is_pytorchs_interpolate(picture_size, map_size, channel_count):
-    torch = need("torch")
     values, placement = scores(channel_count, *map_size), place(picture_size)
-    batch = torch.from_numpy(values).double()[None]
-    expected = torch.nn.functional.interpolate(batch, picture_size, mode="bilinear")[0].numpy()
+    expected = ask("torch", peers.torch_interpolate, values, picture_size)
     made = placement.map_to_source(values)
     assert made.dtype == np.float32
     np.testing.assert_allclose(made, expected, rtol=0, atol=2e-6)
