@@ -81,14 +81,12 @@ static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
   PyObject *deleter;
   int kind = PT_DEVICE_CPU;
   int index = 0;
-  int owned = false;
   pt_wrap_options options = {.struct_size = sizeof options, .release = owner_release};
-  if (!PyArg_ParseTuple(args, "KOOOpOOzz|(ii)p", &address, &given_shape, &dtype, &given_strides,
+  if (!PyArg_ParseTuple(args, "KOOOpOOzz|(ii)", &address, &given_shape, &dtype, &given_strides,
                         &read_only, &object, &deleter, &options.name, &options.allocator_name,
-                        &kind, &index, &owned))
+                        &kind, &index))
     return NULL;
   options.device = (pt_device){(pt_device_kind)kind, index};
-  options.owned = owned;
   int64_t shape[PT_MAX_RANK];
   int64_t strides[PT_MAX_RANK] = {0};
   int32_t stride_count;

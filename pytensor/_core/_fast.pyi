@@ -104,7 +104,6 @@ def wrap(
     name: str | None,
     allocator_name: str | None,
     device: tuple[int, int] = ...,
-    owned: bool = False,
     /,
 ) -> Handle:
     """Foreign memory. When its last holder goes, `deleter` runs and `owner` is dropped."""

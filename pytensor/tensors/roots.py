@@ -97,7 +97,6 @@ def wrap(
     name: str | None = None,
     allocator_name: str | None = None,
     device: Device = HOST,
-    owned: bool = False,
 ) -> Handle:
     """Foreign memory. When its last holder goes, `deleter` runs and `owner` is dropped.
 
@@ -106,5 +105,5 @@ def wrap(
     dims = fast.integers(shape, "shape")
     steps = None if strides is None else per_axis(strides, "strides", len(dims))
     return fast.wrap(
-        address, dims, dtype, steps, readonly, owner, deleter, name, allocator_name, device, owned
+        address, dims, dtype, steps, readonly, owner, deleter, name, allocator_name, device
     )
