@@ -87,7 +87,8 @@ copy_tests() {
 
 # Under an emulator, compiling a module takes many times as long as importing it.
 compile_bytecode() {
-  python3 -W ignore -m compileall -qq -j "$jobs" -x '/(site-packages/.*/tests|test|transformers/models)/' \
+  local little_used='/(site-packages/.*/tests|test|transformers/models)/'
+  python3 -W ignore -m compileall -qq -j "$jobs" -x "$little_used" \
     "$(dirname "$site_packages")" "$out/work/tests" || true # some files are bad on purpose
 }
 

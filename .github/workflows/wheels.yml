@@ -1,4 +1,4 @@
-# Builds and tests the wheels on each system, by the settings in pyproject.toml. It publishes nothing.
+# Builds and tests the wheels on each system, as pyproject.toml says. It publishes nothing.
 # Untried: actionlint accepts it, but it has never run.
 name: wheels
 

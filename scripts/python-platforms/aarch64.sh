@@ -3,7 +3,8 @@
 need aarch64-linux-gnu-gcc "Debian's gcc-aarch64-linux-gnu"
 need qemu-aarch64 "Debian's qemu-user"
 arm_libraries=/usr/aarch64-linux-gnu/lib
-[ -f $arm_libraries/crt1.o ] || fail "Arm's C library is missing. It is Debian's libc6-dev-arm64-cross"
+[ -f $arm_libraries/crt1.o ] ||
+  fail "Arm's C library is missing. It is Debian's libc6-dev-arm64-cross"
 
 conda_platform=linux-aarch64
 uv_platform=aarch64-manylinux_2_36
