@@ -15,7 +15,7 @@ from pytensor.memory.events import Change
 from pytensor.profiler.history import History
 from tests import onnx_models
 from tests.memory.profiled import COMMAND, profile, row
-from tests.support import need_installed
+from tests.support import need_installed, needs_prompt_frees
 
 LEAKY = """\
 import sys, time
@@ -168,6 +168,7 @@ def test_a_script_that_raises_shows_its_own_traceback_and_no_false_leak(tmp_path
     assert "Leaks: none" in done.stdout
 
 
+@needs_prompt_frees  # the profiler's thread looks at the frames that hold the tensor
 def test_a_loop_that_outruns_the_profiler_is_counted_exactly(tmp_path):
     source = """
         import numpy as np, pytensor as pt
