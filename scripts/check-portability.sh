@@ -2,11 +2,11 @@
 # Builds the C library and its tests for each compiler and platform, with warnings as errors, and
 # runs the tests there. docs/platforms.md lists the packages that each one needs.
 #
-#   scripts/check-portability.sh [gcc] [clang] [musl] [32-bit] [windows]      (default: all)
+#   scripts/check-portability.sh [gcc] [clang] [musl] [32-bit] [windows] [clang-cl]   (default: all)
 set -eu
 cd "$(dirname "$0")/.."
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
-[ $# -gt 0 ] || set -- gcc clang musl 32-bit windows
+[ $# -gt 0 ] || set -- gcc clang musl 32-bit windows clang-cl
 
 check() {
   build=build/portability/$platform
@@ -14,6 +14,19 @@ check() {
     -DCMAKE_C_FLAGS_RELEASE=-O2 "$@"
   cmake --build "$build" --parallel "$jobs" >/dev/null
   ctest --test-dir "$build" --parallel "$jobs" --output-on-failure --no-tests=error --progress
+}
+
+start_wine() {
+  [ "${has_wine:-}" ] && return
+  has_wine=true
+  # Wine would otherwise offer to download its .NET and browser engines, and add desktop menus.
+  export WINEPREFIX="$PWD/build/portability/wine" WINEDEBUG=-all
+  export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
+  mkdir -p "$WINEPREFIX"
+  # One server for all the tests, which would otherwise each wait for their own to stop.
+  wineserver --persistent=300
+  trap 'wineserver --kill' EXIT
+  wineboot --init >/dev/null 2>&1
 }
 
 for platform; do
@@ -27,14 +40,7 @@ for platform; do
     check -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS="-m32 -idirafter /usr/include/$(gcc -dumpmachine)"
     ;;
   windows)
-    # Wine would otherwise offer to download its .NET and browser engines, and add desktop menus.
-    export WINEPREFIX="$PWD/build/portability/wine" WINEDEBUG=-all
-    export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
-    mkdir -p "$WINEPREFIX"
-    # One server for all the tests, which would otherwise each wait for their own to stop.
-    wineserver --persistent=60
-    trap 'wineserver --kill' EXIT
-    wineboot --init >/dev/null 2>&1
+    start_wine
     check -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_SYSTEM_PROCESSOR=AMD64 \
       -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=wine
     # The tests link the static library, and a DLL has its own ways to fail.
@@ -42,8 +48,13 @@ for platform; do
       -o "$build/normalise.exe"
     wine "$build/normalise.exe"
     ;;
+  clang-cl)
+    start_wine
+    check --toolchain cmake/clang-cl-wine.cmake
+    wine "$build/tests/c/test_copy_kernels.exe" | grep "testing avx2" || ! grep -qw avx2 /proc/cpuinfo
+    ;;
   *)
-    echo "unknown platform '$platform': choose from gcc, clang, musl, 32-bit and windows" >&2
+    echo "unknown platform '$platform': choose from gcc, clang, musl, 32-bit, windows and clang-cl" >&2
     exit 2
     ;;
   esac

@@ -34,7 +34,7 @@ set_up() {
   if [ ! -e "$WINEPREFIX/is-ready" ]; then
     wineboot --init >/dev/null 2>&1
     wine winecfg -v win10 >/dev/null 2>&1
-    wine reg add 'HKCU\Environment' /f /v TMP /d "Z:${awkward//\//\\}\\temp" >/dev/null 2>&1
+    wine reg add 'HKCU\Environment' /f /v TEMP /d "Z:${awkward//\//\\}\\temp" >/dev/null 2>&1
     touch "$WINEPREFIX/is-ready"
   fi
   rm -f "$prefix/DLLs/_wmi.pyd" # it hangs under Wine, and Python manages without
@@ -45,5 +45,5 @@ set_up() {
 
 # Python cannot take a Unix file or terminal for its standard streams, but it can take a pipe.
 emulated_python() {
-  WINEDEBUG=-all wine "$awkward/python/python.exe" "$@" </dev/null 2>&1 | tr -d '\r'
+  WINEDEBUG=-all wine "$awkward/python/python.exe" "$@" </dev/null 2>&1 | stdbuf -o0 tr -d '\r'
 }

@@ -12,7 +12,7 @@ foreach(source ${sources})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_link_libraries(${name} PRIVATE pytensor_run_static ${system_libraries})
   pytensor_set_warnings(${name})
-  if(NOT MSVC)
+  if(NOT CMAKE_C_COMPILER_ID STREQUAL MSVC)
     # Leaving a struct's later fields zero is how the API asks for their defaults.
     target_compile_options(${name} PRIVATE -Wno-missing-field-initializers)
     # The emulation of AVX-512 passes its vectors between static functions.
