@@ -20,9 +20,10 @@ build_settings=(
 # Python and every temporary file are in here, so each test's paths have a space and three scripts.
 awkward="$out/dëmo папка 测试"
 
-# Wine would otherwise offer to download its .NET and browser engines, and add desktop menus. Its
-# own C library lacks functions that NumPy calls, so Microsoft's is used, which Python brings.
-export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b"
+# Wine would otherwise offer to download its .NET and browser engines, add desktop menus, and start
+# a desktop that keeps a child's pipes open. Its own C library lacks functions that NumPy calls, so
+# Microsoft's is used, which Python brings.
+export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,explorer.exe=;ucrtbase=n,b"
 export WINEPREFIX=$out/wine WINEDEBUG=-all LC_ALL=C.UTF-8
 
 set_up() {
