@@ -15,6 +15,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pytensor._core import system
+
 ROOT = Path(__file__).parent.parent
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
 # Both are set by scripts/check-python.sh. The second has reasons to skip, by name.
@@ -99,10 +101,7 @@ def eventually(condition):
 
 def resident_bytes():
     gc.collect()
-    statm = Path("/proc/self/statm")
-    if not statm.exists():
-        lacking("/proc")
-    return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return system.resident_bytes()[0] or lacking("a measure of resident memory")
 
 
 def count_open_files():

@@ -12,10 +12,11 @@ size_t pt_system_path(const char *path, void *out_path) {
   return (size_t)count * sizeof(wchar_t);
 }
 
-/* What a library needs is looked for beside it, which Windows does only for a whole path. */
+/* What a library needs is looked for beside it and beside the program, as Python does it. Windows
+ * allows that only for a whole path. */
 static DWORD search_for(const char *path) {
   const bool is_whole = path[0] && path[1] == ':' && path[2] == '\\';
-  return is_whole ? LOAD_WITH_ALTERED_SEARCH_PATH : 0;
+  return is_whole ? LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS : 0;
 }
 
 static void explain(const char *path, DWORD code) {

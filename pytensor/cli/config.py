@@ -1,5 +1,7 @@
 """`pytensor config`: how to build native code that shares this package's C libraries."""
 
+import os
+
 import click
 
 from pytensor import installation
@@ -25,4 +27,4 @@ def config(cflags: bool, libs: bool, run_libs: bool, cmake_dir: bool, onnxruntim
     lines += [str(library_path())] if onnxruntime else []
     if not lines:
         raise click.UsageError("give --cflags, --libs, --run-libs, --cmake-dir or --onnxruntime")
-    click.echo("\n".join(lines))
+    click.echo(os.fsencode("\n".join(lines)))  # a pipe's encoding may not hold every path

@@ -11,15 +11,13 @@ _PRELUDE = """
 import os, sys
 
 def limit(name, most):
-    if os.name != "posix":
-        return
-    import resource
-    which = getattr(resource, name)
     try:
+        import resource
+        which = getattr(resource, name)
         if not 0 <= resource.getrlimit(which)[0] <= most:
             resource.setrlimit(which, (most, most))
-    except (OSError, ValueError):
-        pass  # macOS refuses a limit on data that is below the address space in use
+    except (ImportError, OSError, ValueError):
+        pass  # Windows has no limits, and macOS refuses one on data below the addresses in use
 
 limit("RLIMIT_CORE", 0)
 """

@@ -17,13 +17,18 @@ build_settings=(
   "cmake.define.Python_SABI_LIBRARY=$prefix/libs/python3.lib"
 )
 
+excused[torch]="PyTorch is not installed for an emulator"
+excused[transformers]="it needs PyTorch"
+excused[valgrind]="Windows has none"
+excused[g++]="Wine cannot start this machine's compiler"
+
 # Python and every temporary file are in here, so each test's paths have a space and three scripts.
 awkward="$out/dëmo папка 测试"
 
-# Wine would otherwise offer to download its .NET and browser engines, add desktop menus, and start
-# a desktop that keeps a child's pipes open. Its own C library lacks functions that NumPy calls, so
-# Microsoft's is used, which Python brings.
-export WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,explorer.exe=;ucrtbase=n,b"
+# Wine would otherwise offer to download its .NET and browser engines, and add desktop menus.
+WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
+# Its own C and C++ libraries are too old for NumPy and ONNX Runtime. Python brings Microsoft's.
+export WINEDLLOVERRIDES+=";ucrtbase,msvcp140,msvcp140_1,vcruntime140,vcruntime140_1=n,b"
 export WINEPREFIX=$out/wine WINEDEBUG=-all LC_ALL=C.UTF-8
 
 set_up() {
@@ -40,8 +45,22 @@ set_up() {
   fi
   rm -f "$prefix/DLLs/_wmi.pyd" # it hangs under Wine, and Python manages without
   $compiler -shared scripts/python-platforms/bcryptprimitives.c -o "$prefix/bcryptprimitives.dll"
+  # Wine starts a desktop for the first process that needs one, and that keeps its pipes open.
+  emulated_python -c "import ctypes, time; ctypes.windll.user32.GetDesktopWindow(); time.sleep(1e6)" \
+    >/dev/null &
   # The C library that Python and MSVC use, in place of MinGW's older default.
   $compiler -dumpspecs | sed 's/-lmsvcrt/-lucrt/g' >"$out/ucrt.specs"
+}
+
+# Wine cannot start this machine's compiler, so the libraries that tests would build are built here.
+build_test_libraries() {
+  local package=$site_packages/pytensor
+  export BUILT_LIBRARIES=$out/libraries
+  mkdir -p "$BUILT_LIBRARIES"
+  $compiler -shared tests/services/twice_operator.c -o "$BUILT_LIBRARIES/twice_operator.dll" \
+    -I"$(dirname "$(find "$ONNXRUNTIME_PREFIX/include" -name onnxruntime_c_api.h)")"
+  $compiler -shared tests/memory/caller.c -o "$BUILT_LIBRARIES/caller.dll" \
+    -I"$package/include" "$package/lib/libpytensor.dll.a"
 }
 
 # Python cannot take a Unix file or terminal for its standard streams, but it can take a pipe.

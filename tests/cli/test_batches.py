@@ -10,6 +10,7 @@ from PIL import Image
 import pytensor as pt
 from pytensor.cli.running import cores
 from tests.interrupting import before_each_run
+from tests.systems import make_link, needs_byte_names
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
 NAMES = [f"in/{i}.png" for i in range(7)]
@@ -79,7 +80,7 @@ def test_unreadable_files_are_reported_and_the_rest_are_kept(command, port, jobs
     os.truncate(NAMES[0], 100)
     Path(NAMES[1]).write_text("<html>")
     Path(NAMES[4]).unlink()
-    Path(NAMES[4]).symlink_to("gone")
+    make_link(NAMES[4], "gone")
     lines = command.lines(f"run m.onnx in --batch 2 --jobs {jobs} --out r.npy", status=1)
     assert [line["file"] for line in lines] == NAMES
     assert [line.get("row") for line in lines] == [None, None, 0, 1, None, 2, 3]
@@ -101,6 +102,7 @@ def test_with_no_result_at_all_the_status_is_2_and_the_old_file_stays(command):
     assert Path("r.npz").read_text() == "old"
 
 
+@needs_byte_names
 def test_a_folder_is_searched_in_order_and_in_depth_for_what_is_not_hidden(command):
     command.echo("uint8[n,6,8,3]")
     for name in ["in/sub/É.JPG", "in/._0.png", "in/.cache/a.png", "in/\udcff.png"]:
@@ -303,7 +305,7 @@ def test_a_linked_folder_is_followed_once_even_in_a_loop(command):
     Path(NAMES[6]).rename("top/own/6.png")
     links = {"top/a": "own", "top/b": "../in", "top/c": "../in", "in/up": "../top", "in/me": "."}
     for link, target in links.items():
-        Path(link).symlink_to(target)
+        make_link(link, target)
     found = [line["file"] for line in command.lines("run m.onnx top")]
     assert found == [*(f"top/b/{i}.png" for i in range(6)), "top/own/6.png"]
 

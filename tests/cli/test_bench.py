@@ -10,6 +10,7 @@ import pytest
 from pytensor.cli.timing.contender import Contender
 from pytensor.cli.timing.statistics import Turn, percentile, time_ratio
 from tests.comparing import conversions
+from tests.systems import needs_fifos
 
 QUICK = "--seconds 0.05"
 HEAVY = (
@@ -54,6 +55,7 @@ def test_a_model_that_fails_or_crashes_is_a_row_and_the_others_go_on(command, mo
     assert "it was given x f32[1,32]" in done.stderr
 
 
+@needs_fifos
 def test_a_model_that_hangs_is_stopped(command):
     os.mkfifo("never.npy")
     command.echo("float[4]")

@@ -17,6 +17,7 @@ from PIL import Image
 
 from tests.interrupting import before_each_run
 from tests.support import need, run_python
+from tests.systems import needs_fifos, needs_rlimits, needs_signals, windows_lacks
 
 PYTENSOR = [sys.executable, "-m", "pytensor"]
 
@@ -38,6 +39,7 @@ def test_bad_input_is_one_line_and_status_2():
     assert process.returncode == 2
 
 
+@needs_fifos
 def test_a_line_comes_before_later_files_have_been_read():
     os.mkfifo("late.bmp")
     with start("a.bmp", "late.bmp", "--json") as process:
@@ -50,7 +52,9 @@ def test_a_line_comes_before_later_files_have_been_read():
 
 
 @pytest.mark.parametrize("jobs", ["1", "4"])
-@pytest.mark.parametrize("status", [130, 141], ids=["interrupt", "closed pipe"])
+@pytest.mark.parametrize(
+    "status", [pytest.param(130, marks=needs_signals), 141], ids=["interrupt", "closed pipe"]
+)
 def test_stopping_it_is_quiet_and_leaves_no_file(status, jobs):
     with start(*["a.bmp"] * 3000, "--jobs", jobs, "--json", "--out", "r.npz") as process:
         process.stdout.readline()
@@ -71,7 +75,7 @@ def test_an_interrupt_stops_the_runs_in_flight(command, files):
 
     def interrupt_once():
         if first.acquire(blocking=False):
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
     first, handler = threading.Lock(), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -106,6 +110,7 @@ def test_an_interrupt_that_lands_in_a_finalizer_still_stops_it(tmp_path):
     assert not Path("r.npz").exists()
 
 
+@needs_rlimits
 def test_a_full_disk_is_named_and_leaves_the_old_file():
     resource = need("resource")
     Path("r.npz").write_text("old")
@@ -119,6 +124,7 @@ def test_a_full_disk_is_named_and_leaves_the_old_file():
     assert Path("r.npz").read_text() == "old" and len(list(Path().iterdir())) == 3
 
 
+@windows_lacks("pseudo-terminals in Python")
 def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_json():
     ours, theirs = need("pty").openpty()
     terminal = {"stderr": theirs, "env": os.environ | {"TERM": "xterm", "COLUMNS": "80"}}
@@ -141,16 +147,16 @@ def test_names_survive_a_terminal_that_has_only_ascii():
 
 def test_memory_does_not_grow_with_the_number_of_files(tmp_path):
     code = """
-        import contextlib, os, resource
+        import contextlib, os
         import pytensor as pt
+        from pytensor._core.system import peak_resident_bytes
         from pytensor.cli import main
 
         for count in (100, 1000):
             with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
                 arguments = ["run", "m.onnx", *["a.bmp"] * count, "--batch", "4", "--json"]
                 main(arguments, standalone_mode=False)
-            resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-            print(pt.memory.stats().peak_bytes_in_use, resident)
+            print(pt.memory.stats().peak_bytes_in_use, peak_resident_bytes())
     """
     few_peak, few_resident, peak, resident = map(int, run_python(code, cwd=tmp_path).split())
     one_batch = 4 * 3 * 100 * 100 * 4  # 900 more results would be 225 of these

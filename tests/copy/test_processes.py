@@ -1,6 +1,5 @@
 """What must be seen in a process of its own: settings, threads, fork and very large tensors."""
 
-import os
 import platform
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 
 import pytensor as pt
 from tests.support import run_python
+from tests.systems import needs_fork
 
 ORDER = ["scalar", "neon"] if pt.isa() == "neon" else ["scalar", "avx2", "avx512"]
 LESSER_SETS = ORDER[: ORDER.index(pt.isa())]
@@ -110,7 +110,7 @@ def test_python_threads_run_during_a_large_copy():
     run_python(code, timeout=60)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@needs_fork
 def test_a_forked_child_copies_while_its_parent_is_using_threads():
     code = """
         import os, signal, threading, numpy as np, pytensor as pt

@@ -1,5 +1,6 @@
 """`pytensor exec` as a command, and how it reaches the Pythons that the command starts."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from tests import onnx_models
 from tests.exec.commands import output_of, under_exec
 from tests.support import run_python
+from tests.systems import WINDOWS, needs_signals, windows_lacks
 
 IS_SERVED = """
 import sys
@@ -36,6 +38,7 @@ def python(code, *flags, prefix=None, program=sys.executable, **settings):
     return output_of(*(prefix or under_exec()), program, *flags, "-c", code, **settings)
 
 
+@windows_lacks("exec")
 def test_it_becomes_the_command():
     script = 'echo $$ "$@"; read line; exit 7'
     command = [*under_exec()[:-1], "sh", "-c", script, "sh", "--cache", "a b", "--help"]
@@ -47,6 +50,7 @@ def test_it_becomes_the_command():
 
 
 @pytest.mark.parametrize("name", ["TERM", "PIPE", "XFSZ"])
+@needs_signals
 def test_a_signal_ends_the_command_as_it_would_without(name, tmp_path):
     number = getattr(signal, f"SIG{name}")
     output_of(
@@ -59,7 +63,7 @@ def test_a_command_that_cannot_run_has_a_shells_status(tmp_path):
         "cannot run 'absent-program'"
         in output_of(*under_exec(), "absent-program", status=127).stderr
     )
-    assert "Permission denied" in output_of(*under_exec(), tmp_path, status=126).stderr
+    assert " denied" in output_of(*under_exec(), tmp_path, status=126).stderr
     assert (
         "--memory-limit" in output_of(*under_exec("--memory-limit", "1G"), "true", status=2).stderr
     )
@@ -69,19 +73,21 @@ def test_a_command_that_cannot_run_has_a_shells_status(tmp_path):
 def test_it_reaches_pythons_that_are_forked_spawned_or_started_by_a_shell(folder):
     code = """if True:
         import multiprocessing, subprocess, sys, probe
-        for method in "fork", "spawn", "forkserver":
+        for method in multiprocessing.get_all_start_methods():
             with multiprocessing.get_context(method).Pool(1) as pool:
                 print(pool.apply(probe.is_served), flush=True)
         child = 'import probe; print(probe.is_served())'
-        subprocess.run(["sh", "-c", '"$0" -c "$1"; "$0" -E -c "$1"', sys.executable, child])
+        for flags in "", "-E":
+            subprocess.run(f'"{sys.executable}" {flags} -c "{child}"', shell=True)
         print("onnxruntime" in sys.modules)
     """
-    assert python(code).stdout.split() == ["True"] * 4 + ["False", "False"]
+    served = ["True"] * (len(multiprocessing.get_all_start_methods()) + 1)
+    assert python(code).stdout.split() == [*served, "False", "False"]
 
 
 def test_a_python_that_never_imports_the_runtime_loads_nothing_more(folder):
     code = "import sys; print(sorted({*sys.modules} - {'sitecustomize'}), sys.path)"
-    assert python(code).stdout == python(code, prefix=["env"]).stdout
+    assert python(code).stdout == output_of(sys.executable, "-c", code).stdout
 
 
 def test_a_sitecustomize_that_exists_still_runs(folder):
@@ -101,7 +107,9 @@ def test_a_python_without_our_package_runs_as_usual(tmp_path, has_namesake):
         (tmp_path / "pytensor").mkdir()
         (tmp_path / "pytensor/__init__.py").write_text("print('the namesake was imported')")
     code = f"import sys; sys.path.append({str(tmp_path)!r}); import onnxruntime"
-    done = python(code, "-P", program=tmp_path / "env/bin/python")
+    done = python(
+        code, "-P", program=tmp_path / "env" / ("Scripts" if WINDOWS else "bin") / "python"
+    )
     assert (done.stdout, done.stderr) == ("imported\n", "")
 
 

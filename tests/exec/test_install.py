@@ -244,13 +244,13 @@ def test_installing_or_another_provider_makes_a_computation_use_the_packages_run
     layer, first_step
 ):
     printed = run_python(f"""
-        import numpy, pytensor as pt
+        import sys, numpy, pytensor as pt
         AZURE, providers = "AzureExecutionProvider", ["CPUExecutionProvider"]
         {first_step}
         model = pt.Computation.load({str(layer)!r}, options=dict(providers=providers))
         print(model.run(dict(x=numpy.ones((1, 256), "f4")))["y"].numpy().sum())
-        maps = open("/proc/self/maps").read()
-        print("libonnxruntime.so" in maps, "onnxruntime_pybind11_state" in maps)
+        from tests.systems import is_loaded
+        print(is_loaded("onnxruntime"), "onnxruntime" in sys.modules)
     """)
     assert printed.split() == [str(WEIGHTS.sum()), "False", "True"]
 

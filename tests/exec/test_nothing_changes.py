@@ -3,7 +3,6 @@
 import json
 import pickle
 import re
-import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -12,7 +11,8 @@ import numpy as np
 import pytest
 
 from tests.exec.commands import output_of, under_exec
-from tests.support import ROOT, need, need_onnxruntime_header, need_tool
+from tests.support import ROOT, need, need_onnxruntime_header
+from tests.systems import build_library
 
 HERE = Path(__file__).parent
 
@@ -21,10 +21,7 @@ HERE = Path(__file__).parent
 def operator_library(tmp_path_factory):
     library = tmp_path_factory.mktemp("operators") / "twice.so"
     source, headers = ROOT / "tests/services/twice_operator.c", need_onnxruntime_header().parent
-    subprocess.run(
-        [need_tool("cc"), "-shared", "-fPIC", f"-I{headers}", source, "-o", library], check=True
-    )
-    return library
+    return build_library(source, library, f"-I{headers}")
 
 
 def test_each_part_of_the_sessions_api_does_the_same(

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import pytensor as pt
+from tests.systems import needs_byte_names
 
 NUMPY_DTYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()  # noqa: SIM905
 ML_DTYPES = [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
@@ -181,7 +182,7 @@ def test_names_that_would_be_lost_are_refused(tmp_path, name, tensors):
 
 
 @each_suffix
-@pytest.mark.parametrize("stem", ["données 画像", "\udcff"])
+@pytest.mark.parametrize("stem", ["données 画像", pytest.param("\udcff", marks=needs_byte_names)])
 def test_upper_case_suffixes_and_any_path_work(tmp_path, stem, suffix):
     path = tmp_path / f"{stem}{suffix.upper()}"
     pt.save(path, BLOCK)

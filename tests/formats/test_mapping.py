@@ -7,6 +7,7 @@ import pytest
 
 import pytensor as pt
 from tests.support import resident_bytes
+from tests.systems import windows_lacks
 
 VALUES = np.arange(1000, dtype="f4")
 each_suffix = pytest.mark.parametrize("suffix", [".npy", ".npz", ".safetensors"])
@@ -32,15 +33,20 @@ def sparse_file(path, nbytes):
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".safetensors"])
-@pytest.mark.parametrize("nbytes", [2**31 + 64, 2**39], ids=["2 GB", "more than memory"])
+@pytest.mark.parametrize(
+    "nbytes",
+    [2**31 + 64, pytest.param(2**39, marks=windows_lacks("overcommitting"))],
+    ids=["2 GB", "more than memory"],
+)
 def test_opening_a_large_file_costs_under_20_mb(tmp_path, suffix, nbytes):
     path = tmp_path / f"large{suffix}"
     sparse_file(path, nbytes)
     before = resident_bytes()
     tensor = mapped(path)
-    path.unlink()
     assert (tensor.shape, tensor[0].item(), tensor[-1].item()) == ((nbytes,), 0, 7)
     assert resident_bytes() - before < 20e6
+    tensor.release()
+    path.unlink()
 
 
 def test_opening_a_large_npz_reads_none_of_it(tmp_path):
@@ -65,6 +71,7 @@ def test_a_consumer_that_ignores_the_read_only_flag_leaves_the_file_alone(tmp_pa
 
 
 @each_suffix
+@windows_lacks("way to replace a file that is mapped")
 def test_a_mapped_tensor_can_be_saved_over_its_own_file(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
     pt.save(path, VALUES)
@@ -72,6 +79,14 @@ def test_a_mapped_tensor_can_be_saved_over_its_own_file(tmp_path, suffix):
     pt.save(path, tensor[:10])
     assert tensor.tolist() == VALUES.tolist()
     assert mapped(path).tolist() == VALUES[:10].tolist()
+
+
+def test_each_member_of_an_npz_is_found_after_the_file_has_been_mapped(tmp_path):
+    """Mapping must not move the position that the next member's header is read from."""
+    arrays = {f"a{size}": np.arange(size) for size in (5000, 3, 7, 900, 1, 20_000, 2)}
+    np.savez(tmp_path / "a.npz", **arrays)
+    for name, tensor in pt.load(tmp_path / "a.npz", mmap=True).items():
+        np.testing.assert_array_equal(tensor.numpy(), arrays[name])
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".safetensors"])

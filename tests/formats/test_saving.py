@@ -8,6 +8,7 @@ import pytest
 
 import pytensor as pt
 from tests.support import run_python
+from tests.systems import make_link, needs_fifos, needs_file_modes, needs_rlimits
 
 NAMES = ["a.npy", "a.npz", "a.safetensors", "a.png"]
 OLD = np.ones((2, 2), "u1")
@@ -33,6 +34,7 @@ def old_files(tmp_path):
     return {name: (tmp_path / name).read_bytes() for name in NAMES}
 
 
+@needs_rlimits
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, old_files):
     code = f"""
     for name in {NAMES}:
@@ -45,6 +47,7 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, old_files):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == old_files
 
 
+@needs_rlimits
 def test_a_kill_in_the_middle_leaves_the_old_file(tmp_path, old_files):
     code = f"""
     for name in {NAMES}:
@@ -59,6 +62,7 @@ def test_a_kill_in_the_middle_leaves_the_old_file(tmp_path, old_files):
 
 
 @each_name
+@needs_file_modes
 def test_a_new_file_has_the_usual_permissions_and_an_old_one_keeps_its_own(tmp_path, name):
     (tmp_path / "usual").touch()
     pt.save(tmp_path / name, OLD)
@@ -70,15 +74,15 @@ def test_a_new_file_has_the_usual_permissions_and_an_old_one_keeps_its_own(tmp_p
 
 def test_saving_through_a_link_changes_what_it_points_to(tmp_path):
     pt.save(tmp_path / "real.npy", OLD)
-    (tmp_path / "link.npy").symlink_to("real.npy")
+    make_link(tmp_path / "link.npy", "real.npy")
     pt.save(tmp_path / "link.npy", OLD + 1)
     assert (tmp_path / "link.npy").is_symlink()
     assert np.load(tmp_path / "real.npy").tolist() == [[2, 2], [2, 2]]
 
 
-@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+@pytest.mark.parametrize("make", ["mkdir", pytest.param("mkfifo", marks=needs_fifos)])
 def test_only_a_regular_file_is_replaced(tmp_path, make):
-    make(tmp_path / "a.npy")
+    getattr(os, make)(tmp_path / "a.npy")
     with pytest.raises(OSError, match="not a regular file"):
         pt.save(tmp_path / "a.npy", OLD)
 

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 import pytensor as pt
 from tests.formats.pictures import write_packed_tiff
+from tests.systems import needs_fifos
 
 each_storage = pytest.mark.parametrize(
     "storage",
@@ -205,6 +206,7 @@ def test_a_tiff_that_claims_more_than_it_holds_is_refused(tmp_path, side, words)
         pt.load(path)
 
 
+@needs_fifos
 def test_a_tiff_can_come_from_a_pipe(tmp_path):
     values = noise("u1", 3)
     reading, writing = os.pipe()

@@ -6,6 +6,7 @@ import pytest
 import pytensor as pt
 from pytensor import memory
 from tests.support import resident_bytes, run_python
+from tests.systems import ALLOCATORS
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +51,7 @@ def test_live_lists_the_roots_made_since_a_mark_oldest_first():
     assert memory.live(since) == []
 
 
-@pytest.mark.parametrize("allocator", ["pool", "system", "shared"])
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_each_built_in_allocator_gives_aligned_zeros_under_its_name(allocator):
     tensor = pt.zeros((3, 1000), allocator=allocator)
     assert tensor.describe().allocator_name == allocator

@@ -9,7 +9,8 @@ import pytest
 import pytensor as pt
 from pytensor import memory
 from tests.onnx_models import model
-from tests.support import eventually, run_python
+from tests.support import eventually, need, run_python
+from tests.systems import windows_lacks
 
 # A run holds two tables of n * n floats, and its result has n.
 OUTER = """(float[n,1] x) => (float[n,1] y) {
@@ -157,15 +158,16 @@ def test_every_request_that_fits_by_itself_is_answered_and_its_state_advances_on
 
 def test_a_limit_is_hard_with_the_default_threads():
     printed = run_python(f"""
-        import resource, numpy as np, pytensor as pt
+        import numpy as np, pytensor as pt
+        from pytensor._core.system import peak_resident_bytes
         limited = pt.Computation.load({model(HOLDER)!r}, memory_limit=50_000_000)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        before = peak_resident_bytes()
         try:
             limited.run({{"n": np.array([400_000_000]), "turns": 1}})
         except pt.OutOfMemoryError:
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+            print(peak_resident_bytes() - before)
     """)
-    assert int(printed) < 50_000  # kB
+    assert int(printed) < 50_000_000
 
 
 def test_a_model_with_more_threads_has_what_it_took_past_the_limit_in_its_peak():
@@ -184,8 +186,9 @@ def test_every_kind_of_staged_input_counts_against_the_limit(form):
         pt.Computation.load(model(graph), memory_limit=4096).run({"x": x})
 
 
+@windows_lacks("getrusage")
 def test_a_run_on_one_thread_is_never_given_memory_past_the_limit():
-    resource = pytest.importorskip("resource")
+    resource = need("resource")
     with pt.Computation.load(model(HOLDER), threads=1, memory_limit=10**6) as limited:
         before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
         with pytest.raises(pt.OutOfMemoryError):

@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import pytensor as pt
 from pytensor import memory
 from tests.onnx_models import model
+from tests.systems import ALLOCATORS
 
 INFO = pt.TensorInfo(["n"], "float32")
 ADD_ONE = "(float[n] x) => (float[n] y) { y = Add(x, one) }"
@@ -97,7 +98,7 @@ class Ownership(RuleBasedStateMachine):
         self.load()
         self.bind(0)
 
-    @rule(how=st.sampled_from(["pool", "shared", "arena", "array", "pointer"]), n=st.integers(1, 6))
+    @rule(how=st.sampled_from([*ALLOCATORS, "arena", "array", "pointer"]), n=st.integers(1, 6))
     def make(self, how, n):
         values, deleted = np.arange(n, dtype="float32") + 10 * len(self.known), None
         if how == "array":

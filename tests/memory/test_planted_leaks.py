@@ -1,7 +1,6 @@
 """Leaks of each kind, whoever's memory they are, are named on the profile's first screen."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,8 @@ import pytest
 from pytensor import installation
 from tests import onnx_models
 from tests.memory.profiled import COMMAND, PYTENSOR, first_screen, marked, profile, row
-from tests.support import need_installed, need_tool
+from tests.support import need_installed
+from tests.systems import build_library, needs_fork
 
 GROWING = "Leaks: these lines were still growing"
 RELU = "(float[n] x) => (float[n] y) { t = Relu(x) y = Add(t, x) }"
@@ -87,9 +87,8 @@ def test_an_unbounded_dict_is_blamed_on_the_helpers_one_careless_caller(tmp_path
 
 
 def test_a_forgotten_release_in_c_and_a_dropped_reference(tmp_path):
-    flags = ["-shared", "-fPIC", f"-I{installation.get_include()}", "-o", tmp_path / "caller.so"]
-    caller = Path(__file__).with_name("caller.c")
-    subprocess.run([need_tool("cc"), caller, *flags, *installation.link_arguments()], check=True)
+    flags = [f"-I{installation.get_include()}", *installation.link_arguments()]
+    build_library(Path(__file__).with_name("caller.c"), tmp_path / "caller.so", *flags)
     (tmp_path / "tables.py").write_text(
         "import numpy, pytensor\nA = pytensor.zeros(9)\nB = numpy.from_dlpack(pytensor.zeros(9))"
     )
@@ -112,8 +111,13 @@ def test_a_forgotten_release_in_c_and_a_dropped_reference(tmp_path):
     "start",
     [
         "child = get_context('spawn').Process(target=work); child.start(); child.join()",
-        "child = get_context('fork').Process(target=work); child.start(); child.join()",
-        "with get_context('forkserver').Pool(1) as pool: pool.apply(work)",
+        pytest.param(
+            "child = get_context('fork').Process(target=work); child.start(); child.join()",
+            marks=needs_fork,
+        ),
+        pytest.param(
+            "with get_context('forkserver').Pool(1) as pool: pool.apply(work)", marks=needs_fork
+        ),
         "subprocess.run([sys.executable, '-c', 'import job; job.work()'])",
     ],
     ids=["spawn", "fork", "terminated pool", "subprocess"],
@@ -180,8 +184,8 @@ def test_under_exec_a_sessions_memory_is_in_the_ledger(models):
 
 def test_a_native_librarys_own_memory_is_called_unexplained(tmp_path):
     source = """
-        import ctypes
-        malloc = ctypes.CDLL(None).malloc
+        import ctypes, os
+        malloc = ctypes.CDLL("ucrtbase" if os.name == "nt" else None).malloc
         malloc.restype = ctypes.c_void_p
         ctypes.memset(malloc(60_000_000), 1, 60_000_000)
     """

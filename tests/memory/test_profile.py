@@ -16,6 +16,7 @@ from pytensor.profiler.history import History
 from tests import onnx_models
 from tests.memory.profiled import COMMAND, profile, row
 from tests.support import need_installed, needs_prompt_frees
+from tests.systems import needs_signals
 
 LEAKY = """\
 import sys, time
@@ -179,6 +180,7 @@ def test_a_loop_that_outruns_the_profiler_is_counted_exactly(tmp_path):
     assert row(done.stdout, "job.py:4")[:4] == ["0 B", "8 B", "0", "250000"]
 
 
+@needs_signals
 def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
     (tmp_path / "job.py").write_text(
         "import time, pytensor\nt = pytensor.empty(250)\nprint(flush=True)\ntime.sleep(100)"
@@ -196,6 +198,7 @@ def test_ctrl_c_ends_the_script_and_still_gives_the_profile(tmp_path):
     assert process.returncode == 130
 
 
+@needs_signals
 def test_a_script_that_is_killed_leaves_what_was_seen_until_then(tmp_path):
     source = """
         import json, os, signal, time, pytensor; from pathlib import Path

@@ -15,6 +15,9 @@ import pytest
 from tests import onnx_models
 from tests.memory.profiled import COMMAND, first_screen
 from tests.support import need_installed
+from tests.systems import needs_proc
+
+pytestmark = needs_proc
 
 SECONDS = float(os.environ.get("CLEAN_SERVICE_SECONDS", 12))
 APP = """\

@@ -5,6 +5,7 @@ import pytest
 import pytensor as pt
 from pytensor import memory
 from tests.support import run_python
+from tests.systems import needs_proc
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,7 @@ def test_a_shape_that_cannot_be_is_refused(shape, words):
     assert memory.stats() == before
 
 
+@needs_proc
 def test_terabytes_are_refused_without_mapping_or_touching_anything():
     printed = run_python("""
         import re, resource

@@ -1,12 +1,12 @@
 """Each runs in a process of its own, so that a crash or a deadlock is one failed test."""
 
-import os
 import textwrap
 
 import pytest
 
 from tests.onnx_models import model
 from tests.support import run_python
+from tests.systems import needs_fork
 
 RACE = """
 import ctypes, faulthandler, os, random, sys, threading, time
@@ -185,7 +185,7 @@ def test_the_interpreter_exits_while_threads_are_at_work(model_path):
     """)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@needs_fork
 def test_the_child_of_a_fork_works_whatever_other_threads_were_doing():
     run("""
         import signal, traceback
@@ -224,7 +224,7 @@ def test_the_child_of_a_fork_works_whatever_other_threads_were_doing():
     """)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@needs_fork
 def test_a_fork_waits_for_what_another_thread_is_importing_at_first_use():
     run("""
         import signal

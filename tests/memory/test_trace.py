@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import pytensor as pt
 from pytensor import memory
 from tests.support import run_python
+from tests.systems import needs_fork
 
 
 def events(path, category):
@@ -56,8 +58,9 @@ def test_traces_nest(tmp_path):
 def test_a_path_that_cannot_be_written_is_refused_before_the_block(tmp_path):
     with pytest.raises(FileNotFoundError), memory.trace(tmp_path / "missing" / "trace.json"):
         pytest.fail("the block ran")
-    with pytest.raises(OSError, match="space"), memory.trace(Path("/dev/full")):
-        pytest.fail("the block ran")
+    if sys.platform == "linux":
+        with pytest.raises(OSError, match="space"), memory.trace(Path("/dev/full")):
+            pytest.fail("the block ran")
     assert pt.empty(1).describe().origin is None
 
 
@@ -69,6 +72,7 @@ class TestWholeProcess:
         assert len(events(tmp_path / "trace", "free")) == 10_000
         assert json.loads((tmp_path / "trace").read_text())["otherData"] == {"dropped_events": 0}
 
+    @needs_fork
     def test_a_forked_child_leaves_the_file_to_its_parent(self, tmp_path):
         path = tmp_path / "trace"
         run_python(f"""

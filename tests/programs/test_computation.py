@@ -13,6 +13,7 @@ import pytensor as pt
 from tests import onnx_models
 from tests.interrupting import before_each_run
 from tests.support import ROOT, run_python
+from tests.systems import needs_byte_names
 
 NEGATE = "(float[batch,3] x) => (float[batch,3] y) { y = Neg(x) }"
 ONES = {"x": np.ones((1, 3), "f4")}
@@ -166,6 +167,7 @@ def test_a_missing_runtime_gives_the_command_that_installs_it():
     assert 'pip install ".[onnx]"' in printed
 
 
+@needs_byte_names
 def test_a_model_whose_file_name_is_not_utf_8_stages_its_inputs(tmp_path):
     (path := tmp_path / os.fsdecode(b"caf\xe9.onnx")).write_bytes(onnx_models.model(NEGATE))
     strided = np.ones((1, 6), "f4")[:, ::2]

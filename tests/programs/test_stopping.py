@@ -13,6 +13,7 @@ import pytest
 import pytensor as pt
 from tests import onnx_models
 from tests.support import eventually
+from tests.systems import needs_fork
 
 # It adds 1 to x, n times.
 COUNTING = """(int64 n, float[1] x) => (float[1] y) {
@@ -40,10 +41,10 @@ def io(model):
 def test_a_run_past_its_deadline_stops_and_changes_nothing(model, io):
     with pt.memory.leak_check():
         for run in (io.run, model.run):
-            began = time.monotonic()
+            began = time.perf_counter()
             with pytest.raises(TimeoutError, match=r"'counter'.* 0\.02 s"):
                 run({**FOR_EVER, "x": ZERO}, timeout=0.02)
-            assert time.monotonic() - began >= 0.02
+            assert time.perf_counter() - began >= 0.02
     assert io["y"].item() == 3
     assert io.run({"n": 1}, timeout=60)["y"].item() == 4
 
@@ -112,6 +113,7 @@ def test_a_token_that_was_cancelled_before_the_run_stops_it_and_every_later_one(
         io.run({"n": 1}, cancel=threading.Event())
 
 
+@needs_fork
 def test_a_child_can_reset_a_model_that_was_being_reset_at_the_fork(model, io):
     with ThreadPoolExecutor(2) as pool:
         running = pool.submit(io.run, FOR_EVER, timeout=60)

@@ -1,8 +1,8 @@
 """`cache=` with ONNX Runtime: what an entry belongs to, and what can happen to one."""
 
 import os
+import re
 import shutil
-import signal
 import stat
 import subprocess
 import sys
@@ -15,9 +15,18 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pytensor as pt
+from pytensor._core import system
 from tests import onnx_models
 from tests.services.damage import flip_bit
 from tests.support import ROOT, need
+from tests.systems import (
+    WINDOWS,
+    let_everyone_write,
+    needs_file_modes,
+    needs_proc,
+    needs_rlimits,
+    windows_lacks,
+)
 
 # The sizes are odd, so that the runtime writes most of these at offsets that suit no kernel.
 GRAPH = """(float[n,1031] x) => (float[n,67] y) {
@@ -33,8 +42,6 @@ model = pt.Computation.load(path, cache=folder, threads=1)
 print(model.run({{"x": np.ones((2, 1031), "f4")}})["y"][1, 1].item(), model.metadata["cache"])
 {after}
 """
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 
 def weights(seed):
@@ -79,12 +86,18 @@ def folder(tmp_path):
     return tmp_path / "new" / "cache"
 
 
-def test_a_path_its_bytes_and_its_snapshot_share_one_private_entry(path, folder):
+def test_a_path_its_bytes_and_its_snapshot_share_one_entry(path, folder):
     with pt.Computation.load(path) as plain, pt.Computation.load(path, cache=folder) as cached:
         assert cached.metadata == {**plain.metadata, "cache": "stored"}
         assert cached.program_shape == plain.program_shape
         assert (snapshot := cached.snapshot()) == plain.snapshot()
     assert [load(source, folder) for source in (path, path.read_bytes(), snapshot)] == ["hit"] * 3
+    assert len(list(folder.iterdir())) == 1
+
+
+@needs_file_modes
+def test_an_entry_is_for_its_user_alone(path, folder):
+    load(path, folder)
     [entry] = folder.iterdir()
     assert [each.stat().st_mode & 0o777 for each in (folder, entry)] == [0o700] * 2
     assert {file.stat().st_mode & 0o777 for file in entry.iterdir()} == {0o400}
@@ -99,7 +112,8 @@ def test_the_weights_are_mapped_aligned_and_in_the_ledger(path, folder):
         assert now.bytes_borrowed - before.bytes_borrowed == file.stat().st_size
         assert model.memory_stats().bytes_mapped == file.stat().st_size > path.stat().st_size
     assert pt.memory.stats().bytes_borrowed == before.bytes_borrowed
-    assert str(file) not in Path("/proc/self/maps").read_text()
+    assert bytes(file) not in system.kernel_file("self/maps")
+    system.check_not_in_use(file)
     graph = need("onnx").load(file.with_name("model.onnx"), load_external_data=False).graph
     entries = [entry for tensor in graph.initializer for entry in tensor.external_data]
     offsets = [entry.value for entry in entries if entry.key == "offset"]
@@ -155,24 +169,25 @@ def test_one_wrong_bit_anywhere_in_an_entry_is_found(path, folder, name, share):
 
 
 @pytest.mark.parametrize("pattern", ["*", "*/weights", "*/model.onnx"])
-@pytest.mark.parametrize("bit", [stat.S_IWGRP, stat.S_IWOTH])
+@pytest.mark.parametrize("bit", [pytest.param(stat.S_IWGRP, marks=needs_file_modes), stat.S_IWOTH])
 def test_an_entry_that_others_could_have_written_is_replaced(path, folder, pattern, bit):
     load(path, folder)
     [opened] = folder.glob(pattern)
-    opened.chmod(opened.stat().st_mode | bit)
+    if WINDOWS:
+        let_everyone_write(opened)
+    else:
+        opened.chmod(opened.stat().st_mode | bit)
     assert [load(path, folder) for _ in range(2)] == ["stored", "hit"]
     assert not opened.exists()
     assert len(list(folder.iterdir())) == 1
 
 
 def test_a_file_system_that_ignores_modes_gets_no_entry_and_a_reason(path, folder, monkeypatch):
-    make = Path.mkdir
+    def make_for_all(draft):
+        draft.mkdir()
+        let_everyone_write(draft)
 
-    def make_for_all(self, *arguments, **keywords):
-        make(self, *arguments, **keywords)
-        self.chmod(0o777)
-
-    monkeypatch.setattr(Path, "mkdir", make_for_all)
+    monkeypatch.setattr(system, "make_private_folder", make_for_all)
     assert "does not let this user keep files from others" in load(path, folder)
     assert list(folder.iterdir()) == []
 
@@ -204,6 +219,7 @@ def test_an_entry_with_no_hit_for_a_month_is_removed_and_the_users_files_stay(pa
     assert notes.exists()
 
 
+@windows_lacks("way to delete a file that is mapped")
 def test_an_entry_may_be_deleted_while_it_is_mapped(path, folder):
     load(path, folder)
     with pt.Computation.load(path, cache=folder) as model:
@@ -213,7 +229,7 @@ def test_an_entry_may_be_deleted_while_it_is_mapped(path, folder):
 
 
 def test_what_cannot_be_cached_loads_as_usual_and_says_why(path, folder):
-    assert "Not a directory" in load(path, path / "cache")
+    assert re.match(r"not used: .*m\.onnx", load(path, path / "cache"))
     ort = need("onnxruntime")
     settings = ort.SessionOptions()
     settings.optimized_model_filepath, settings.log_severity_level = f"{path}.ort", 3
@@ -227,6 +243,7 @@ def test_a_model_that_does_not_load_raises_its_own_error_and_leaves_nothing(path
     assert list(folder.iterdir()) == []
 
 
+@needs_proc
 def test_a_report_reads_the_mappings_once_however_many_models_map_files(path, folder, monkeypatch):
     since = pt.memory.mark()
     models = [pt.Computation.load(path, cache=folder, threads=1) for _ in range(5)]
@@ -251,6 +268,7 @@ class TestProcesses:
         assert sorted(map(outcome, workers)) == ["hit"] * 7 + ["stored"]
         assert len(list(folder.iterdir())) == 1
 
+    @needs_proc
     def test_a_report_says_when_another_shares_the_weights(self, path, folder):
         since = pt.memory.mark()
         with pt.Computation.load(path, cache=folder) as model:
@@ -262,18 +280,20 @@ class TestProcesses:
 
     def test_one_killed_in_mid_write_costs_the_next_only_time(self, path, folder):
         kill = """import os; sys.addaudithook(lambda event, args: event == "open"
-            and str(args[0]).endswith("/weights") and os.kill(os.getpid(), 9))"""
+            and str(args[0]).endswith(os.sep + "weights") and os.kill(os.getpid(), 9))"""
         with start(path, folder, kill) as worker:
-            assert worker.wait() == -signal.SIGKILL
+            assert worker.wait() == (9 if WINDOWS else -9)
         assert any(file.stat().st_size > 1_000_000 for file in folder.glob("*/*"))
         assert load(path, folder) == "stored"
         assert len(list(folder.iterdir())) == 1
 
+    @needs_rlimits
     def test_a_full_disk_leaves_no_entry(self, path, folder):
         fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000,) * 2)"
         assert outcome(start(path, folder, fill)).startswith("not used: ")
         assert list(folder.iterdir()) == []
 
+    @needs_file_modes
     def test_a_read_only_folder_is_not_written(self, path):
         # Permissions do not bind root, which first loads what another user could not read.
         as_user = (

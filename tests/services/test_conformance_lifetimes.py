@@ -18,6 +18,7 @@ from pytensor._core import lib
 from tests.interrupting import at_every_point
 from tests.services.kit import uses
 from tests.support import resident_bytes
+from tests.systems import needs_fork
 
 X = np.arange(8, dtype="f4").reshape(2, 4)
 MB = 1 << 20
@@ -184,7 +185,7 @@ def test_a_small_result_pins_nothing_after_a_reset(kit):
     assert result.describe().requested_bytes <= 64
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+@needs_fork
 def test_after_a_fork_a_model_works_or_says_that_it_cannot(kit):
     model, *_ = kit.load("affine")
     assert_is_affine(model)

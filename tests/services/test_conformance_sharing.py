@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 import pytensor as pt
 from tests.services.claims import claims
 from tests.support import aligned, lacking, resident_bytes
+from tests.systems import needs_proc
 
 SHAPE, NBYTES = (1 << 22, 4), 1 << 26
 
@@ -40,6 +41,7 @@ def relu(kit):
 
 
 @pytest.mark.parametrize("column", ["allocated input", "NumPy input"])
+@needs_proc
 def test_inputs_and_results_are_shared_as_the_table_says(kit, relu, column):
     io, x, y = relu
     said = claims(kit.service)
@@ -56,6 +58,7 @@ def test_inputs_and_results_are_shared_as_the_table_says(kit, relu, column):
     assert io.run()[y][-1].tolist() == [7] * 4
 
 
+@needs_proc
 def test_a_given_output_is_written_in_place_as_the_table_says(kit, relu):
     io, x, y = relu
     io.allocate(x, SHAPE).fill(3)

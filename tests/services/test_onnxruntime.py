@@ -10,6 +10,7 @@ from pytensor._core import dtypes, ffi, lib
 from pytensor.services.onnxruntime import api
 from tests import onnx_models
 from tests.support import ROOT, need, need_onnxruntime_header, need_tool, run_python
+from tests.systems import needs_rlimits
 
 WEIGHTS = np.arange(4096, dtype="f4").reshape(64, 64)
 PRODUCT = "(float[1,64] x) => (float[1,64] y) { y = MatMul(x, w) }"
@@ -82,11 +83,12 @@ def test_element_types_are_onnxs():
 def test_telemetry_is_off_before_the_library_loads_and_its_package_is_not_imported(chosen):
     printed = run_python(f"""
         import os, sys, pytensor as pt
+        from tests.systems import is_loaded
         if {chosen!r} is None:
             del os.environ["ORT_DISABLE_TELEMETRY"]
         sys.addaudithook(
-            lambda event, args: event == "os.putenv" and args[0] == b"ORT_DISABLE_TELEMETRY"
-            and print("loaded:", "libonnxruntime" in open("/proc/self/maps").read())
+            lambda event, args: event == "os.putenv" and os.fsdecode(args[0]).endswith("TELEMETRY")
+            and print("loaded:", is_loaded("onnxruntime"))
         )
         pt.Computation.load({onnx_models.model(FILLED)!r})
         print(os.environ["ORT_DISABLE_TELEMETRY"], "onnxruntime" in sys.modules)
@@ -104,6 +106,7 @@ def test_results_and_working_memory_are_in_the_ledger_under_the_models_name(tmp_
     assert (root.name, root.requested_bytes) == ("filler.onnx", 4)
 
 
+@needs_rlimits
 def test_a_run_that_needs_more_than_the_machine_has_fails_and_the_next_one_works():
     printed = run_python(f"""
         import resource, numpy as np, pytensor as pt

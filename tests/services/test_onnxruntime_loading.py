@@ -12,6 +12,7 @@ from pytensor.services.onnxruntime.settings import DATA_FOLDER, read_settings
 from tests import onnx_models
 from tests.services.test_onnxruntime_in_place import attention
 from tests.support import ROOT, need, need_onnxruntime_header, need_tool, run_python
+from tests.systems import build_library, make_link, needs_proc
 
 SUM = "(float[512] x) => (float[512] y) { y = Add(x, w) }"
 ZEROS = {"x": np.zeros(512, "f4")}
@@ -86,9 +87,7 @@ def save_linked(tmp_path, kind, links):
     need("onnx").save(proto, path, save_as_external_data=True, location="data/w.bin")
     for number, (name, folder) in enumerate(links.items()):
         (tmp_path / folder).mkdir(exist_ok=True)
-        (path.parent / name).symlink_to(
-            (path.parent / name).rename(tmp_path / folder / str(number))
-        )
+        make_link(path.parent / name, (path.parent / name).rename(tmp_path / folder / str(number)))
     return path
 
 
@@ -186,10 +185,7 @@ def test_optimization_can_be_turned_off():
 
 def test_a_library_of_custom_operators_is_loaded(tmp_path):
     library, source = tmp_path / "twice.so", ROOT / "tests/services/twice_operator.c"
-    headers = f"-I{need_onnxruntime_header().parent}"
-    subprocess.run(
-        [need_tool("cc"), "-shared", "-fPIC", headers, source, "-o", library], check=True
-    )
+    build_library(source, library, f"-I{need_onnxruntime_header().parent}")
     proto = onnx_models.proto("(float[2] x) => (float[2] y) { y = test.Twice(x) }")
     proto.opset_import.add(domain="test", version=1)
     data = proto.SerializeToString()
@@ -204,6 +200,7 @@ def test_a_library_of_custom_operators_is_loaded(tmp_path):
         pt.Computation.load(data, options={"custom_ops": source})
 
 
+@needs_proc
 def test_nvidias_libraries_are_loaded_from_the_wheels_that_suit_the_runtime(tmp_path):
     names = ["cu13/lib/libcublas.so.13", "cublas/lib/libcublas.so.12", "cudnn/lib/libcudnn.so.9"]
     for name in names:

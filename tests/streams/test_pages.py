@@ -12,6 +12,7 @@ import pytensor as pt
 from tests.streams import models
 from tests.streams.models import CACHE, WIDTH, assert_same, tokens
 from tests.support import resident_bytes, run_python
+from tests.systems import needs_fork
 
 CAPACITY, TOKEN_BYTES = 1 << 16, 2 * WIDTH * 4  # 34 MB a row
 COUNT = 1024  # tokens, which fill whole pages of any size
@@ -135,7 +136,7 @@ def shares_pages():
     return sys.platform == "linux" and (int(release[0]), int(release[1])) >= (5, 13)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@needs_fork
 def test_a_child_process_cannot_change_its_parents_streams():
     printed = run_python("""
         import os

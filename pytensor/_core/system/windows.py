@@ -131,7 +131,8 @@ def peak_resident_bytes() -> int:
 
 # Files
 
-_RETRY_SECONDS, _MOST_RETRIES = 0.02, 50
+_RETRY_SECONDS = 0.02
+_MOST_RETRIES = 50
 _LOCK = ".pytensor-lock"
 # SYSTEM and the administrators, who are as root is; and whoever owns the file, in two spellings.
 _TRUSTED = {"S-1-5-18", "S-1-5-32-544", "S-1-3-0", "S-1-3-4"}
