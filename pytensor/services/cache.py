@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 from blake3 import blake3
-from xxhash import xxh3_128
+from xxhash import xxh3_64
 
 from pytensor._core import lib, system
 from pytensor._core.calls import py_text
@@ -31,6 +31,7 @@ Content = Path | bytes | mmap.mmap
 
 _DRAFT = ".pytensor-draft-"
 _ENTRY = re.compile(r"[0-9a-f]{40}(-[0-9a-f]+)+-[0-9a-f]{16}")  # nothing else is ever removed
+_LONGEST_INSIDE = 109  # what an entry and one of its files add to the folder's path
 _UNUSED_SECONDS = 30 * 24 * 3600
 _READ_BYTES = 256 << 10
 _CPU_FACTS = {"vendor_id", "flags", "CPU implementer", "CPU part", "Features", "isa"}
@@ -70,6 +71,11 @@ def load_through_cache(
         ours, or the folder cannot be used: None, with the reason. Load the model as usual then.
     """
     contents, origin = list(contents), list(origin)
+    if len(str(folder.absolute())) > (most := system.LONGEST_PATH - _LONGEST_INSIDE):
+        return (
+            None,
+            f"not used: this system needs a folder whose path has at most {most} characters",
+        )
     try:
         name = _name_for(contents, settings, origin)
         if (loaded := _load_stored(folder, name.key, load)) is not None:
@@ -178,8 +184,8 @@ def _name_for(contents: list[Content], settings: object, origin: list[Path]) -> 
     machine = py_text(lib.pt_version()), system.user_id(), _cpu_features()
     return _Name(
         key=_hashed((machine, settings, digests), 20),
-        origin=_hashed([os.fspath(path.absolute()) for path in origin], 8) if origin else "0",
-        version=_hashed(digests, 8),
+        origin=_hashed([os.fspath(path.absolute()) for path in origin], 4) if origin else "0",
+        version=_hashed(digests, 4),
     )
 
 
@@ -197,7 +203,7 @@ def _digest(content: Content) -> bytes:
 
 def _checksum(entry: Path) -> str:
     """It guards against accidents alone, so it can be XXH3, which is several times quicker."""
-    checksum = xxh3_128()
+    checksum = xxh3_64()
     for file in sorted(entry.iterdir()):
         checksum.update(repr((file.name, file.stat().st_size)).encode())
         for piece in _pieces(file):

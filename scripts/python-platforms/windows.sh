@@ -20,13 +20,17 @@ build_settings=(
 excused[torch]="PyTorch is not installed for an emulator"
 excused[transformers]="it needs PyTorch"
 excused[valgrind]="Windows has none"
+for runtime in ai_edge_litert tensorflow jax onert; do
+  excused[$runtime]="on Windows pytensor runs only ONNX Runtime"
+done
 excused[g++]="Wine cannot start this machine's compiler"
 
 # Python and every temporary file are in here, so each test's paths have a space and three scripts.
 awkward="$out/dëmo папка 测试"
 
-# Wine would otherwise offer to download its .NET and browser engines, and add desktop menus.
-WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
+# Wine would otherwise offer to download its .NET and browser engines, add desktop menus, and start
+# a desktop that keeps a child's pipes open.
+WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,explorer.exe="
 # Its own C and C++ libraries are too old for NumPy and ONNX Runtime. Python brings Microsoft's.
 export WINEDLLOVERRIDES+=";ucrtbase,msvcp140,msvcp140_1,vcruntime140,vcruntime140_1=n,b"
 export WINEPREFIX=$out/wine WINEDEBUG=-all LC_ALL=C.UTF-8
@@ -45,9 +49,6 @@ set_up() {
   fi
   rm -f "$prefix/DLLs/_wmi.pyd" # it hangs under Wine, and Python manages without
   $compiler -shared scripts/python-platforms/bcryptprimitives.c -o "$prefix/bcryptprimitives.dll"
-  # Wine starts a desktop for the first process that needs one, and that keeps its pipes open.
-  emulated_python -c "import ctypes, time; ctypes.windll.user32.GetDesktopWindow(); time.sleep(1e6)" \
-    >/dev/null &
   # The C library that Python and MSVC use, in place of MinGW's older default.
   $compiler -dumpspecs | sed 's/-lmsvcrt/-lucrt/g' >"$out/ucrt.specs"
 }

@@ -13,7 +13,7 @@ from tests.interrupting import before_each_run
 from tests.systems import make_link, needs_byte_names
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 6, 8, 3), "u1")
-NAMES = [f"in/{i}.png" for i in range(7)]
+NAMES = [str(Path(f"in/{i}.png")) for i in range(7)]
 
 
 @pytest.fixture(autouse=True)
@@ -296,7 +296,7 @@ def test_numbers_in_names_sort_as_numbers(command):
         Path("frames", name).parent.mkdir(exist_ok=True)
         Image.new("RGB", (3, 3)).save(Path("frames", name))
     found = [line["file"] for line in command.lines("run m.onnx frames")]
-    assert found == [f"frames/{name}" for name in names]
+    assert found == [str(Path("frames", name)) for name in names]
 
 
 def test_a_linked_folder_is_followed_once_even_in_a_loop(command):

@@ -6,6 +6,7 @@ from PIL import Image
 
 from pytensor.cli import demo_model
 from tests.support import need, need_installed
+from tests.systems import WINDOWS
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,7 @@ def test_an_edge_is_drawn_dark_and_a_flat_part_is_not(command):
     [
         ("missing.jpg", "'missing.jpg': No such file"),
         ("notes.txt", "not an image"),
-        (".", "directory"),
+        (".", "denied" if WINDOWS else "directory"),
         ("a.png --out a.png", "would replace 'a.png'"),
         ("a.png --out no/b.png", "folder does not exist"),
         ("a.png --out b.txt", "cannot tell what format"),

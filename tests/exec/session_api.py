@@ -53,7 +53,7 @@ def failure_of(work):
     try:
         return work()
     except Exception as error:
-        return type(error).__name__, re.sub(" at 0x[0-9a-f]+", "", str(error))
+        return type(error).__name__, re.sub(" at 0x[0-9a-fA-F]+", "", str(error))
 
 
 def readable(options):

@@ -86,7 +86,7 @@ def test_it_reaches_pythons_that_are_forked_spawned_or_started_by_a_shell(folder
 
 
 def test_a_python_that_never_imports_the_runtime_loads_nothing_more(folder):
-    code = "import sys; print(sorted({*sys.modules} - {'sitecustomize'}), sys.path)"
+    code = "import sys; print(sorted({*sys.modules} - {'sitecustomize'}), ascii(sys.path))"
     assert python(code).stdout == output_of(sys.executable, "-c", code).stdout
 
 

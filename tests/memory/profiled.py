@@ -1,9 +1,12 @@
 """Running `pytensor profile`, and reading what it prints."""
 
+import os
 import re
 import subprocess
 import sys
 import textwrap
+
+from tests.systems import WINE_NOISE
 
 PYTENSOR = [sys.executable, "-P", "-c", "from pytensor.cli import main; main()"]
 COMMAND = [*PYTENSOR, "profile"]
@@ -11,8 +14,14 @@ COMMAND = [*PYTENSOR, "profile"]
 
 def profile(folder, source, *options, args=(), command=COMMAND):
     (folder / "job.py").write_text(textwrap.dedent(source), encoding="utf-8")
-    command = [*command, *options, "job.py", *args]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+    return run_in(folder, [*command, *options, "job.py", *args])
+
+
+def run_in(folder, command):
+    settings = {"env": os.environ | {"PYTHONIOENCODING": "utf-8"}, "encoding": "utf-8"}
+    done = subprocess.run(command, cwd=folder, capture_output=True, timeout=120, **settings)
+    done.stderr = done.stderr.replace(WINE_NOISE, "")
+    return done
 
 
 def row(printed, word):

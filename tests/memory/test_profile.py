@@ -14,9 +14,9 @@ from pytensor.cli import main
 from pytensor.memory.events import Change
 from pytensor.profiler.history import History
 from tests import onnx_models
-from tests.memory.profiled import COMMAND, profile, row
+from tests.memory.profiled import COMMAND, profile, row, run_in
 from tests.support import need_installed, needs_prompt_frees
-from tests.systems import needs_signals
+from tests.systems import WINDOWS, needs_signals
 
 LEAKY = """\
 import sys, time
@@ -97,7 +97,7 @@ def test_models_are_listed_and_a_leak_of_arrays_is_not_called_none(tmp_path):
     printed = profile(tmp_path, source).stdout
     working, peak, limit, _, weights = row(printed.partition("by source line")[0], "adder")
     assert (working, peak, limit) == ("0 B", "100.0 kB", "-")
-    assert weights.startswith("100.0 kB mapped, not shared yet")
+    assert weights.startswith("100.0 kB mapped" + ("" if WINDOWS else ", not shared yet"))
     assert row(printed, "job.py:5")[:3] == ["100.0 MB", "100.0 MB", "NumPy arrays"]
     assert "Leaks: none" not in printed
 
@@ -131,9 +131,8 @@ def test_a_module_runs_as_it_would_alone_and_sees_its_usual_origins(tmp_path):
         "import sys, pytensor\ndef make(): return pytensor.empty(1)\n"
         "print(__name__, sys.argv[1:], make().describe().origin)"
     )
-    command = [*COMMAND, "-m", "tool", "-m", "x"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    assert done.stdout.startswith(f"__main__ ['-m', 'x'] {tmp_path}/tool/__main__.py:2\n")
+    done = run_in(tmp_path, [*COMMAND, "-m", "tool", "-m", "x"])
+    assert done.stdout.startswith(f"__main__ ['-m', 'x'] {tmp_path / 'tool/__main__.py'}:2\n")
     assert "Leaks: none" in done.stdout
 
 

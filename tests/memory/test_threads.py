@@ -6,7 +6,7 @@ import pytest
 
 from tests.onnx_models import model
 from tests.support import run_python
-from tests.systems import needs_fork
+from tests.systems import needs_fork, windows_lacks
 
 RACE = """
 import ctypes, faulthandler, os, random, sys, threading, time
@@ -41,7 +41,17 @@ def sevens(deleted):
     deleter = lambda: (array.fill(-1), deleted.append(1))
     return pt.from_pointer(array.ctypes.data, (8, 8), "float32", deleter=deleter)
 
-libc = ctypes.CDLL(None)
+def release_on_a_c_thread(buffer, load=ctypes.CDLL):
+    # With ctypes.PyDLL this thread keeps the GIL meanwhile.
+    if os.name == "nt":
+        kernel = load("kernel32")
+        thread = kernel.CreateThread(None, None, RELEASE, buffer, 0, None)
+        assert kernel.WaitForSingleObject(thread, -1) == 0 and kernel.CloseHandle(thread)
+    else:
+        libc, thread = load(None), ctypes.c_ulong()
+        assert libc.pthread_create(ctypes.byref(thread), None, RELEASE, buffer) == 0
+        assert libc.pthread_join(thread, None) == 0
+
 RELEASE = ctypes.c_void_p(int(pt._core.ffi.cast("uintptr_t", pt._core.ffi.addressof(
     pt._core.lib, "pt_buffer_release"))))
 
@@ -143,22 +153,21 @@ def test_runs_are_right_or_refused_while_others_reset_and_set_tensor(model_path)
 
 def test_a_c_thread_may_drop_the_last_reference_while_python_holds_the_gil():
     run("""
-        deleted, holding_gil, thread = [], ctypes.PyDLL(None), ctypes.c_ulong()
+        deleted = []
         for count in range(1, 201):
-            library = holding_gil if count % 2 else libc
-            buffer = detached(sevens(deleted))
-            assert library.pthread_create(ctypes.byref(thread), None, RELEASE, buffer) == 0
-            assert library.pthread_join(thread, None) == 0
+            load = ctypes.PyDLL if count % 2 else ctypes.CDLL
+            release_on_a_c_thread(detached(sevens(deleted)), load)
             assert pt.memory.live() == [] and len(deleted) == count
     """)
 
 
+@windows_lacks("__cxa_atexit")
 def test_a_release_after_the_interpreter_has_gone_runs_no_deleter():
     printed = run("""
         array = np.ones(4, "float32")
         late = pt.from_pointer(array.ctypes.data, 4, "float32", deleter=lambda: os.write(1, b"ran"))
         for tensor in (late, pt.as_tensor(array), pt.empty(4, allocator=pt.Arena(bytearray(999)))):
-            assert libc.__cxa_atexit(RELEASE, detached(tensor), None) == 0
+            assert ctypes.CDLL(None).__cxa_atexit(RELEASE, detached(tensor), None) == 0
     """)
     assert printed == ""
 
@@ -166,11 +175,10 @@ def test_a_release_after_the_interpreter_has_gone_runs_no_deleter():
 def test_the_interpreter_exits_while_threads_are_at_work(model_path):
     run(f"""
         computation, deleted = pt.Computation.load({model_path!r}), []
-        big, thread = pt.zeros((1000, 1000)), ctypes.c_ulong()
+        big = pt.zeros((1000, 1000))
 
         def release_in_c():
-            libc.pthread_create(ctypes.byref(thread), None, RELEASE, detached(sevens(deleted)))
-            libc.pthread_join(thread, None)
+            release_on_a_c_thread(detached(sevens(deleted)))
 
         def forever(job):
             while True:

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from pytensor import installation
 from pytensor.cli import main
 from tests.support import need_installed, need_tool
+from tests.systems import windows_lacks
 
 # Python takes long to start under memcheck, so each fault is committed by a fork of one process.
 SCRIPT = """\
@@ -82,6 +83,7 @@ def test_each_fault_is_reported_once_and_fails(checked, fault, record):
     assert len(re.findall("definitely lost|Invalid", report)) == 1
 
 
+@windows_lacks("valgrind")
 def test_a_missing_valgrind_is_explained():
     result = CliRunner().invoke(main, ["valgrind", __file__], env={"PATH": ""})
     assert result.exit_code == 2

@@ -112,6 +112,7 @@ def peak_resident_bytes() -> int:
 
 # Files
 
+LONGEST_PATH = 4095
 # Without MAP_NORESERVE, Linux refuses a copy-on-write map larger than the machine's memory.
 # Python names the flag from 3.13.
 _IS_COMMON_LINUX = sys.platform == "linux" and os.uname().machine in ("x86_64", "aarch64")

@@ -131,6 +131,7 @@ def peak_resident_bytes() -> int:
 
 # Files
 
+LONGEST_PATH = 259  # unless both the system and the program have been set to allow more
 _RETRY_SECONDS = 0.02
 _MOST_RETRIES = 50
 _LOCK = ".pytensor-lock"

@@ -23,6 +23,16 @@ from pytensor.services.onnxruntime.zipmap import unzip_outputs
 _UNKNOWN_OPERATOR = "is not a registered function/op"
 
 
+def _missing_weights_error(source: ModelSource, missing: Path) -> FormatError:
+    message = f"{source.name!r} has its weights in the file {str(missing)!r}, which is not there"
+    if source.path is None:
+        message += (
+            ". The model was given as bytes: load it from its path, or give their folder as "
+            f"{DATA_FOLDER!r} in the option 'config'."
+        )
+    return FormatError(message)
+
+
 class LoadedSession:
     """A pt_ort_session, with the model that it was made from."""
 
@@ -39,6 +49,9 @@ class LoadedSession:
         self._account, self.providers = source.account, settings.providers
         self._config = settings.config
         self.stored = StoredModel(source, settings.config.get(DATA_FOLDER))
+        # On Windows the runtime would abort, if the file's path is not in the local code page.
+        if missing := self.stored.missing_file():
+            raise _missing_weights_error(source, missing)
         # What loading adds to the program's metadata.
         self.metadata: dict[str, Any] = {
             "providers": list(self.providers),
@@ -91,12 +104,6 @@ class LoadedSession:
                 kind, message = type(failure), str(failure)
         if _UNKNOWN_OPERATOR in message:
             message += ". If it comes from a library, name that in the option 'custom_ops'."
-        if missing := self.stored.missing_beside_bytes():
-            message += (
-                f". The model was given as bytes, and its weights are in the file {missing!r}: "
-                f"load it from its path, or give their folder as {DATA_FOLDER!r} in the option "
-                "'config'."
-            )
         raise kind(message)
 
     def snapshot(self) -> Snapshot:

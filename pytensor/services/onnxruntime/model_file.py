@@ -45,10 +45,9 @@ class StoredModel:
         """The model itself, then its external data."""
         return [self._source.path or self._source.data or b"", *self._external.values()]
 
-    def missing_beside_bytes(self) -> str | None:
-        """A file of external data that is not to be found, for a model that has no path."""
-        missing = (name for name, path in self._external.items() if not os.path.lexists(path))
-        return None if self._source.path else next(missing, None)
+    def missing_file(self) -> Path | None:
+        """One that should hold external data."""
+        return next((path for path in self._external.values() if not os.path.exists(path)), None)  # noqa: PTH110 (this one never raises)
 
     @contextmanager
     def opened(self) -> Iterator[Bytes]:
