@@ -30,6 +30,7 @@ need micromamba "conda-forge"
 jobs=${JOBS:-$(nproc)}
 out=$PWD/build/python/$platform
 PATH=$PATH:$out/uv/bin
+export ONNXRUNTIME_PREFIX=${ONNXRUNTIME_PREFIX:-$PWD/build/onnxruntime} # for its headers
 prefix=$out/env # the platform's Python
 # Of this machine's version, so that its bytecode can be compiled here, at full speed.
 version=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
@@ -40,7 +41,10 @@ peers=(av huggingface_hub opencv-python-headless pillow-heif scikit-learn skl2on
 # Anything else that is missing fails it.
 declare -A excused=([tensorflow]="it is too large to load under an emulator in good time")
 
-# The platform's file may add to those two. It checks for its own tools, and sets:
+more_tests=() # beyond those that every platform runs
+build_test_libraries() { :; } # where the tests cannot build their own
+
+# The platform's file may add to those, or replace that. It checks for its own tools, and sets:
 #   conda_platform, uv_platform, wheel_platform   its name for each of those
 #   site_packages, python_headers                 folders in $prefix
 #   build_settings                                an array of NAME=VALUE, for scikit-build-core
@@ -59,6 +63,9 @@ install_python() {
   [ -d "$prefix" ] ||
     micromamba create --quiet --yes --prefix "$prefix" --platform "$conda_platform" --no-pyc \
       --override-channels --channel conda-forge "python=$version" >/dev/null
+  [ -d "$ONNXRUNTIME_PREFIX" ] ||
+    micromamba create --quiet --yes --prefix "$ONNXRUNTIME_PREFIX" \
+      --override-channels --channel conda-forge onnxruntime-cpp >/dev/null
   install_packages numpy hypothesis pytest pytest-xdist "${peers[@]}"
   set_up
 }
@@ -93,19 +100,18 @@ compile_bytecode() {
 }
 
 mkdir -p "$out"
-for step in install_python install_wheel copy_tests compile_bytecode; do
+for step in install_python install_wheel build_test_libraries copy_tests compile_bytecode; do
   start=$SECONDS
   $step
   echo "== $step took $((SECONDS - start)) s"
 done
 
 [ $# -gt 0 ] || set -- tests/{tensors,image,formats,programs} \
-  tests/services/test_{onnxruntime*,conformance*,cache}.py \
+  tests/services/test_{onnxruntime*,conformance*,cache}.py "${more_tests[@]}" \
   -k "not (litert or onert or tensorflow or xla)"
 
 EXCUSED=$(for name in "${!excused[@]}"; do echo "$name: ${excused[$name]}"; done)
 export EXCUSED CI=true EMULATED=true ORT_DISABLE_TELEMETRY=1 PYTHONPATH=
-export ONNXRUNTIME_PREFIX=${ONNXRUNTIME_PREFIX:-$PWD/build/onnxruntime}
 cd "$out/work"
 emulated_python -m pytensor demo
 # Rewriting assertions would compile every module of every plugin's package again.

@@ -17,16 +17,16 @@ build_settings=(
   "cmake.define.Python_SABI_LIBRARY=$prefix/libs/python3.lib"
 )
 
-excused[torch]="PyTorch is not installed for an emulator"
-excused[transformers]="it needs PyTorch"
+more_tests=(tests/{streams,memory,exec,cli} tests/test_system.py)
+peers+=(torch==2.13.0 "tokenizers<1" transformers)
+excused[pyopencl]="the emulated system has no OpenCL driver"
 excused[valgrind]="Windows has none"
 for runtime in ai_edge_litert tensorflow jax onert; do
   excused[$runtime]="on Windows pytensor runs only ONNX Runtime"
 done
-excused[g++]="Wine cannot start this machine's compiler"
-
-# Python and every temporary file are in here, so each test's paths have a space and three scripts.
-awkward="$out/dëmo папка 测试"
+for program in cc c++ g++; do
+  excused[$program]="Wine cannot start this machine's compiler"
+done
 
 # Wine would otherwise offer to download its .NET and browser engines, add desktop menus, and start
 # a desktop that keeps a child's pipes open.
@@ -35,16 +35,20 @@ WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,explorer.exe="
 export WINEDLLOVERRIDES+=";ucrtbase,msvcp140,msvcp140_1,vcruntime140,vcruntime140_1=n,b"
 export WINEPREFIX=$out/wine WINEDEBUG=-all LC_ALL=C.UTF-8
 
+# Python and every temporary file are in here, so each test's paths have a space and three scripts.
+awkward="dëmo папка 测试"
+
 set_up() {
-  mkdir -p "$WINEPREFIX" "$awkward/temp"
-  ln -sfn "$prefix" "$awkward/python"
+  mkdir -p "$WINEPREFIX"
   # One server for all the processes, which would otherwise each wait for their own to stop.
   wineserver --persistent=60 || true # it is running already
   trap 'wineserver --kill' EXIT
   if [ ! -e "$WINEPREFIX/is-ready" ]; then
     wineboot --init >/dev/null 2>&1
     wine winecfg -v win10 >/dev/null 2>&1
-    wine reg add 'HKCU\Environment' /f /v TEMP /d "Z:${awkward//\//\\}\\temp" >/dev/null 2>&1
+    wine reg add 'HKCU\Environment' /f /v TEMP /d "C:\\$awkward" >/dev/null 2>&1
+    mkdir -p "$WINEPREFIX/drive_c/$awkward"
+    ln -sfn "$prefix" "$WINEPREFIX/drive_c/$awkward/python"
     touch "$WINEPREFIX/is-ready"
   fi
   rm -f "$prefix/DLLs/_wmi.pyd" # it hangs under Wine, and Python manages without
@@ -66,5 +70,5 @@ build_test_libraries() {
 
 # Python cannot take a Unix file or terminal for its standard streams, but it can take a pipe.
 emulated_python() {
-  WINEDEBUG=-all wine "$awkward/python/python.exe" "$@" </dev/null 2>&1 | stdbuf -o0 tr -d '\r'
+  wine "C:\\$awkward\\python\\python.exe" "$@" </dev/null 2>&1 | stdbuf -o0 tr -d '\r'
 }

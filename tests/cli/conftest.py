@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from pytensor.cli import main
 from tests import onnx_models
+from tests.systems import WINDOWS
 
 
 class Command:
@@ -22,7 +23,8 @@ class Command:
         self.model(f"({port} x) => ({port} y) {{ y = Identity(x) }}")
 
     def __call__(self, line, status=0):
-        done = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        words = shlex.split(line.replace("\\", "\\\\") if WINDOWS else line)
+        done = CliRunner().invoke(main, words, catch_exceptions=False)
         assert done.exit_code == status, done.output
         return done
 

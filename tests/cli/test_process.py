@@ -17,7 +17,7 @@ from PIL import Image
 
 from tests.interrupting import before_each_run
 from tests.support import need, run_python
-from tests.systems import needs_fifos, needs_rlimits, needs_signals, windows_lacks
+from tests.systems import WINE_NOISE, needs_fifos, needs_rlimits, needs_signals, windows_lacks
 
 PYTENSOR = [sys.executable, "-m", "pytensor"]
 
@@ -35,7 +35,8 @@ def start(*arguments, **streams):
 
 def test_bad_input_is_one_line_and_status_2():
     with start("gone.jpg") as process:
-        assert process.communicate() == ("", "Error: 'gone.jpg': No such file or directory\n")
+        printed, complaint = (each.removeprefix(WINE_NOISE) for each in process.communicate())
+    assert (printed, complaint) == ("", "Error: 'gone.jpg': No such file or directory\n")
     assert process.returncode == 2
 
 
@@ -62,7 +63,7 @@ def test_stopping_it_is_quiet_and_leaves_no_file(status, jobs):
             process.send_signal(signal.SIGINT)
             process.stdout.read()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == ("", status)
+        assert (process.stderr.read().removeprefix(WINE_NOISE), process.wait()) == ("", status)
     assert sorted(path.name for path in Path().iterdir()) == ["a.bmp", "m.onnx"]
 
 

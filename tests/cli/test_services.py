@@ -1,5 +1,6 @@
 """`run` and `inspect` on every runtime."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,10 @@ def runtime(request, tmp_path_factory):
     return Workshop(request.param, tmp_path_factory.mktemp(request.param))
 
 
+def quoted(runtime, model):
+    return shlex.quote(runtime.path(model).as_posix())
+
+
 @pytest.fixture(autouse=True)
 def _pictures(command):
     Path("in").mkdir()
@@ -32,7 +37,7 @@ def only(results):
 
 
 def test_images_give_the_networks_answers(command, runtime):
-    model, expected = runtime.path("convnet"), convnet_in_numpy(PIXELS / 255)
+    model, expected = quoted(runtime, "convnet"), convnet_in_numpy(PIXELS / 255)
     report = command.json(f"run {model} in/0.png --scale 1/255")
     assert (report["service"], report["account"]["leaks"]) == (runtime.service, [])
     np.testing.assert_allclose(only(report["outputs"])["values"], expected[:1], atol=1e-4)
@@ -46,23 +51,23 @@ def test_arrays_are_batched_along_an_open_dimension(command, runtime):
     for i, row in enumerate(rows):
         np.save(f"rows/{i}.npy", row)
     threads = "" if runtime.service == "xla" else "--threads 1"
-    done = command(f"run {runtime.path('affine')} rows --batch 3 --jobs 2 --out r.npz {threads}")
+    done = command(f"run {quoted(runtime, 'affine')} rows --batch 3 --jobs 2 --out r.npz {threads}")
     assert only(pt.load("r.npz")).tolist() == (2 * rows + 1).tolist()
     assert done.stdout.split()[-4:] == ["leaks", "none", "Saved", "r.npz"]
 
 
 def test_the_names_that_inspect_gives_are_those_that_run_takes(command, runtime):
-    ports = command.json(f"inspect {runtime.path('pair')}")
+    ports = command.json(f"inspect {quoted(runtime, 'pair')}")
     a, b = (port["name"] for port in ports["inputs"])
     np.save("a.npy", np.full((2, 4), 5, "f4"))
     np.save("b.npy", np.full((2, 4), 3, "f4"))
-    results = command.json(f"run {runtime.path('pair')} {b}=b.npy {a}=a.npy")["outputs"]
+    results = command.json(f"run {quoted(runtime, 'pair')} {b}=b.npy {a}=a.npy")["outputs"]
     assert [results[port["name"]]["mean"] for port in ports["outputs"]] == [8, 2]
-    assert f"in {runtime.service}" in command(f"inspect {runtime.path('pair')}").stdout
+    assert f"in {runtime.service}" in command(f"inspect {quoted(runtime, 'pair')}").stdout
 
 
 def test_inspect_counts_the_networks_weights_and_convolutions(command, runtime):
-    report = command.json(f"inspect {runtime.path('convnet')}")
+    report = command.json(f"inspect {quoted(runtime, 'convnet')}")
     assert any("conv" in name.lower() for name in report["operators"])
     others = report["parameters"]["by_dtype"]["float32"]["count"] - 3 * 3 * 3 * 4 - 4 - 4 * 5
     assert 0 <= others <= 5  # some hold constants such as Relu's zero, or a bias of zeros

@@ -35,6 +35,7 @@ def test_each_part_of_the_sessions_api_does_the_same(
         return json.loads((tmp_path / "outcomes.json").read_text()), done.stdout + done.stderr
 
     def messages(printed):
+        printed = printed.replace("\0", "")  # on Windows the runtime logs in UTF-16
         return set(re.sub(r"\d{4}-\d\d-\d\d [\d:.]+", "", printed).splitlines())
 
     expected, expected_printing = outcomes()

@@ -161,7 +161,7 @@ def test_a_models_config_is_no_recipe_under_any_name(write, name):
 
 def test_own_code_that_the_models_config_names_is_refused(write):
     write({"model_type": "vit", "auto_map": {"AutoImageProcessor": "own.Own"}}, "config.json")
-    with pytest.raises(pt.FormatError, match=r"/config\.json' has 'auto_map'"):
+    with pytest.raises(pt.FormatError, match=r"\Wconfig\.json' has 'auto_map'"):
         Recipe.from_file(write({"size": 32}))
 
 

@@ -161,7 +161,7 @@ def test_a_script_that_raises_shows_its_own_traceback_and_no_false_leak(tmp_path
     done = profile(tmp_path, source, args=["--plot=late.png"])
     assert done.returncode == 1
     assert done.stderr.startswith("--plot follows the script")
-    assert re.findall(r'File ".*/(.*)", line (\d)', done.stderr) == [
+    assert re.findall(r'File ".*[/\\](.*)", line (\d)', done.stderr) == [
         ("job.py", "6"),
         ("job.py", "5"),
     ]

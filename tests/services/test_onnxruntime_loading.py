@@ -37,7 +37,9 @@ def test_a_snapshot_has_the_weights_of_the_folder_that_the_config_names(tmp_path
 
 
 def test_bytes_whose_weights_are_elsewhere_are_refused_with_the_way_out(tmp_path):
-    with pytest.raises(pt.FormatError, match=r"'w\.bin': load it from its path"):
+    with pytest.raises(
+        pt.FormatError, match=r"w\.bin', which is not there.* load it from its path"
+    ):
         pt.Computation.load(save_apart(tmp_path / "a", 1).read_bytes())
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pytensor._core.calls import CData
-from pytensor.errors import ServiceError
+from pytensor.errors import Error, ServiceError
 from pytensor.memory.accounts import ModelAccount, give_back_freed_memory
 from pytensor.services.cache import load_through_cache
 from pytensor.services.onnxruntime import devices, external_data
@@ -27,8 +27,8 @@ from pytensor.services.onnxruntime.settings import DATA_FOLDER, Settings
 _Session = TypeVar("_Session")
 
 _GRAPH, _WEIGHTS, _UNALIGNED = "model.onnx", "weights", "unaligned"
-_SAVING = {
-    "session.save_model_format": "ONNX",
+_AS_ONNX = {"session.save_model_format": "ONNX"}
+_WITH_WEIGHTS_APART = _AS_ONNX | {
     "session.optimized_model_external_initializers_file_name": _UNALIGNED,
     "session.optimized_model_external_initializers_min_size_in_bytes": "4096",
     "session.save_external_prepacked_constant_initializers": "1",
@@ -72,7 +72,7 @@ def load_with_mapped_weights(
 
     def write(draft: Path) -> None:
         try:
-            ports = save(draft / _GRAPH, _SAVING)
+            ports = _save_draft(save, draft)
             graph = _keep_inputs((draft / _GRAPH).read_bytes(), ports.input_names)
             (draft / _GRAPH).write_bytes(_align_weights(graph, draft))
             if describe(draft / _GRAPH) != ports:
@@ -131,6 +131,17 @@ def create_cached_session(
         load=lambda graph: create(graph, mapping),
         libraries=settings.custom_ops,
     )
+
+
+def _save_draft(save: Callable[[Path, Mapping[str, str]], Ports], draft: Path) -> Ports:
+    try:
+        return save(draft / _GRAPH, _WITH_WEIGHTS_APART)
+    except Error:
+        # If no weight is large enough for that file, the runtime removes it. On Windows that fails
+        # for a path that is not in the local code page.
+        if not (draft / _UNALIGNED).exists() or (draft / _UNALIGNED).stat().st_size:
+            raise
+    return save(draft / _GRAPH, _AS_ONNX)
 
 
 def _keep_inputs(model: bytes, names: Collection[str | None]) -> bytes:
