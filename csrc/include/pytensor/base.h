@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define PT_VERSION_MAJOR 0
-#define PT_VERSION_MINOR 2
+#define PT_VERSION_MINOR 3
 #define PT_VERSION_PATCH 0
 
 #define PT_MAX_RANK 16
@@ -36,7 +36,7 @@
 
 PT_BEGIN_DECLS
 
-/* The version of the library that is loaded, such as "0.2.0". The string is static. */
+/* The version of the library that is loaded, such as "0.3.0". The string is static. */
 PT_API const char *pt_version(void);
 
 PT_END_DECLS

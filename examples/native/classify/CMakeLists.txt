@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(classify LANGUAGES C CXX)
 
-find_package(pytensor 0.2 REQUIRED)
+find_package(pytensor 0.3 REQUIRED)
 
 add_executable(classify_c classify.c)
 target_link_libraries(classify_c PRIVATE pytensor::run)

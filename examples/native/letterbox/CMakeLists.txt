@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(letterbox LANGUAGES C CXX)
 
-find_package(pytensor 0.2 REQUIRED)
+find_package(pytensor 0.3 REQUIRED)
 
 add_executable(letterbox letterbox.c)
 target_link_libraries(letterbox PRIVATE pytensor::pytensor)
