@@ -31,6 +31,8 @@ lint: .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir build/mypy-windows --follow-imports silent \
+	  pytensor/_core/system/win*.py
 	scripts/lint-c.sh
 	scripts/lint-workflows.sh
 

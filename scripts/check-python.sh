@@ -116,4 +116,4 @@ cd "$out/work"
 emulated_python -m pytensor demo
 # Rewriting assertions would compile every module of every plugin's package again.
 emulated_python -m pytest --quiet --assert=plain --numprocesses "$((jobs > 1 ? jobs : 0))" \
-  --dist loadfile "$@"
+  --dist loadfile --durations 10 "$@"

@@ -16,6 +16,9 @@ from pytensor import memory
 from pytensor.tensors import backends
 from tests.skips import summarise_skips
 from tests.support import EMULATED, EXCUSED
+from tests.systems import WINDOWS
+
+collect_ignore = [] if WINDOWS else ["test_windows.py"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25 if EMULATED else 100

@@ -12,7 +12,6 @@ import pytest
 from tests.support import need_tool
 
 WINDOWS = sys.platform == "win32"
-only_on_windows = pytest.mark.skipif(not WINDOWS, reason="it is about Windows")
 WINE_NOISE = "Failed to create DXGI factory.\n"  # ONNX Runtime says it where there is no screen
 ALLOCATORS = ["pool", "system", *(["shared"] if sys.platform == "linux" else [])]
 

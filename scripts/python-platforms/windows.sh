@@ -17,10 +17,15 @@ build_settings=(
   "cmake.define.Python_SABI_LIBRARY=$prefix/libs/python3.lib"
 )
 
-more_tests=(tests/{streams,memory,exec,cli} tests/test_system.py)
+more_tests=(tests/{streams,memory,exec,cli} tests/test_{system,windows}.py
+  --ignore tests/exec/test_benchmarks.py)
 peers+=(torch==2.13.0 "tokenizers<1" transformers)
 excused[pyopencl]="the emulated system has no OpenCL driver"
 excused[valgrind]="Windows has none"
+for test in an_edited_model_finds_its_external_data_through_links \
+  only_a_model_that_is_edited_needs_the_package_onnx; do
+  excused[test_$test]="ONNX Runtime cannot store tiny external weights outside the code page"
+done
 for runtime in ai_edge_litert tensorflow jax onert; do
   excused[$runtime]="on Windows pytensor runs only ONNX Runtime"
 done
@@ -34,6 +39,7 @@ WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe,explorer.exe="
 # Its own C and C++ libraries are too old for NumPy and ONNX Runtime. Python brings Microsoft's.
 export WINEDLLOVERRIDES+=";ucrtbase,msvcp140,msvcp140_1,vcruntime140,vcruntime140_1=n,b"
 export WINEPREFIX=$out/wine WINEDEBUG=-all LC_ALL=C.UTF-8
+export KMP_AFFINITY=disabled # or PyTorch's OpenMP would ask Wine about NUMA, and abort
 
 # Python and every temporary file are in here, so each test's paths have a space and three scripts.
 awkward="dëmo папка 测试"

@@ -25,7 +25,6 @@ from tests.systems import (
     needs_file_modes,
     needs_proc,
     needs_rlimits,
-    only_on_windows,
     windows_lacks,
 )
 
@@ -236,13 +235,6 @@ def test_what_cannot_be_cached_loads_as_usual_and_says_why(path, folder):
     settings.optimized_model_filepath, settings.log_severity_level = f"{path}.ort", 3
     ort.InferenceSession(path, settings)
     assert ".ort format" in load(f"{path}.ort", folder)
-
-
-@only_on_windows
-def test_a_folder_that_leaves_no_room_in_a_path_is_not_used_and_says_so(path):
-    longest = path.with_name("x" * (149 - len(str(path.parent))))
-    assert [load(path, longest) for _ in range(2)] == ["stored", "hit"]
-    assert "at most 150 characters" in load(path, f"{longest}x")
 
 
 def test_a_model_that_does_not_load_raises_its_own_error_and_leaves_nothing(path, folder):
