@@ -39,7 +39,10 @@ version=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 peers=(av huggingface_hub opencv-python-headless pillow-heif scikit-learn skl2onnx)
 # Reasons to skip a test, by its function's name, or by that of a package or program that it needs.
 # Anything else that is missing fails it.
-declare -A excused=([tensorflow]="it is too large to load under an emulator in good time")
+declare -A excused=(
+  [tensorflow]="it is too large to load under an emulator in good time"
+  [test_every_class_is_exact_or_refused]="transformers' processors take minutes under an emulator"
+)
 
 more_tests=() # beyond those that every platform runs
 build_test_libraries() { :; } # where the tests cannot build their own

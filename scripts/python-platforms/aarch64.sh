@@ -16,7 +16,6 @@ build_settings=("cmake.toolchain-file=$PWD/cmake/aarch64-linux-gnu.cmake")
 peers+=("ai-edge-litert==2.4.*" "tokenizers<1" transformers)
 excused[torch]="PyTorch's only wheel for Arm Linux needs gigabytes of CUDA libraries"
 excused[pyopencl]="the emulated system has no OpenCL driver"
-excused[test_every_class_is_exact_or_refused]="transformers' processors take minutes under QEMU"
 excused[test_opening_a_large_file_costs_under_20_mb]="QEMU spends memory on each page that is mapped"
 excused[test_by_default_a_model_keeps_to_the_cpus_that_the_process_may_use]="QEMU has its own thread"
 

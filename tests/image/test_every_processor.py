@@ -118,7 +118,7 @@ def test_every_class_is_exact_or_refused(tmp_path):
         else:
             assert name.removesuffix("ImageProcessor") in exact, f"{name} is read, but untested"
     assert len(exact) >= 45
-    manual = (ROOT / "docs" / "images.md").read_text()
+    manual = (ROOT / "docs" / "images.md").read_text("utf-8")
     assert {name for name in exact if f"`{name}`" not in manual} == set()
 
 

@@ -103,7 +103,8 @@ def test_a_file_that_is_no_recipe_is_refused(path, data, words):
 
 def test_a_model_given_by_mistake_is_refused_without_being_read(path):
     with path.open("wb") as file:
-        file.truncate(1 << 33)
+        file.seek(1 << 33)  # on Windows, `truncate` would write every zero
+        file.write(b"\0")
     with pytest.raises(pt.FormatError, match="too large for a recipe"):
         Recipe.from_file(path)
     path.unlink()
