@@ -29,8 +29,10 @@ def test_wrong():
 def test_a_run_ends_with_its_skips_by_reason_and_its_failures_in_full(tmp_path, monkeypatch):
     monkeypatch.delenv("CI", raising=False)
     (tmp_path / "tests").mkdir()
-    for name in "pyproject.toml", "tests/conftest.py", "tests/skips.py", "tests/support.py":
-        shutil.copy(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    for shared in (ROOT / "tests").glob("*.py"):
+        if not shared.name.startswith("test_"):
+            shutil.copy(shared, tmp_path / "tests")
     (tmp_path / "tests/test_some.py").write_text(TESTS)
     command = [sys.executable, "-m", "pytest", "--quiet", "--color=no"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout

@@ -162,7 +162,7 @@ static pt_status take(const tf_call *call, native_run *run, size_t output, void 
 }
 
 /* Results that show the same staged input must not be left to share its memory. */
-static void mark_twins(const tf_call *call, native_run *run) {
+static void mark_aliases(const tf_call *call, native_run *run) {
   for (size_t i = 1; i < run->output_count; i++) {
     const pt_tensor *result = run->results[i];
     if (call->outputs[i].dtype == PT_DTYPE_INVALID || !find_lent(call, run, pt_tensor_data(result)))
@@ -204,7 +204,7 @@ pt_status tf_run(void *context, native_run *run) {
 
   pt_status status = feed(call, run, &fed);
   if (status == PT_OK) status = fetch(call, run, &fed, &fetched);
-  if (status == PT_OK) mark_twins(call, run);
+  if (status == PT_OK) mark_aliases(call, run);
   for (size_t i = 0; i < count; i++) {
     if (tensors[i]) tf.TF_DeleteTensor(tensors[i]);
   }

@@ -57,7 +57,7 @@ set_up() {
     ln -sfn "$prefix" "$WINEPREFIX/drive_c/$awkward/python"
     touch "$WINEPREFIX/is-ready"
   fi
-  rm -f "$prefix/DLLs/_wmi.pyd" # it hangs under Wine, and Python manages without
+  rm -f "$prefix/DLLs/_wmi.pyd" # from Python 3.12. Wine cannot serve it, and it is optional
   $compiler -shared scripts/python-platforms/bcryptprimitives.c -o "$prefix/bcryptprimitives.dll"
   # The C library that Python and MSVC use, in place of MinGW's older default.
   $compiler -dumpspecs | sed 's/-lmsvcrt/-lucrt/g' >"$out/ucrt.specs"
