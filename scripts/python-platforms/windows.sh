@@ -47,10 +47,10 @@ awkward="dëmo папка 测试"
 set_up() {
   mkdir -p "$WINEPREFIX"
   # One server for all the processes, which would otherwise each wait for their own to stop.
-  wineserver --persistent=60 || true # it is running already
+  wineserver --persistent=600 || true # it is running already
   trap 'wineserver --kill' EXIT
+  wineboot --init >/dev/null 2>&1 # or Python would start its services, which would keep our pipe
   if [ ! -e "$WINEPREFIX/is-ready" ]; then
-    wineboot --init >/dev/null 2>&1
     wine winecfg -v win10 >/dev/null 2>&1
     wine reg add 'HKCU\Environment' /f /v TEMP /d "C:\\$awkward" >/dev/null 2>&1
     mkdir -p "$WINEPREFIX/drive_c/$awkward"
