@@ -158,7 +158,7 @@ static void destroy(pt_allocator *self) {
 }
 
 static pt_status find_aligned_part(char *data, int64_t size_bytes, span *out_span) {
-  const int64_t skipped = (int64_t)((0 - (uintptr_t)data) % PT_ALIGNMENT_BYTES);
+  const int64_t skipped = pt_distance_to_multiple(data, PT_ALIGNMENT_BYTES);
   const int64_t least_bytes = skipped + PT_ALIGNMENT_BYTES + PT_SPARE_BYTES;
   if (size_bytes < least_bytes) {
     return PT_FAIL(PT_ERROR_CAPACITY,

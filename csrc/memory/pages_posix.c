@@ -50,7 +50,7 @@ char *pt_pages_map_block(int64_t size_bytes) {
                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return NULL;
   if (slack == 0) return start;
-  const int64_t before = (int64_t)((0 - (uintptr_t)start) % PT_HUGE_PAGE_BYTES);
+  const int64_t before = pt_distance_to_multiple(start, PT_HUGE_PAGE_BYTES);
   pt_pages_release(start, before);
   pt_pages_release(start + before + length, slack - before);
 #ifdef MADV_HUGEPAGE

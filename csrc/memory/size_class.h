@@ -14,6 +14,11 @@ static inline int64_t pt_round_up(int64_t size_bytes, int64_t multiple) {
   return (size_bytes + multiple - 1) & -multiple;
 }
 
+/* How many bytes on from `address` the next multiple is; 0 if it is one. */
+static inline int64_t pt_distance_to_multiple(const void *address, int64_t multiple) {
+  return (int64_t)((0 - (uintptr_t)address) % (uintptr_t)multiple);
+}
+
 /* The smallest class that holds a positive size. */
 static inline int pt_size_class(int64_t size_bytes) {
   int64_t units = (size_bytes - 1) / PT_ALIGNMENT_BYTES;

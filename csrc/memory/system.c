@@ -8,6 +8,7 @@
 #include "memory/heap.h"
 #include "memory/machine.h"
 #include "memory/pages.h"
+#include "memory/size_class.h"
 
 #define ON_ANY_MACHINE_BYTES (64 << 20)
 
@@ -18,7 +19,7 @@ static void *allocate_from_heap(int64_t size_bytes, bool zeroed, intptr_t *out_t
   const size_t padded = (size_t)size_bytes + PT_ALIGNMENT_BYTES;
   char *start = zeroed ? pt_heap_allocate_zeroed(padded) : pt_heap_allocate(padded);
   if (!start) return NULL;
-  const int64_t before = (int64_t)((0 - (uintptr_t)start) % PT_ALIGNMENT_BYTES);
+  const int64_t before = pt_distance_to_multiple(start, PT_ALIGNMENT_BYTES);
   pt_checker_mark(start, before, PT_ACCESS_NONE);
   pt_checker_mark(start + before + size_bytes, PT_ALIGNMENT_BYTES - before, PT_ACCESS_NONE);
   *out_tag = (intptr_t)start;

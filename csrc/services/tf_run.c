@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "memory/size_class.h"
 #include "run/text.h"
 
 enum { STRING_BYTES = 24 }; /* of a TF_TString */
@@ -54,7 +55,7 @@ static void *unpack_strings(unsigned type, const pt_tensor *packed) {
   const pt_strings given = pt_strings_of(packed);
   char *block = malloc((given.count * STRING_BYTES) + PT_ALIGNMENT_BYTES);
   if (!block) return NULL;
-  char *strings = block + ((0 - (uintptr_t)block) % PT_ALIGNMENT_BYTES);
+  char *strings = block + pt_distance_to_multiple(block, PT_ALIGNMENT_BYTES);
   const char *bytes = given.bytes;
   for (size_t i = 0; i < given.count; bytes += given.sizes_bytes[i++]) {
     tf.TF_StringInit(strings + (i * STRING_BYTES));

@@ -38,7 +38,7 @@ def profile(
     with tempfile.TemporaryDirectory(prefix="pytensor-", ignore_cleanup_errors=True) as folder:
         status = _run([sys.executable, *program, *args], _environment(folder, trace))
         profiles, process_count = read_profiles(Path(folder))
-    if (cause := system.cause_of_death(status)) and not cause.startswith("Interrupt"):
+    if status != system.INTERRUPTED and (cause := system.cause_of_death(status)):
         click.echo(f"The script was killed: {cause}.", err=True)
     if profiles:
         for line in ["", *summary(profiles, process_count)]:

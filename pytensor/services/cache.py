@@ -224,7 +224,8 @@ def _pieces(path: Path) -> Iterator[memoryview]:
 @cache
 def _cpu_features() -> object:
     """Linux lists more of them. NumPy asks the CPU itself, which under an emulator is another."""
-    first_core = system.kernel_file("cpuinfo").decode(errors="replace").partition("\n\n")[0]
+    start = system.kernel_file("cpuinfo", 16 << 10)  # the rest is the other cores, and is slow
+    first_core = start.decode(errors="replace").partition("\n\n")[0]
     listed = [x for x in first_core.splitlines() if x.partition(":")[0].strip() in _CPU_FACTS]
     found = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found")
     return platform.system(), platform.machine(), listed, found

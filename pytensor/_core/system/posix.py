@@ -39,6 +39,7 @@ def link_arguments(folder: Path, names: Sequence[str]) -> list[str]:
 # Processes
 
 HAS_VALGRIND = True
+INTERRUPTED = -2  # the `returncode` of a child that Ctrl-C ended: minus SIGINT
 
 
 def on_fork(**hooks: Callable[[], object]) -> None:
@@ -87,18 +88,20 @@ def is_closed_pipe(error: OSError) -> bool:
 # Memory
 
 
-def kernel_file(name: str) -> bytes:
+def kernel_file(name: str, most_bytes: int = -1) -> bytes:
     """What Linux says in a file under /proc. Elsewhere it is empty."""
     try:
         with open(f"/proc/{name}", "rb") as file:  # noqa: PTH123
-            return file.read()
+            return file.read(most_bytes)
     except OSError:
         return b""
 
 
 def resident_bytes() -> tuple[int, int]:
     """All of the process's, and those that are no file's and no shared memory's; or zeros."""
-    _, resident, of_files, *_ = map(int, kernel_file("self/statm").split() or b"\0\0\0")
+    if not (pages := kernel_file("self/statm")):
+        return 0, 0
+    _, resident, of_files, *_ = map(int, pages.split())
     return resident * mmap.PAGESIZE, (resident - of_files) * mmap.PAGESIZE
 
 

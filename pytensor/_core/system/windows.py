@@ -47,7 +47,7 @@ def link_arguments(folder: Path, names: Sequence[str]) -> list[str]:
 # Processes
 
 HAS_VALGRIND = False
-_CTRL_C_EXIT = 0xC000013A
+INTERRUPTED = 0xC000013A
 
 
 def on_fork(**hooks: Callable[[], object]) -> None:
@@ -92,7 +92,7 @@ def _end_with_this_process(process: int) -> None:
 
 
 def cause_of_death(status: int) -> str | None:
-    if status == _CTRL_C_EXIT:
+    if status == INTERRUPTED:
         return "Interrupt"
     return f"Exception 0x{status:X}" if status >> 28 == 0xC else None
 
@@ -109,7 +109,7 @@ def is_closed_pipe(error: OSError) -> bool:
 # Memory
 
 
-def kernel_file(name: str) -> bytes:
+def kernel_file(name: str, most_bytes: int = -1) -> bytes:
     return b""
 
 

@@ -6,9 +6,9 @@ a load that it refuses leaks the file, and gives the reason only on standard err
 
 from __future__ import annotations
 
-import signal
 from collections import deque
 
+from pytensor._core import system
 from pytensor.errors import FormatError, ServiceError
 from pytensor.services.children import can_start_a_child, run_in_a_child
 from pytensor.services.onert.api import library
@@ -54,10 +54,10 @@ def load_in_a_child(package: Package, name: str, declared: Shapes) -> None:
             ) from None
     if "started" not in printed:
         raise ServiceError(f"a child process could not start onert to try {name!r}: {reason}")
-    if status < 0:
+    if cause := system.cause_of_death(status):
         raise FormatError(
             f"{name!r} is damaged, or beyond onert: a child process that tried it ended with "
-            f"{signal.strsignal(-status)!r}. {reason}".rstrip()
+            f"{cause!r}. {reason}".rstrip()
         )
     is_lacking = "support" in reason.lower() or "NYI" in reason
     may_blame_the_guess = guessed != declared and "loaded" in printed and not is_lacking
