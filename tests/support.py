@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pytensor._core import system
+from pytensor._core import IS_FREE_THREADED, system
 
 ROOT = Path(__file__).parent.parent
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
@@ -23,10 +23,9 @@ IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
 EMULATED = "EMULATED" in os.environ
 EXCUSED = dict(line.split(": ", 1) for line in os.environ.get("EXCUSED", "").splitlines())
 
-FREE_THREADED = "free-threading" in sys.version
 # That Python leaves the freeing to the thread that made an object, or else to the collector.
 needs_prompt_frees = pytest.mark.skipif(
-    FREE_THREADED,
+    IS_FREE_THREADED,
     reason="free-threaded Python is late to free what one thread made and another dropped",
 )
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -63,7 +64,8 @@ def test_a_command_that_cannot_run_has_a_shells_status(tmp_path):
         "cannot run 'absent-program'"
         in output_of(*under_exec(), "absent-program", status=127).stderr
     )
-    assert " denied" in output_of(*under_exec(), tmp_path, status=126).stderr
+    denial = "Access (is )?denied" if WINDOWS else "Permission denied"
+    assert re.search(denial, output_of(*under_exec(), tmp_path, status=126).stderr)
     assert (
         "--memory-limit" in output_of(*under_exec("--memory-limit", "1G"), "true", status=2).stderr
     )

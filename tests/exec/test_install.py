@@ -250,7 +250,8 @@ def test_installing_or_another_provider_makes_a_computation_use_the_packages_run
         model = pt.Computation.load({str(layer)!r}, options=dict(providers=providers))
         print(model.run(dict(x=numpy.ones((1, 256), "f4")))["y"].numpy().sum())
         from tests.systems import is_loaded
-        print(is_loaded("onnxruntime"), "onnxruntime" in sys.modules)
+        module = "onnxruntime.capi.onnxruntime_pybind11_state"
+        print(is_loaded("onnxruntime"), module in sys.modules)
     """)
     assert printed.split() == [str(WEIGHTS.sum()), "False", "True"]
 

@@ -7,7 +7,7 @@ import pytest
 
 import pytensor as pt
 from tests.support import resident_bytes
-from tests.systems import windows_lacks
+from tests.systems import WINDOWS, windows_lacks
 
 VALUES = np.arange(1000, dtype="f4")
 each_suffix = pytest.mark.parametrize("suffix", [".npy", ".npz", ".safetensors"])
@@ -43,10 +43,12 @@ def test_opening_a_large_file_costs_under_20_mb(tmp_path, suffix, nbytes):
     sparse_file(path, nbytes)
     before = resident_bytes()
     tensor = mapped(path)
+    if not WINDOWS:  # which cannot delete a file that is mapped
+        path.unlink()
     assert (tensor.shape, tensor[0].item(), tensor[-1].item()) == ((nbytes,), 0, 7)
     assert resident_bytes() - before < 20e6
     tensor.release()
-    path.unlink()
+    path.unlink(missing_ok=True)
 
 
 def test_opening_a_large_npz_reads_none_of_it(tmp_path):

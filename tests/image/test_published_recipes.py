@@ -108,14 +108,14 @@ def test_the_settings_may_be_a_section_of_a_processors_file(write):
 def test_a_file_that_the_processors_file_supersedes_is_refused_naming_both(write, tmp_path):
     stale, current = vit(size=32), vit(size=48, image_mean=0.4)
     own, whole = write(stale), write({"image_processor": current}, "processor_config.json")
-    with pytest.raises(pt.FormatError, match=r"\Wpreprocessor_c.*\Wprocessor_c.*size, mean"):
+    with pytest.raises(pt.FormatError, match=r"[/\\]preprocessor_c.*[/\\]processor_c.*size, mean"):
         Recipe.from_file(own)
     taken = need("transformers").ViTImageProcessorPil.from_pretrained(tmp_path).to_dict()
     picture = random_picture(random.Random(0))
     assert_same_as_transformers(Recipe.from_file(whole), "ViT", taken, picture)
 
     write({"image_processor": vit(size=32, do_blur=True)}, "processor_config.json")
-    with pytest.raises(pt.FormatError, match=r"\Wpreprocessor_c.*\Wprocessor_c.*'do_blur'"):
+    with pytest.raises(pt.FormatError, match=r"[/\\]preprocessor_c.*[/\\]processor_c.*'do_blur'"):
         Recipe.from_file(own)
 
 
@@ -161,7 +161,7 @@ def test_a_models_config_is_no_recipe_under_any_name(write, name):
 
 def test_own_code_that_the_models_config_names_is_refused(write):
     write({"model_type": "vit", "auto_map": {"AutoImageProcessor": "own.Own"}}, "config.json")
-    with pytest.raises(pt.FormatError, match=r"\Wconfig\.json' has 'auto_map'"):
+    with pytest.raises(pt.FormatError, match=r"[/\\]config\.json' has 'auto_map'"):
         Recipe.from_file(write({"size": 32}))
 
 

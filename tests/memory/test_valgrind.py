@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from pytensor import installation
 from pytensor.cli import main
 from tests.support import need_installed, need_tool
-from tests.systems import windows_lacks
+from tests.systems import build_library, windows_lacks
 
 # Python takes long to start under memcheck, so each fault is committed by a fork of one process.
 SCRIPT = """\
@@ -49,10 +49,8 @@ def checked(tmp_path_factory):
     need_installed("onnxruntime")
     folder = tmp_path_factory.mktemp("with space")
     source = Path(__file__).with_name("caller.c")
-    flags = ["-shared", "-fPIC", "-gdwarf-4", f"-I{installation.get_include()}", "-o", "caller.so"]
-    subprocess.run(
-        [need_tool("cc"), source, *flags, *installation.link_arguments()], cwd=folder, check=True
-    )
+    flags = ["-gdwarf-4", f"-I{installation.get_include()}", *installation.link_arguments()]
+    build_library(source, folder / "caller.so", *flags)
     (folder / "job.py").write_text(SCRIPT)
     command = [sys.executable, "-c", "from pytensor.cli import main; main()", "valgrind"]
     return subprocess.run(

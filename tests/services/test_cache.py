@@ -229,7 +229,8 @@ def test_an_entry_may_be_deleted_while_it_is_mapped(path, folder):
 
 
 def test_what_cannot_be_cached_loads_as_usual_and_says_why(path, folder):
-    assert re.match(r"not used: .*m\.onnx", load(path, path / "cache"))
+    reason = r"m\.onnx" if WINDOWS else "Not a directory"
+    assert re.match(f"not used: .*{reason}", load(path, path / "cache"))
     ort = need("onnxruntime")
     settings = ort.SessionOptions()
     settings.optimized_model_filepath, settings.log_severity_level = f"{path}.ort", 3

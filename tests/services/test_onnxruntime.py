@@ -87,7 +87,8 @@ def test_telemetry_is_off_before_the_library_loads_and_its_package_is_not_import
         if {chosen!r} is None:
             del os.environ["ORT_DISABLE_TELEMETRY"]
         sys.addaudithook(
-            lambda event, args: event == "os.putenv" and os.fsdecode(args[0]).endswith("TELEMETRY")
+            lambda event, args: event == "os.putenv"
+            and os.fsdecode(args[0]) == "ORT_DISABLE_TELEMETRY"
             and print("loaded:", is_loaded("onnxruntime"))
         )
         pt.Computation.load({onnx_models.model(FILLED)!r})

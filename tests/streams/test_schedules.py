@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import pytensor as pt
+from pytensor._core import IS_FREE_THREADED
 from tests.streams import models
 from tests.streams.models import WIDTH, assert_same
-from tests.support import FREE_THREADED
 
 SLOTS = 6
 
@@ -137,7 +137,7 @@ class Schedule:
     def closing(self):
         for stream in self.some()[:2]:
             del self.open[stream]
-            if self.random.integers(2) or FREE_THREADED:  # which is late to free what threads held
+            if self.random.integers(2) or IS_FREE_THREADED:  # which frees late
                 stream.close()
 
     def rewinding(self):
